@@ -1,0 +1,44 @@
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+
+# In a checkout, rules run the package beside them, installed or not.
+sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent / "scripts"))
+
+from ridgepoint import config as configuration
+from ridgepoint.assets import PACKAGE, ROOT
+from ridgepoint.errors import RidgepointError
+
+
+def or_exit(function, *arguments):
+    """Show a refusal while parsing as one plain message."""
+    try:
+        return function(*arguments)
+    except (RidgepointError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+config.update(or_exit(configuration.load, dict(config)))
+
+# Registered here because a profile's limit would be replaced by any --resources flag.
+workflow.register_resource("gpu_turn", 1)
+
+shell.prefix(
+    "set -euo pipefail; "
+    f"export PYTHONPATH={shlex.quote(str(PACKAGE.parent))}${{{{PYTHONPATH:+:$PYTHONPATH}}}}; "
+    f'python() {{{{ {shlex.quote(sys.executable)} "$@"; }}}}; '
+)
+
+CONDA = str(ROOT / "envs" / "ridgepoint.yaml")
+
+# A configured study lists its outputs here. `all` then makes them, and packs results/<study>/.
+STUDIES = {}
+
+
+def code(*parts):
+    """The package's files or folders that a derived output depends on, so that editing them remakes it."""
+    found = [file for part in parts for file in [PACKAGE / part, *(PACKAGE / part).rglob("*")]]
+    return sorted(str(file) for file in found if file.is_file() and file.suffix != ".pyc")

@@ -1,0 +1,25 @@
+"""The command line. Each command imports its work when called, so that start-up stays quick."""
+
+import sys
+
+import typer
+
+from ridgepoint.cli import stages
+from ridgepoint.errors import RidgepointError
+
+app = typer.Typer(
+    help="How far a kernel, a collective or a copy engine is from the hardware's limit.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(stages.app, name="stage", hidden=True)
+
+
+def main() -> None:
+    try:
+        app(prog_name="ridgepoint")
+    except RidgepointError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -1,0 +1,19 @@
+"""What only rules call. Nothing here is public."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.callback()
+def start_logging(log: Annotated[Path | None, typer.Option(help="Also append messages to this file.")] = None) -> None:
+    logger = logging.getLogger("ridgepoint")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(logging.StreamHandler(sys.stderr))
+    if log:
+        logger.addHandler(logging.FileHandler(log, encoding="utf-8"))

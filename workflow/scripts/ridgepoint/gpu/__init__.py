@@ -1,0 +1,1 @@
+"""The card as NVML sees it. Nothing here creates a CUDA context."""

@@ -1,0 +1,1 @@
+"""Runs: what identifies one, how it is stored, and what it still lacks."""

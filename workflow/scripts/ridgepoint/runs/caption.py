@@ -1,0 +1,9 @@
+"""The line by which every figure and report says what it shows."""
+
+from typing import Any
+
+
+def caption(run: dict[str, Any]) -> str:
+    """`run` is the content of run.json."""
+    origin = "Bundled recording, not measured on this machine: run" if run["recording"] else "Run"
+    return f"{origin} {run['name']} on {run['gpu']['name']}"
