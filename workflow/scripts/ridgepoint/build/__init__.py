@@ -1,0 +1,1 @@
+"""From kernel sources to the one binary."""
