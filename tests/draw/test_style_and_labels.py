@@ -1,0 +1,56 @@
+from itertools import combinations
+
+import matplotlib
+import numpy as np
+import pytest
+
+from ridgepoint.draw.labels import Label, place_labels
+from ridgepoint.draw.style import figure, kernel_colour, plain_log_ticks
+
+
+def draw(path, title="a title"):
+    with figure(path, "Run 1 on a GPU", size=(4, 3)) as drawing:
+        axes = drawing.subplots()
+        axes.loglog([0.1, 1000], [1, 2])
+        plain_log_ticks(axes.xaxis)
+        axes.set_title(title)
+        drawing.draw_without_rendering()
+        return [tick.get_text() for tick in axes.get_xticklabels()]
+
+
+def test_same_bytes_whatever_the_users_settings(tmp_path):
+    draw(tmp_path / "a.png")
+    with matplotlib.rc_context({"lines.linewidth": 9, "savefig.dpi": 20}):
+        draw(tmp_path / "b.png")
+    assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
+
+
+def test_dollars_are_text_and_ticks_are_plain(tmp_path):
+    assert {"0.1", "1", "1,000"} <= set(draw(tmp_path / "a.png", r"$\nonsense{$"))
+
+
+def test_a_failure_keeps_the_earlier_figure(tmp_path):
+    path = tmp_path / "a.png"
+    path.write_bytes(b"earlier")
+    with pytest.raises(ZeroDivisionError), figure(path, "caption"):
+        raise ZeroDivisionError
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_colours_follow_the_name():
+    assert kernel_colour("k7") == kernel_colour("k7-portable") != kernel_colour("k6")
+    assert kernel_colour("mine") == "#0072b2"
+
+
+@pytest.mark.parametrize("spread", [0, 0.02, 1])
+def test_crowded_labels_stay_apart_and_inside(tmp_path, spread):
+    points = 0.97 - spread * 0.9 * np.random.default_rng(0).random((20, 2))
+    with figure(tmp_path / "a.png", "made-up points") as drawing:
+        axes = drawing.subplots()
+        axes.set(xlim=(0, 1), ylim=(0, 1))
+        axes.plot(*points.T, "o", label="points")
+        legend = axes.legend(loc="upper right")
+        notes = place_labels(axes, [Label(x, y, f"kernel {index}") for index, (x, y) in enumerate(points)])
+        boxes = [artist.get_window_extent() for artist in (*notes, legend)]
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+        assert all(axes.bbox.contains(*corner) for box in boxes for corner in box.corners())

@@ -1,0 +1,103 @@
+"""The look that all figures share, and how they are saved."""
+
+import textwrap
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from ridgepoint.files import atomic
+
+INK = "#1f2933"
+MUTED = "#66727f"
+GRID = "#e6e9ed"
+ALERT = "#c81e1e"
+
+# The ladder runs from cool to warm as it gets faster; the baseline is neutral.
+LADDER_COLOURS = {
+    "k0": "#1f2933",
+    "k1": "#8e7cc3",
+    "k2": "#5560c4",
+    "k3": "#2b7bba",
+    "k3c": "#45a9d6",
+    "k4": "#159a93",
+    "k5": "#3d9a4a",
+    "k6": "#8fa31e",
+    "k7": "#e08a00",
+    "k8": "#a8622d",
+    "k9": "#d6336c",
+    "auto": "#8a2b8f",
+}
+OTHER_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#5d3a9b", "#007f8c", "#994455")
+
+CAPTION_POINTS = 8.5
+SETTINGS: dict[str, Any] = {
+    "text.parse_math": False,  # a `$` in a kernel's name is text
+    "figure.dpi": 150,
+    "font.size": 10,
+    "text.color": INK,
+    "axes.titlesize": 13,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titlepad": 10,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=OTHER_COLOURS),
+    "grid.color": GRID,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+
+
+def kernel_colour(name: str) -> str:
+    """The same colour in every figure and run. A portable path has its kernel's colour."""
+    name = name.removesuffix("-portable")
+    return LADDER_COLOURS.get(name) or OTHER_COLOURS[zlib.crc32(name.encode()) % len(OTHER_COLOURS)]
+
+
+@contextmanager
+def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Iterator[Figure]:
+    """Yield a figure of `size` inches to draw on, and save it to `path` if the block succeeds.
+
+    The caption, of one or more lines, says what the figure shows and stands below it. The user's matplotlibrc is
+    ignored, so that the same data gives the same bytes.
+    """
+    with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a letter is drawn as a box
+        drawing = Figure(figsize=size)
+        FigureCanvasAgg(drawing)
+        _add_caption(drawing, caption)
+        yield drawing
+        with atomic(path) as scratch:
+            drawing.savefig(scratch, format="png", metadata={"Software": None, "Description": caption})
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 0.1, 1, 1,000. Every such axis needs this: matplotlib's own labels are mathtext."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _add_caption(drawing: Figure, caption: str) -> None:
+    width, height = drawing.get_size_inches() * 72
+    letters = int(width / (0.56 * CAPTION_POINTS))
+    lines = [part for line in caption.splitlines() for part in textwrap.wrap(line, letters)]
+    drawing.text(
+        8 / width, 6 / height, "\n".join(lines), size=CAPTION_POINTS, color=MUTED, va="bottom", linespacing=1.3
+    )
+    strip = (8 + 1.35 * CAPTION_POINTS * len(lines)) / height
+    drawing.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip), w_pad=0.1, h_pad=0.08)

@@ -1,0 +1,1 @@
+"""Reading disassembled GPU code."""
