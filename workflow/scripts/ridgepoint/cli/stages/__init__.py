@@ -7,7 +7,11 @@ from typing import Annotated
 
 import typer
 
+from ridgepoint.cli.stages import derive, fixpipe
+
 app = typer.Typer()
+app.add_typer(fixpipe.app)
+app.add_typer(derive.app)
 
 
 @app.callback()

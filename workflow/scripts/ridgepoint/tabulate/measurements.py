@@ -1,0 +1,81 @@
+"""Timing records as a data frame: a row per shape, kernel and round."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.runs.records import Record, parse_records
+
+BASELINE = "k0"
+PORTABLE = "-portable"
+
+PROBLEM = ["shape", "m", "n", "k"]
+# A named shape may be called `4096` too, so the stage is part of a shape's identity.
+PLACE = ["stage", *PROBLEM]
+
+_TEXTS = ("accuracy", "unit", "path", "flags", "note")
+_NUMBERS = {"m": int, "n": int, "k": int, "round": int, "products": int, "ms": float, "error": float, "worst": float}
+_COLUMNS = ["stage", "shape", "kernel", "status", *_NUMBERS, *_TEXTS, "samples"]
+
+
+def read_records(path: Path) -> list[Record]:
+    return parse_records(path.read_text(encoding="utf-8-sig", errors="replace"), path.name)
+
+
+def read_measurements(folder: Path, stages: Iterable[str]) -> pd.DataFrame:
+    """A stage's records are in `<stage>.txt`."""
+    return measurements({stage: read_records(folder / f"{stage}.txt") for stage in stages})
+
+
+def measurements(records: Mapping[str, list[Record]]) -> pd.DataFrame:
+    rows = [_row(stage, record) for stage, listed in records.items() for record in listed]
+    return pd.DataFrame(rows, columns=_COLUMNS).astype(_NUMBERS)
+
+
+def timed(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that count: one bad round costs a kernel all its times at that shape."""
+    sound = table["status"].eq("ok").groupby([table[key] for key in [*PROBLEM, "kernel"]]).transform("all")
+    return table[sound.astype(bool)]
+
+
+def in_order(table: pd.DataFrame, kernels: Sequence[str]) -> pd.DataFrame:
+    """Shapes as first met, then kernels as configured with each portable row after its kernel, then rounds."""
+    position = {name + PORTABLE: index + 0.5 for index, name in enumerate(kernels)}
+    position |= {name: index for index, name in enumerate(kernels)}
+    keyed = table.assign(place=table.groupby(PLACE, sort=False).ngroup(), position=table["kernel"].map(position))
+    return keyed.sort_values(["place", "position", "kernel", "round"], ignore_index=True)[list(table.columns)]
+
+
+def _row(stage: str, record: Record) -> dict[str, Any]:
+    try:
+        row: dict[str, Any] = {field: record[field] for field in ("shape", "kernel", "status")}
+        row |= {field: record.get(field, "") for field in _TEXTS}
+        row |= {field: _count(field, record[field]) for field in ("m", "n", "k")}
+        row |= {field: _count(field, record.get(field, "1")) for field in ("round", "products")}
+        row |= {field: float(record.get(field, "nan")) for field in ("error", "worst")}
+        if row["status"] == "ok":
+            row["ms"] = _time("ms", record["ms"])
+            row["samples"] = [_time("samples", text) for text in record.get("samples", record["ms"]).split(",")]
+    except (KeyError, ValueError) as error:
+        fault = f"it has no `{error.args[0]}`" if isinstance(error, KeyError) else error
+        raise RidgepointError(
+            f"{stage}.txt, kernel {record.get('kernel', '?')} at shape {record.get('shape', '?')}: {fault}; "
+            "restore the file from the run's archive"
+        ) from error
+    return row | {"stage": stage}
+
+
+def _count(field: str, text: str) -> int:
+    if not 0 < int(text) < 2**31:
+        raise ValueError(f"`{field}` is {text}, not a count")
+    return int(text)
+
+
+def _time(field: str, text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"`{field}` holds {text}, not a time")
+    return float(text)

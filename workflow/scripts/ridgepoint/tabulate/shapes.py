@@ -1,0 +1,21 @@
+"""shapes.csv: what each named shape asks of the card, and how close the fastest kernel comes."""
+
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.tabulate import roofs
+from ridgepoint.tabulate.measurements import PROBLEM
+
+
+def shape_table(shapes: list[dict[str, Any]], medians: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame(shapes, columns=["name", "m", "n", "k"]).rename(columns={"name": "shape"})
+    table = table.astype(dict.fromkeys("mnk", int))
+    table = table.join(roofs.floors(table.assign(unit="ffma", products=1), ceilings))
+    table["read_b_ms"] = table["shape"].map(ceilings.get("read_b_ms", {})).astype(float)
+
+    candidates = medians[(medians["stage"] == "shapes") & (medians["accuracy"] == "fp32")]
+    best = candidates.sort_values("ms", kind="stable").drop_duplicates(PROBLEM).set_index("shape")
+    for column in ("kernel", "ms", "vs_cublas", "pct_of_roof"):
+        table[f"best_{column}"] = best[column].reindex(table["shape"]).to_numpy()
+    return table
