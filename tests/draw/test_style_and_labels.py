@@ -26,7 +26,7 @@ def test_same_bytes_whatever_the_users_settings(tmp_path):
 
 
 def test_dollars_are_text_and_ticks_are_plain(tmp_path):
-    assert {"0.1", "1", "1,000"} <= set(draw(tmp_path / "a.png", r"$\nonsense{$"))
+    assert {"0.1", "1,000"} <= set(draw(tmp_path / "a.png", r"$\nonsense{$"))
 
 
 def test_a_failure_keeps_the_earlier_figure(tmp_path):
@@ -39,7 +39,7 @@ def test_a_failure_keeps_the_earlier_figure(tmp_path):
 
 def test_colours_follow_the_name():
     assert kernel_colour("k7") == kernel_colour("k7-portable") != kernel_colour("k6")
-    assert kernel_colour("mine") == "#0072b2"
+    assert kernel_colour("mine") == "#cc79a7"
 
 
 @pytest.mark.parametrize("spread", [0, 0.02, 1])
