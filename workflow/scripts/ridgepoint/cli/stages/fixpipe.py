@@ -1,0 +1,22 @@
+"""The stages that use the fixed-latency roofline."""
+
+from pathlib import Path
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def copies_fit(folder: Path) -> None:
+    """Fit and draw the copies of the run in `folder`."""
+    from ridgepoint.files import read_json
+    from ridgepoint.latency.copies import fit_copies, read_copies
+    from ridgepoint.latency.copies_figure import draw_copies
+    from ridgepoint.runs.caption import caption
+    from ridgepoint.tables import write_csv
+
+    copies = read_copies(folder / "copies.csv")
+    fits = fit_copies(copies)
+    write_csv(folder / "copies_fit.csv", fits)
+    draw_copies(folder / "copies.png", copies, fits, caption(read_json(folder / "run.json")))

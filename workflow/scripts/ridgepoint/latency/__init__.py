@@ -1,0 +1,1 @@
+"""The fixed-latency roofline, for any table of sizes and times."""
