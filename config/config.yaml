@@ -66,4 +66,18 @@ collectives: {}
 
 # ---- Fixpipe ----
 
-fixpipe: {}
+fixpipe:
+  # Measurement files: a path, a pattern such as perf_data_*/perf_result_scenario*.csv, or
+  # {file: run.csv, scenario: 11, head_overhead: 30}. With none, `snakemake fixpipe` uses a made-up example.
+  files: []
+  # Also estimate head and peak from each file.
+  fit: false
+  # parallel: elements per cycle. size: bytes per element written. dual: destinations. head: cycles of latency.
+  scenarios:
+    1: {path: "L0C→L1, float→half", parallel: 64, size: 2, dual: 1, head: 20, mhz: 1800, chip: dav-2201}
+    2: {path: "L0C→L1, float→int8", parallel: 64, size: 1, dual: 1, head: 20, mhz: 1800, chip: dav-2201}
+    11: {path: "L0C→L1, float→half", parallel: 64, size: 2, dual: 1, head: 26, mhz: 1650, chip: dav-3510}
+    12: {path: "L0C→L1, float→int8", parallel: 64, size: 1, dual: 1, head: 26, mhz: 1650, chip: dav-3510}
+    13: {path: "L0C→UB, float, one destination", parallel: 32, size: 4, dual: 1, head: 26, mhz: 1650, chip: dav-3510}
+    14:
+      {path: "L0C→UB, float, two destinations (M split)", parallel: 32, size: 4, dual: 2, head: 26, mhz: 1650, chip: dav-3510}

@@ -1,1 +1,26 @@
-# The fixpipe study.
+from ridgepoint.fixpipe.plan import make_plan
+
+FIXPIPE = or_exit(make_plan, config["fixpipe"])
+FIXPIPE_OUTPUTS = [*FIXPIPE.products, str(or_exit(FIXPIPE.index))]
+
+if config["fixpipe"]["files"]:
+    STUDIES["fixpipe"] = FIXPIPE_OUTPUTS
+
+
+rule fixpipe:
+    """Set the configured Fixpipe timings, or a made-up example, against their rooflines."""
+    input:
+        # Functions, because Snakemake takes braces in plain text for wildcards.
+        lambda _: [str(source.file) for source in FIXPIPE.sources.values()],
+        code("fixpipe", "latency", "draw/style.py", "draw/labels.py", "tables.py"),
+    output:
+        FIXPIPE_OUTPUTS,
+    log:
+        "results/logs/fixpipe.log",
+    localrule: True
+    conda:
+        CONDA
+    params:
+        settings=lambda _: json.dumps(config["fixpipe"]),
+    shell:
+        "python -m ridgepoint stage --log {log} fixpipe {params.settings:q}"

@@ -38,6 +38,10 @@ class Estimate:
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
+    def describe(self, unit: str) -> str:
+        interval = "" if math.isnan(self.low) else f" ({CONFIDENCE:.0%} interval {self.low:.2f} to {self.high:.2f})"
+        return f"{self.value:.2f} {unit}{interval}"
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -1,5 +1,6 @@
 """The stages that use the fixed-latency roofline."""
 
+import json
 from pathlib import Path
 
 import typer
@@ -20,3 +21,12 @@ def copies_fit(folder: Path) -> None:
     fits = fit_copies(copies)
     write_csv(folder / "copies_fit.csv", fits)
     draw_copies(folder / "copies.png", copies, fits, caption(read_json(folder / "run.json")))
+
+
+@app.command()
+def fixpipe(settings: str) -> None:
+    """Fill results/fixpipe. `settings` is the config's `fixpipe` section, as JSON."""
+    from ridgepoint.fixpipe.folder import fill_folder
+    from ridgepoint.fixpipe.plan import make_plan
+
+    fill_folder(make_plan(json.loads(settings)))

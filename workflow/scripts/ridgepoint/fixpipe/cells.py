@@ -1,0 +1,80 @@
+"""The numbers in a measurement file's cells."""
+
+import math
+import re
+from collections.abc import Sequence
+
+NO_TIME = {"n/a", "na", "#n/a", "error"}
+LARGEST_DIMENSION = 1 << 24
+# Far beyond any unit mistake. Within it, no figure that is derived from a time overflows.
+TIME_RANGE_US = (1e-15, 1e15)
+
+NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
+# 1,024 or 1.024: a thousands separator in one country, a decimal mark in the next.
+TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+
+
+class Unusable(Exception):
+    """The row is skipped, for this reason."""
+
+
+class Ambiguous(Exception):
+    """The cell could be either of two numbers, and the file does not say which."""
+
+    def __init__(self, name: str, text: str) -> None:
+        whole, fraction = re.split("[.,]", text)
+        super().__init__(f"{name} {text} could be {whole}{fraction} or {whole}.{fraction}0; write it as one of those")
+
+
+def decimal_mark(times: Sequence[str], separator: str) -> str | None:
+    """The file's decimal mark, as its times show it; None if they leave that open."""
+    marked = {mark: [time for time in times if mark in time and time[-1].isdigit()] for mark in ".,"}
+    if marked["."] and marked[","]:
+        return None
+    if marked[","]:
+        return "," if separator == ";" or not all(map(TWO_READINGS.fullmatch, marked[","])) else None
+    return "." if marked["."] or separator == "," else None
+
+
+def read_time(text: str, decimal: str | None) -> float:
+    if not text or text.casefold() in NO_TIME:
+        raise Unusable(f"time is {text or 'empty'}")
+    time = _number("time", text, decimal)
+    if not TIME_RANGE_US[0] <= time <= TIME_RANGE_US[1]:
+        raise Unusable(f"time {text} is out of range")
+    return time
+
+
+def read_dimension(name: str, text: str, decimal: str | None) -> int:
+    if not text:
+        raise Unusable(f"{name} is empty")
+    value = _number(name, text, decimal)
+    if not value.is_integer():
+        raise Unusable(f"{name} {text} is not a whole number")
+    if value > LARGEST_DIMENSION:
+        raise Unusable(f"{name} {text} is over the limit of {LARGEST_DIMENSION}")
+    return int(value)
+
+
+def _number(name: str, text: str, decimal: str | None) -> float:
+    plain = text if text.isdecimal() else _with_point(name, text, decimal)
+    value = float(plain)
+    if not math.isfinite(value):
+        raise Unusable(f"{name} {text} is not finite")
+    if value <= 0:
+        raise Unusable(f"{name} {text} is {'negative' if value else 'zero'}")
+    return value
+
+
+def _with_point(name: str, text: str, decimal: str | None) -> str:
+    plain = text
+    if grouped := GROUPED.fullmatch(text):
+        if decimal is None and TWO_READINGS.fullmatch(text):
+            raise Ambiguous(name, text)
+        if grouped[1] != decimal:
+            plain = text.replace(grouped[1], "")
+    plain = plain.replace(",", ".").replace("−", "-")
+    if not NUMBER.fullmatch(plain):
+        raise Unusable(f"{name} {text!r:.40} is not a number")
+    return plain

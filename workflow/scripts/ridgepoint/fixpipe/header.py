@@ -1,0 +1,61 @@
+"""Finding a measurement file's header, separator and columns."""
+
+import csv
+import re
+
+from ridgepoint.errors import RidgepointError
+
+# Where each field is in a row. A column that the header repeats has several places.
+Columns = dict[str, list[int]]
+
+SEPARATORS = ",;\t|"
+LINES_ABOVE_HEADER = 1000
+REQUIRED = {"id": "Test_ID", "m": "M", "k": "K", "n": "N", "time": "AIC_FixPipe_Time(us)"}
+# Keyed by the name in lower case, without spaces or punctuation.
+FIELDS = {
+    "testid": "id",
+    "m": "m",
+    "k": "k",
+    "n": "n",
+    "shape": "shape",
+    "aicfixpipetime": "time",
+    "aicfixpipetimeus": "time",
+    "aicfixpipetimeμs": "time",
+}
+
+
+def find_header(lines: list[str]) -> tuple[int, str]:
+    """The index of the header's line, and its separator. What stands above it is a title."""
+    nearest: tuple[int, list[str]] = (0, [])
+    for index, line in enumerate(lines[: LINES_ABOVE_HEADER + 1]):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+            if is_header(cells):
+                return index, separator
+            if len(columns_of(cells)) > len(columns_of(nearest[1])):
+                nearest = (index, cells)
+    index, cells = nearest
+    found = columns_of(cells)
+    if len(found) < 2:
+        raise RidgepointError(
+            f"no header such as {','.join(REQUIRED.values())} in the first {LINES_ABOVE_HEADER} lines; "
+            "the file must be CSV, saved as UTF-8"
+        )
+    missing = ", ".join(name for field, name in REQUIRED.items() if field not in found)
+    raise RidgepointError(f"line {index + 1}: the header has no column {missing}; it has {cells!r:.300}")
+
+
+def is_header(cells: list[str]) -> bool:
+    return REQUIRED.keys() <= columns_of(cells).keys()
+
+
+def columns_of(cells: list[str]) -> Columns:
+    columns: Columns = {}
+    for place, cell in enumerate(cells):
+        if field := field_named(cell):
+            columns.setdefault(field, []).append(place)
+    return columns
+
+
+def field_named(cell: str) -> str | None:
+    return FIELDS.get(re.sub(r"[\W_]+", "", cell.casefold()))

@@ -1,0 +1,141 @@
+"""From the text of a measurement file to its tests, and the rows that cannot be used."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.fixpipe.cells import NUMBER, Ambiguous, Unusable, decimal_mark, read_dimension, read_time
+from ridgepoint.fixpipe.header import Columns, columns_of, find_header, is_header
+
+# Spares most rows the full test for a header.
+MAY_BE_HEADER = re.compile("pipe", re.IGNORECASE)
+WHOLE_AS_FLOAT = r"(\d+)[.,]0+"
+
+
+class Skipped(NamedTuple):
+    line: int
+    test_id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Measurements:
+    # line, test_id, m, k, n, shape, time_us
+    tests: pd.DataFrame
+    skipped: list[Skipped]
+
+
+class _Row(NamedTuple):
+    line: int
+    id: str = ""
+    m: str = ""
+    k: str = ""
+    n: str = ""
+    shape: str = ""
+    time: str = ""
+    # Why the cells cannot be trusted to be under their headings.
+    fault: str = ""
+
+
+def parse_measurements(text: str) -> Measurements:
+    lines = io.StringIO(text, newline=None).readlines()
+    start, separator = find_header(lines)
+    rows = list(_rows(lines, start, separator))
+    decimal = decimal_mark([row.time for row in rows if not row.fault], separator)
+    tests, skipped = [], []
+    for row, test_id in zip(rows, _test_ids(rows), strict=True):
+        try:
+            tests.append((row.line, test_id or f"line {row.line}", *_values(row, decimal)))
+        except Unusable as reason:
+            skipped.append(Skipped(row.line, test_id, str(reason)))
+        except Ambiguous as error:
+            raise RidgepointError(f"line {row.line}: {error}") from error
+    if not tests:
+        reasons = "; ".join(f"line {row.line}: {row.reason}" for row in skipped[:3])
+        raise RidgepointError(
+            f"no usable row: {len(skipped)} skipped ({reasons}{'; ...' if skipped[3:] else ''})"
+            if skipped
+            else "no usable row: there is nothing below the header"
+        )
+    return Measurements(pd.DataFrame(tests, columns=["line", "test_id", "m", "k", "n", "shape", "time_us"]), skipped)
+
+
+def _values(row: _Row, decimal: str | None) -> tuple[int, int, int, str, float]:
+    if row.fault:
+        raise Unusable(row.fault)
+    time = read_time(row.time, decimal)
+    m, k, n = (read_dimension(name, text, decimal) for name, text in (("M", row.m), ("K", row.k), ("N", row.n)))
+    return m, k, n, row.shape, time
+
+
+def _test_ids(rows: list[_Row]) -> list[str]:
+    """A program that made floats of the dimensions made floats of the ids too. Ids such as 1.0, 1.1 stay."""
+    ids = [row.id if row.id.isprintable() else "".join(c if c.isprintable() else " " for c in row.id) for row in rows]
+    if all(re.fullmatch(WHOLE_AS_FLOAT, test_id) for test_id in ids if test_id[:1].isdigit()):
+        return [re.sub(f"^{WHOLE_AS_FLOAT}$", r"\1", test_id) for test_id in ids]
+    return ids
+
+
+def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
+    """The rows below each header. Files that were joined may each have a title and their own order of columns."""
+    columns: Columns = {}
+    width = 0
+    # Lines of one cell: titles if a header follows, and otherwise listed as skipped.
+    lone: list[_Row] = []
+    for line, cells in _records(lines, start, separator):
+        filled = [cell for cell in cells if cell]
+        if not columns or (MAY_BE_HEADER.search("".join(filled)) and is_header(cells)):
+            columns, width, lone = columns_of(cells), len(cells), []
+        elif len(filled) == 1:
+            lone.append(_Row(line, fault=f"not a row of the table: {filled[0]!r:.40}"))
+        elif filled:
+            yield from lone
+            lone = []
+            unfinished = line == len(lines) and not lines[-1].endswith("\n")
+            fields = {field: _cell(line, field, cells, places) for field, places in columns.items()}
+            yield _Row(line, **fields, fault=_fault(cells, columns, width, unfinished))
+    yield from lone
+
+
+def _records(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    # Strict, because a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise RidgepointError(f"line {line}: {error}; check the quotes there") from error
+
+
+def _cell(line: int, field: str, cells: list[str], places: list[int]) -> str:
+    found = ""
+    for place in places:
+        if place < len(cells) and cells[place]:
+            if found and found != cells[place]:
+                raise RidgepointError(
+                    f"line {line}: two {field} columns disagree ({found!r:.40} and {cells[place]!r:.40}); remove one"
+                )
+            found = cells[place]
+    return found
+
+
+def _fault(cells: list[str], columns: Columns, width: int, unfinished: bool) -> str:
+    if cells[0].startswith("#") and not cells[0][1:].isdigit():
+        return "commented out with #"
+    if any(cells[width:]):
+        return f"{len(cells)} cells under {width} headings; quote any cell that holds the separator"
+    if len(cells) < width:
+        if unfinished and any(len(cells) - 1 in places for places in columns.values()):
+            return "the file ends in the middle of this row"
+        shapes = [cells[place] for place in columns.get("shape", []) if place < len(cells)]
+        if any(NUMBER.fullmatch(shape.replace(",", ".")) for shape in shapes):
+            return f"{len(cells)} cells under {width} headings, and a number under Shape; a cell is missing"
+    return ""

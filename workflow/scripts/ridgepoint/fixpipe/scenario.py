@@ -1,0 +1,84 @@
+"""Scenarios, and which one a file belongs to. The Snakefile imports this, so it stays light."""
+
+import math
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.errors import RidgepointError
+
+NAMED_SCENARIO = re.compile(r"scenario[ _-]?(\d+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    number: int
+    parallel: int
+    size: float
+    head: float
+    mhz: float
+    dual: int = 1
+    path: str = ""
+    chip: str = ""
+
+    @property
+    def bytes_per_cycle(self) -> float:
+        return self.parallel * self.size * self.dual
+
+    @property
+    def peak_gbps(self) -> float:
+        return self.bytes_per_cycle * self.mhz / 1000
+
+    @property
+    def title(self) -> str:
+        return f"scenario {self.number}" + (self.path and f": {self.path}") + (self.chip and f" ({self.chip})")
+
+
+def choose_scenario(
+    file: Path, known: dict[str, Any], requested: str | None = None, head: float | None = None
+) -> tuple[Scenario, list[str]]:
+    """The scenario of `file`, and a warning for each name that says otherwise. `known` is the config's table."""
+    claims = {
+        "the scenario asked for": requested and re.sub(r"^0+(?=\d)", "", requested),
+        "the file's name": _named_in(file.name),
+        "the folder's name": _named_in(folder_name(file)),
+    }
+    stated = [(origin, number) for origin, number in claims.items() if number]
+    listing = "".join(f"\n  {_scenario(number, known).title}" for number in sorted(known, key=int))
+    if not stated:
+        raise RidgepointError(
+            f"{file}: neither its name nor its folder's holds `scenario<N>`. "
+            f"Give --scenario, or `scenario:` in its config entry. The known ones are:{listing}"
+        )
+    origin, number = stated[0]
+    if number not in known:
+        raise RidgepointError(
+            f"{file}: unknown scenario {number} ({origin}). "
+            f"Add it to `fixpipe.scenarios` in the config, or choose a known one:{listing}"
+        )
+    scenario = _scenario(number, known)
+    if head is not None:
+        scenario = replace(scenario, head=head)
+    if not (scenario.head >= 0 and math.isfinite(scenario.head + scenario.peak_gbps)):
+        raise RidgepointError(f"scenario {number}: head overhead, size and clock must be finite and not negative")
+    return scenario, [
+        f"{origin} ({number}) contradicts {other}, which says scenario {said}; using scenario {number}"
+        for other, said in stated[1:]
+        if said != number
+    ]
+
+
+def folder_name(file: Path) -> str:
+    """The folder's name as the user sees it: `..` is resolved, and a link such as `latest.csv` is not followed."""
+    return Path(os.path.normpath(file.absolute())).parent.name
+
+
+def _named_in(name: str) -> str | None:
+    match = NAMED_SCENARIO.search(name)
+    return str(int(match[1])) if match else None
+
+
+def _scenario(number: str, known: dict[str, Any]) -> Scenario:
+    return Scenario(int(number), **known[number])
