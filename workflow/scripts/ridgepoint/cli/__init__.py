@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ridgepoint.cli import fixpipe, stages
+from ridgepoint.cli import fixpipe, roofline, sass, stages
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(
@@ -13,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(sass.app)
+app.add_typer(roofline.app)
 app.add_typer(fixpipe.app)
 app.add_typer(stages.app, name="stage", hidden=True)
 

@@ -37,17 +37,21 @@ class Label:
     weight: str = "normal"
 
 
+def freeze_layout(axes: Axes) -> None:
+    """Give the figure's axes their final size, so that positions in pixels stay true."""
+    drawing = axes.figure.figure
+    drawing.draw_without_rendering()
+    drawing.set_layout_engine("none")
+
+
 def place_labels(axes: Axes, labels: Sequence[Label]) -> list[Annotation]:
     """Put each label at the nearest free place inside the axes, with a leader line if that is far from its point.
 
     Call this last, once limits, titles and legends are set: it freezes the figure's layout. Earlier labels get the
     better places. Labels avoid the legend, the axes' texts and markers, and where they can its lines.
     """
-    drawing = axes.get_figure(root=True)
-    assert drawing is not None
-    drawing.draw_without_rendering()
-    drawing.set_layout_engine("none")
-    pixel = drawing.dpi / 72
+    freeze_layout(axes)
+    pixel = axes.figure.dpi / 72
     anchors = axes.transData.transform(np.reshape([(label.x, label.y) for label in labels], (-1, 2)))
     markers, lines = _markers_and_lines(axes)
     written = [artist.get_window_extent().extents for artist in (*axes.texts, axes.get_legend()) if artist]
@@ -70,8 +74,8 @@ def place_labels(axes: Axes, labels: Sequence[Label]) -> list[Annotation]:
             path_effects=[withStroke(linewidth=2.5, foreground="white")],
             annotation_clip=False,
         )
-        half = note.get_window_extent().size / 2 + PADDING * pixel
-        box, leader = _best_place(anchor, half, pixel, axes.bbox.extents, taken, strokes)
+        half = np.array(note.get_window_extent().size) / 2 + PADDING * pixel
+        box, leader = _best_place(anchor, half, pixel, np.array(axes.bbox.extents), taken, strokes)
         note.xyann = tuple((box[:2] + half - anchor) / pixel)
         taken = np.vstack([taken, box])
         if len(leader):
@@ -127,4 +131,5 @@ def _around(centres: Boxes, half: Boxes | float) -> Boxes:
 
 def _overlaps(boxes: Boxes, others: Boxes) -> NDArray[np.bool_]:
     """Whether each of `boxes` (rows) overlaps each of `others` (columns)."""
-    return ((boxes[:, None, :2] < others[:, 2:]) & (boxes[:, None, 2:] > others[:, :2])).all(axis=2)
+    along_each_axis = (boxes[:, None, :2] < others[:, 2:]) & (boxes[:, None, 2:] > others[:, :2])
+    return along_each_axis[..., 0] & along_each_axis[..., 1]

@@ -12,6 +12,7 @@ import matplotlib.style
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ridgepoint.files import atomic
@@ -54,7 +55,7 @@ SETTINGS: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=OTHER_COLOURS),
+    "axes.prop_cycle": cycler(color=OTHER_COLOURS),
     "grid.color": GRID,
     "xtick.color": MUTED,
     "ytick.color": MUTED,

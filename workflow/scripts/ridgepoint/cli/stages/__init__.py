@@ -7,10 +7,11 @@ from typing import Annotated
 
 import typer
 
-from ridgepoint.cli.stages import derive, fixpipe
+from ridgepoint.cli.stages import counters, derive, fixpipe
 
 app = typer.Typer()
 app.add_typer(fixpipe.app)
+app.add_typer(counters.app)
 app.add_typer(derive.app)
 
 

@@ -1,0 +1,47 @@
+"""`ridgepoint roofline`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
+from ridgepoint.errors import RidgepointError
+
+COLUMNS = ["launch", "time_us", "unit", "gflops", "dram_gbps", "dram_intensity", "pct_of_roof", "kernel"]
+
+
+app = typer.Typer()
+
+
+@app.command()
+def roofline(
+    files: Annotated[list[Path], typer.Argument(help="Nsight Compute reports (.ncu-rep) or CSV, raw or details page.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="PNG", help="Draw the roofline here.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Place each profiled launch on its GPU's roofline."""
+    from ridgepoint.ncu.gaps import COLLECT
+    from ridgepoint.ncu.launches import launch_rows, read_work
+
+    if output and output.suffix.lower() != ".png":
+        raise typer.BadParameter(f"{output} must end in .png", param_hint="--output")
+    work, gaps = read_work(files)
+    rows = launch_rows(work)
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(rows, ["file", *COLUMNS] if len(files) > 1 else COLUMNS)
+    if gaps:
+        message = "\n".join([*gaps, COLLECT])
+        if not (work["gflops"].notna() & work["dram_gbps"].notna()).any():
+            raise RidgepointError(f"no launch can be placed on a roofline.\n{message}")
+        warn(message)
+    for row in work[work["pct_of_roof"] > 100].itertuples():
+        warn(f"{row.file}: launch {row.launch} is at {row.pct_of_roof:.1f}% of its roof; kept and flagged")
+    if output:
+        from ridgepoint.draw.roofline_launches import draw_launches
+
+        draw_launches(output, work)

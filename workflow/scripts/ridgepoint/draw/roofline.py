@@ -1,0 +1,57 @@
+"""roofline.png: the kernels and the named shapes under the roofs measured on the same card."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.draw.roofline_axes import MOST_LABELS, add_legend, draw_chart, positions, set_frame
+from ridgepoint.draw.roofline_points import kernel_points, kernel_rows, measured_roofs, shape_points, shape_rows
+from ridgepoint.draw.roofline_roofs import Roofs
+from ridgepoint.draw.style import figure
+from ridgepoint.runs.caption import caption
+
+
+def draw_roofline(
+    path: Path, profiles: pd.DataFrame, medians: pd.DataFrame, ceilings: dict[str, Any], run: dict[str, Any]
+) -> list[str]:
+    """From ncu.csv and bench_median.csv. Returns a warning for each point above its roof."""
+    size = run["settings"]["roofline_size"]
+    by_kernel, by_shape = kernel_rows(profiles, medians, size), shape_rows(medians, run["settings"]["shapes"])
+    kernels, shapes = kernel_points(by_kernel, ceilings, size), shape_points(by_shape, ceilings)
+    roofs = measured_roofs(ceilings, by_kernel, by_shape)
+    counted = not by_kernel["modelled"].all()
+
+    notes = [f"{caption(run)}. All roofs were measured in that run.", *_notes(by_kernel, profiles, bool(shapes))]
+    if max(len(kernels), by_shape["first"].sum()) > MOST_LABELS:
+        notes.append(f"Each chart labels {MOST_LABELS} points at most; bench_median.csv has them all.")
+    with figure(path, " ".join(notes), size=(12.5 if shapes else 8, 6.6)) as drawing:
+        charts = drawing.subplots(1, 2 if shapes else 1, squeeze=False)[0]
+        for axes in charts:
+            set_frame(axes, roofs, positions(kernels + shapes))
+        charts[0].set_title(f"Kernels at {size}³, " + ("from the counters" if counted else "modelled: no profiles"))
+        add_legend(charts[0], kernels, "per DRAM byte", "modelled intensity")
+        if shapes:
+            charts[1].set(title="Shapes, with the speed-up over cuBLAS", ylabel="")
+            add_legend(charts[1], shapes, "fastest kernel", "cuBLAS")
+            draw_chart(charts[1], Roofs(roofs.gflops, {"dram": roofs.gbps["dram"]}), shapes)
+        draw_chart(charts[0], roofs, kernels)
+    return [
+        f"{point.label} is above its roof, at {point.gflops:,.0f} GFLOP/s; it is drawn and flagged"
+        for point in kernels + shapes
+        if point.above_roof
+    ]
+
+
+def _notes(by_kernel: pd.DataFrame, profiles: pd.DataFrame, has_shapes: bool) -> list[str]:
+    model = "modelled intensity (A and B read once, C written once)"
+    notes = ["Speed is 2MNK over the time."]
+    if not by_kernel["modelled"].all():
+        notes.append("Filled kernels have Nsight Compute's time and bytes.")
+    if by_kernel["modelled"].any():
+        notes.append(f"Hollow kernels have no profile: they have the benchmark's time and {model}.")
+    if has_shapes:
+        notes.append(f"Shapes have the benchmark's time and {model}.")
+    if untimed := profiles.loc[~profiles["kernel"].isin(by_kernel["kernel"]), "kernel"].tolist():
+        notes.append(f"No time, so not drawn: {', '.join(untimed[:8])}{' and others' if untimed[8:] else ''}.")
+    return notes

@@ -1,0 +1,101 @@
+"""One roofline chart: its roofs, its points and their labels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from ridgepoint.draw.labels import Label, freeze_layout, place_labels
+from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Position, Roofs, draw_roofs
+from ridgepoint.draw.style import ALERT, INK, plain_log_ticks
+
+CACHE_MARKERS = {"l2": "s", "l1": "^"}
+# More labels than this cannot be told apart.
+MOST_LABELS = 28
+
+
+class Point(NamedTuple):
+    label: str  # may be empty
+    gflops: float
+    intensity: float  # against DRAM
+    colour: str
+    cache_intensity: dict[str, float]
+    tensor: bool = False
+    hollow: bool = False
+    above_roof: bool = False
+
+    def caches(self) -> dict[str, float]:
+        """A cache that moves fewer bytes than DRAM cannot be the limit, so it is left out."""
+        return {level: value for level, value in self.cache_intensity.items() if value < self.intensity}
+
+
+def positions(points: Sequence[Point]) -> list[Position]:
+    """Where the points' markers stand."""
+    return [(intensity, point.gflops) for point in points for intensity in (point.intensity, *point.caches().values())]
+
+
+def set_frame(axes: Axes, roofs: Roofs, markers: Sequence[Position]) -> None:
+    """Logarithmic axes that hold every marker and ridge, with room for labels."""
+    ridges = [gflops / gbps for gflops in roofs.gflops.values() for gbps in roofs.gbps.values()]
+    across = [*ridges, *(intensity for intensity, _ in markers)] or [1]
+    up = [*roofs.gflops.values(), *(gflops for _, gflops in markers)] or [1]
+    left, right, top = min(*across, max(across) / 30) / 2.5, max(across) * 8, max(up) * 2
+    axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(min(up) / 2.5, top / 100), top))
+    axes.set(xlabel="Arithmetic intensity (FLOP per byte)", ylabel="GFLOP/s")
+    for axis in (axes.xaxis, axes.yaxis):
+        plain_log_ticks(axis)
+
+
+def draw_chart(axes: Axes, roofs: Roofs, points: Sequence[Point]) -> None:
+    """Call this once every chart of the figure has its frame, title and legend: it freezes the layout."""
+    freeze_layout(axes)
+    draw_roofs(axes, roofs, positions(points))
+    for point in points:
+        _draw_point(axes, point)
+    labelled = sorted((point for point in points if point.label), key=lambda point: not point.above_roof)
+    place_labels(axes, [_label(point) for point in labelled[:MOST_LABELS]])
+
+
+def add_legend(axes: Axes, points: Sequence[Point], filled: str, hollow: str = "") -> None:
+    """Explain the markers that `points` use. `filled` and `hollow` say what those two kinds of point are."""
+    entries = [
+        (any(not point.hollow for point in points), filled, _marker("o", INK, INK)),
+        (any(point.hollow for point in points), hollow, _marker("o", INK, "white")),
+        *(
+            (
+                any(level in point.caches() for point in points),
+                f"per {LEVEL_NAMES[level]} byte",
+                _marker(shape, INK, "white", 5),
+            )
+            for level, shape in CACHE_MARKERS.items()
+        ),
+        (any(point.tensor for point in points), "on tensor cores", _marker("D", INK, INK)),
+        (any(point.above_roof for point in points), "above its roof", _marker("o", ALERT, "none", 12)),
+    ]
+    if shown := [Line2D([], [], label=text, **style) for used, text, style in entries if used]:
+        axes.legend(
+            handles=shown, loc="lower center", bbox_to_anchor=(0.45, 0), ncols=2, handletextpad=0.2, columnspacing=1
+        )
+
+
+def _label(point: Point) -> Label:
+    text, colour = (f"{point.label}\nabove its roof", ALERT) if point.above_roof else (point.label, point.colour)
+    return Label(point.intensity, point.gflops, text, colour, weight="bold")
+
+
+def _draw_point(axes: Axes, point: Point) -> None:
+    caches = point.caches()
+    if caches:
+        span = [min(caches.values()), point.intensity]
+        axes.plot(span, [point.gflops] * 2, color=point.colour, linewidth=0.7, alpha=0.4)
+    for level, intensity in caches.items():
+        axes.plot(intensity, point.gflops, zorder=4, **_marker(CACHE_MARKERS[level], point.colour, "white", 5))
+    face = "white" if point.hollow else point.colour
+    axes.plot(point.intensity, point.gflops, zorder=5, **_marker("D" if point.tensor else "o", point.colour, face))
+    if point.above_roof:
+        axes.plot(point.intensity, point.gflops, zorder=6, **_marker("o", ALERT, "none", 12))
+
+
+def _marker(shape: str, edge: str, face: str, size: float = 6.5) -> dict[str, Any]:
+    return {"marker": shape, "markersize": size, "markeredgecolor": edge, "markerfacecolor": face, "linestyle": "None"}

@@ -1,0 +1,98 @@
+"""The figure of `ridgepoint roofline`: anyone's launches under the peaks that ncu reports, a chart for each GPU."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ridgepoint.draw.roofline_axes import CACHE_MARKERS, Point, add_legend, draw_chart, positions, set_frame
+from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
+from ridgepoint.draw.style import MUTED, figure, kernel_colour
+from ridgepoint.errors import RidgepointError
+
+MOST_POINTS = 16
+MOST_GPUS = 8
+LONGEST_LABEL = 44
+# A launch's lesser units are drawn from this share of their own roof.
+WORTH_DRAWING_PCT = 2
+
+
+def draw_launches(path: Path, work: pd.DataFrame) -> None:
+    """`work` is from `ridgepoint.ncu.launches.read_work`."""
+    placed = (work["gflops"] > 0) & np.isfinite(work["dram_intensity"])
+    drawn = work[placed & (work["busiest"] | (work["pct_of_roof"] >= WORTH_DRAWING_PCT))]
+    gpus = list(drawn.groupby("gpu", sort=False)) or [(work["gpu"].iloc[0], drawn)]
+    if len(gpus) > MOST_GPUS:
+        raise RidgepointError(f"{path}: the files hold {len(gpus)} kinds of GPU; draw at most {MOST_GPUS} at a time")
+
+    with figure(path, _caption(work, placed), size=(10, 0.6 + 6 * len(gpus))) as drawing:
+        charts = []
+        for axes, (gpu, rows) in zip(drawing.subplots(len(gpus), squeeze=False)[:, 0], gpus, strict=True):
+            roofs = _roofs(rows if len(rows) else work)
+            points = _points(rows, [level for level in CACHE_MARKERS if level in roofs.gbps])
+            set_frame(axes, roofs, [*positions(points), *zip(rows["dram_intensity"], rows["gflops"], strict=True)])
+            lacking = "" if roofs.gflops and roofs.gbps else " (peaks are missing)"
+            axes.set_title(f"Roofline on {gpu or 'an unnamed GPU'}{lacking}")
+            add_legend(axes, points, "per DRAM byte")
+            charts.append((axes, rows, roofs, points))
+        for axes, rows, roofs, points in charts:
+            axes.scatter(rows["dram_intensity"], rows["gflops"], s=6, color=MUTED, alpha=0.35, linewidths=0)
+            draw_chart(axes, roofs, points)
+
+
+def short_name(kernel: str) -> str:
+    """Without the return type and the parameters, and cut in the middle: both ends tell variants apart."""
+    name = re.sub(r"^void |\([^()]*\)$", "", " ".join(kernel.split())) or kernel
+    half = LONGEST_LABEL // 2
+    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
+
+
+def _roofs(rows: pd.DataFrame) -> Roofs:
+    """Peaks follow the clock, which varies between launches: the highest is drawn."""
+    compute = rows.groupby("unit")["peak_gflops"].max().dropna()
+    memory = pd.Series({level: rows[f"{level}_peak_gbps"].max() for level in LEVEL_NAMES}).dropna()
+    return Roofs({_unit_name(unit): peak for unit, peak in compute.items()}, memory.to_dict())
+
+
+def _points(rows: pd.DataFrame, levels: list[str]) -> list[Point]:
+    """A point for each file, kernel and unit, over all its launches. Those with the most time come first."""
+    keys, rates = ["file", "kernel", "unit"], ["gflops", *(f"{level}_gbps" for level in LEVEL_NAMES)]
+    time = rows["time_us"].fillna(1)
+    totals = rows[rates].mul(time, axis=0).assign(time=time, above_roof=rows["pct_of_roof"] > 100)
+    totals = totals.groupby([rows[key] for key in keys], sort=False).sum()
+    totals = totals.assign(above_roof=totals["above_roof"] > 0).sort_values(["above_roof", "time"], ascending=False)
+    shared_names = rows.groupby("kernel")["file"].nunique() > 1
+    points = []
+    for (file, kernel, unit), total in totals.head(MOST_POINTS).iterrows():
+        details = [_unit_name(unit)] * (unit != "fp32") + [Path(file).name] * bool(shared_names[kernel])
+        caches = {level: total["gflops"] / total[f"{level}_gbps"] for level in levels if total[f"{level}_gbps"]}
+        points.append(
+            Point(
+                label=short_name(kernel) + (f"\n{', '.join(details)}" if details else ""),
+                gflops=total["gflops"] / total["time"],
+                intensity=total["gflops"] / total["dram_gbps"],
+                colour=kernel_colour(kernel),
+                cache_intensity=caches,
+                tensor=unit.startswith("tensor"),
+                above_roof=total["above_roof"],
+            )
+        )
+    return points
+
+
+def _unit_name(unit: str) -> str:
+    return re.sub(r"(fp|bf|tf|int)\d+", lambda found: found[0].upper(), unit.replace("_", " "))
+
+
+def _caption(work: pd.DataFrame, placed: pd.Series) -> str:
+    names = [Path(file).name for file in work["file"].unique()]
+    files = ", ".join(names[:4]) + (f" and {len(names) - 4} more files" if names[4:] else "")
+    notes = [
+        f"Nsight Compute's counters in {files}. Roofs are its peaks at the profiled clocks, where a file has them."
+    ]
+    if len(work) > 1:
+        notes.append(f"Grey dots are launches; labelled points sum a kernel's, for the {MOST_POINTS} longest at most.")
+    if left_out := (work["busiest"] & ~placed).sum():
+        notes.append(f"Launches not drawn, for lack of counted operations or DRAM bytes: {left_out}.")
+    return " ".join(notes)

@@ -1,0 +1,92 @@
+"""The roofs and points of a run's roofline, from its tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ridgepoint.draw.roofline_axes import Point
+from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
+from ridgepoint.draw.style import kernel_colour
+from ridgepoint.tabulate import roofs
+from ridgepoint.tabulate.measurements import BASELINE
+
+UNIT_NAMES = {"ffma": "FP32 FMA", "tensor_fp16": "FP16 tensor cores", "tensor_tf32": "TF32 tensor cores"}
+SIDES = ["m", "n", "k"]
+
+
+def kernel_rows(profiles: pd.DataFrame, medians: pd.DataFrame, size: int) -> pd.DataFrame:
+    """A row for each kernel that has a time: from its counters, or else `modelled` from its time nearest size³."""
+    rows = []
+    for profile in profiles.to_dict("records"):
+        timed = medians[medians["kernel"] == profile["kernel"]]
+        if timed.empty:
+            continue
+        counted = profile["status"] == "ok" and profile["dram_intensity"] > 0
+        sides = np.array([profile[side] if counted else size for side in SIDES], dtype=float)
+        # The nearest timed shape also says which unit ran, since `auto` picks by shape.
+        nearest = timed.loc[np.log(timed[SIDES] / sides).abs().sum(axis=1).idxmin()].to_dict()
+        rows.append(nearest | (profile if counted else {}) | {"modelled": not counted})
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*medians, *profiles, "modelled"]))).astype(
+        {"modelled": bool}
+    )
+    return table.assign(dram_intensity=table["dram_intensity"].mask(table["modelled"], _least_traffic_intensity(table)))
+
+
+def shape_rows(medians: pd.DataFrame, shapes: list[dict[str, Any]]) -> pd.DataFrame:
+    """For each named shape, cuBLAS and the fastest other kernel of FP32 accuracy."""
+    timed = medians[medians["shape"].isin([shape["name"] for shape in shapes]) & (medians["accuracy"] == "fp32")]
+    fastest = timed.assign(baseline=timed["kernel"] == BASELINE).sort_values(["baseline", "ms"], kind="stable")
+    rows = fastest.drop_duplicates(["shape", "baseline"])
+    return rows.assign(dram_intensity=_least_traffic_intensity(rows), first=~rows["shape"].duplicated())
+
+
+def measured_roofs(ceilings: dict[str, Any], *tables: pd.DataFrame) -> Roofs:
+    """The FFMA roof, and that of each tensor unit that a row uses, divided among the products of a split."""
+    used = [("ffma", 1), *(pair for table in tables for pair in zip(table["unit"], table["products"], strict=True))]
+    compute = {
+        UNIT_NAMES[unit] + (f" ÷ {products:g} products" if products > 1 else ""): ceilings[f"{unit}_gflops"] / products
+        for unit, products in used
+        if ceilings.get(f"{unit}_gflops")
+    }
+    return Roofs(compute, {level: ceilings[f"{level}_gbps"] for level in LEVEL_NAMES if ceilings.get(f"{level}_gbps")})
+
+
+def kernel_points(rows: pd.DataFrame, ceilings: dict[str, Any], size: int) -> list[Point]:
+    points = []
+    for row in rows.to_dict("records"):
+        label = f"{row['kernel']} cuBLAS" if row["kernel"] == BASELINE else row["kernel"]
+        if any(row[side] != size for side in SIDES):
+            label += f" at {'×'.join(f'{row[side]:.0f}' for side in SIDES)}"
+        points.append(_point(row, label, ceilings, hollow=row["modelled"]))
+    return points
+
+
+def shape_points(rows: pd.DataFrame, ceilings: dict[str, Any]) -> list[Point]:
+    points = []
+    for row in rows.to_dict("records"):
+        ratio = "" if row["baseline"] or np.isnan(row["vs_cublas"]) else f" {row['vs_cublas']:.2f}×"
+        label = f"{row['shape']}: {row['kernel']}{ratio}"
+        point = _point(row, label, ceilings, hollow=row["baseline"])
+        points.append(point if row["first"] or point.above_roof else point._replace(label=""))
+    return points
+
+
+def _point(row: dict[str, Any], label: str, ceilings: dict[str, Any], hollow: bool) -> Point:
+    intensity = {level: row[f"{level}_intensity"] for level in LEVEL_NAMES if row.get(f"{level}_intensity", 0) > 0}
+    limits = [value * (ceilings.get(f"{level}_gbps") or np.inf) for level, value in intensity.items()]
+    limits.append((ceilings.get(f"{row['unit']}_gflops") or np.inf) / row["products"])
+    return Point(
+        label=label + (" (TF32 accuracy)" if row["accuracy"] == "tf32" else ""),
+        gflops=row["gflops"],
+        intensity=intensity.pop("dram"),
+        colour=kernel_colour(row["kernel"]),
+        cache_intensity=intensity,
+        tensor=row["unit"] != "ffma",
+        hollow=hollow,
+        above_roof=row["gflops"] > min(limits),
+    )
+
+
+def _least_traffic_intensity(problems: pd.DataFrame) -> pd.Series:
+    return roofs.flops(problems) / roofs.compulsory_bytes(problems)

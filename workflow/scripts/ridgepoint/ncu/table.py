@@ -1,0 +1,85 @@
+"""ncu.csv: a row for each kernel, with the launches of one call taken together."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.files import read_json
+from ridgepoint.ncu import metrics
+from ridgepoint.ncu.csv_reader import read_csv
+from ridgepoint.ncu.diagnosis import diagnose
+from ridgepoint.ncu.roofline import LEVELS, rates
+
+COUNTERS = [*metrics.SIX_METRICS, *metrics.DIAGNOSIS_METRICS]
+COLUMNS = [
+    *("kernel", "status", "reason", "limit", "diagnosis", "metrics_shape"),
+    *(name for name in COUNTERS if name != metrics.DURATION),
+    *("m", "n", "k", "launches", "time_us", "gflops", "counted_unit", "counted_gflops"),
+    *(f"{level}_{figure}" for level in LEVELS for figure in ("gbps", "intensity")),
+]
+
+
+def ncu_table(profiles: Iterable[Path]) -> pd.DataFrame:
+    """From prof_<kernel>.json files. A kernel without a profile keeps its row."""
+    return pd.DataFrame([_row(read_json(path), str(path)) for path in profiles], columns=COLUMNS)
+
+
+def combine(launches: pd.DataFrame) -> dict[str, float]:
+    """The counters of several launches as those of one: counts add up, and shares are weighted."""
+    combined = {}
+    for name in COUNTERS:
+        values = launches[name]
+        if name.startswith("launch__"):
+            combined[name] = values.max()
+        elif name.endswith(".sum"):
+            combined[name] = values.sum(min_count=1)
+        else:
+            weights = launches[metrics.LOAD_SECTORS if name == metrics.SECTOR_USE else metrics.DURATION]
+            combined[name] = _mean(values, weights)
+    return combined
+
+
+def _row(profile: dict[str, Any], origin: str) -> dict[str, Any]:
+    row = {key: profile[key] for key in ("kernel", "status", "reason")}
+    if profile["status"] != "ok":
+        return row
+    launches = read_csv(profile["metrics_csv"].splitlines(), f"{origin}, metrics_csv")
+    launches = launches.reindex(columns=["kernel", *COUNTERS])
+    row |= combine(launches) | _diagnosis(launches) | {"metrics_shape": "x".join(map(str, profile["metrics_shape"]))}
+    roofline = read_csv(profile["roofline_csv"].splitlines(), f"{origin}, roofline_csv")
+    return row | _roofline(roofline, profile["roofline_shape"])
+
+
+def _diagnosis(launches: pd.DataFrame) -> dict[str, str]:
+    """Of the function that takes the most time: an average of unlike functions describes none of them."""
+    times = launches.groupby("kernel", sort=False)[metrics.DURATION].sum()
+    found = diagnose(combine(launches[launches["kernel"] == times.idxmax()]))
+    if found is None:
+        return {"reason": "ncu gave n/a for counters that the diagnosis needs"}
+    if len(times) > 1:
+        share = f" (in the longest of its {len(times)} functions, with {times.max() / times.sum():.0%} of the time)"
+        found = found._replace(evidence=found.evidence + share)
+    return {"limit": found.limit, "diagnosis": found.sentence}
+
+
+def _roofline(launches: pd.DataFrame, shape: list[int]) -> dict[str, Any]:
+    """Speed and intensity count the product's 2MNK operations, so that padding or split products gain nothing."""
+    measured = rates(launches)
+    seconds = measured.seconds.sum(min_count=1)
+    gflops = 2 * math.prod(shape) / seconds / 1e9
+    row = dict(zip("mnk", shape, strict=True)) | {"launches": len(launches), "time_us": seconds * 1e6, "gflops": gflops}
+    counted = measured.gflops.apply(_mean, weights=measured.seconds)
+    if counted.max() > 0:
+        row |= {"counted_unit": counted.idxmax(), "counted_gflops": counted.max()}
+    for level in LEVELS:
+        gbps = _mean(measured.gbps[level], measured.seconds)
+        row |= {f"{level}_gbps": gbps, f"{level}_intensity": gflops / gbps if gbps > 0 else math.nan}
+    return row
+
+
+def _mean(values: pd.Series, weights: pd.Series) -> float:
+    total = weights[values.notna()].sum()
+    return (values * weights).sum() / total if total > 0 else values.mean()
