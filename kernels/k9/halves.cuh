@@ -1,0 +1,42 @@
+// The number format: x·scale = high + low, two FP16 values that hold 22 of FP32's 24 bits.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include <cstdint>
+
+namespace k9 {
+
+// Scaling puts the largest of a group of values in [2^14, 2^15), just under FP16's limit.
+constexpr int SCALED_EXPONENT = 14;
+// Below this, a scaled value's low half runs out of exponent, and the pair is off by up to UNDERFLOW_ERROR.
+constexpr float TINY = 0x1p-3f, UNDERFLOW_ERROR = 0x1p-25f;
+// The share of |A|·|B| that underflow may cost an output.
+constexpr float UNDERFLOW_BUDGET = 0x1p-21f;
+
+// The power of two at or below a group's largest magnitude, but at least 2^LOWEST.
+template <int LOWEST>
+struct Binade {
+  int bits;
+
+  __device__ explicit Binade(float peak) { bits = max(__float_as_int(peak) & 0x7f800000, (127 + LOWEST) << 23); }
+  __device__ float scale() const { return __uint_as_float(((2u * 127 + SCALED_EXPONENT) << 23) - bits); }
+  __device__ float over_two_to(int exponent) const { return __int_as_float(bits - (exponent << 23)); }
+};
+
+// Two neighbours along K. An Inf or a NaN leaves a NaN in `low`.
+struct Halves {
+  __half2 high, low;
+  float2 rest;  // what `low` rounds
+
+  __device__ Halves(float2 x, float scale) {
+    high = __floats2half2_rn(x.x * scale, x.y * scale);
+    rest = {fmaf(x.x, scale, -__low2float(high)), fmaf(x.y, scale, -__high2float(high))};
+    low = __float22half2_rn(rest);
+  }
+};
+
+__device__ inline uint32_t bits_of(__half2 pair) { return reinterpret_cast<const uint32_t&>(pair); }
+__device__ inline bool is_tiny(float x, float scale) { return x != 0 && fabsf(x) * scale < TINY; }
+
+}  // namespace k9

@@ -1,0 +1,76 @@
+// Chooses the tile, the orientation and the cuts along K, by estimating the time of each.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule.cuh"
+
+namespace k9 {
+
+template <class... T>
+struct TilingList {
+  template <class Visit>
+  static void for_each(Visit visit) {
+    (visit(T{}), ...);
+  }
+};
+
+// The transposed tilings serve a narrow N, where the larger operand is A and should be the one that is read once.
+using Tilings = TilingList<Tiling<32, 1, 6, 5, false>, Tiling<64, 1, 3, 5, false>, Tiling<128, 1, 3, 3, false>,
+                           Tiling<96, 2, 5, 3, false>, Tiling<128, 2, 5, 2, false>, Tiling<32, 1, 6, 5, true>,
+                           Tiling<64, 1, 3, 5, true>, Tiling<128, 1, 3, 3, true>>;
+
+struct Choice {
+  int bm;
+  bool transposed;
+  int blocks;
+  Schedule schedule;
+  double microseconds;  // estimated
+
+  size_t slice_bytes() const {
+    return sizeof(float4) * schedule.cut_tiles * schedule.cluster * schedule.slices * slice_quads(bm) * MATH_THREADS;
+  }
+};
+
+inline Choice arrange(const SgemmArgs& args, int sms, int bm, bool transposed, int cluster, int slices) {
+  const int64_t m = transposed ? args.n : args.m, n = transposed ? args.m : args.n;
+  Schedule s{cluster, int(ceil_div(m, bm)), int(ceil_div(n, cluster * BN)), int(ceil_div(args.k, BK))};
+  const int tiles = s.tiles_down * s.tiles_across, wave = sms / cluster;
+  s.slices = slices;
+  s.cut_tiles = slices > 1 ? tiles % wave : 0;
+  s.whole_tiles = tiles - s.cut_tiles;
+  return {bm, transposed, cluster * std::min(wave, s.jobs()), s};
+}
+
+inline double estimate(const SgemmArgs& args, const Choice& choice) {
+  const Schedule& s = choice.schedule;
+  const double a_bytes = 4.0 * (choice.transposed ? args.n : args.m) * args.k;
+  const double b_bytes = 4.0 * (choice.transposed ? args.m : args.n) * args.k, c_bytes = 4.0 * args.m * args.n;
+  const int wave = choice.blocks / s.cluster;
+  const double chunk = 0.55 + 0.0065 * choice.bm, tile = 1 + 0.014 * choice.bm;
+  const double join = 1 + (1 + s.slices) * 0.006 * choice.bm;
+  const double math = ceil_div(s.whole_tiles, wave) * (s.chunks * chunk + tile) +
+                      ceil_div(s.cut_tiles * s.slices, wave) * (ceil_div(s.chunks, s.slices) * chunk + tile + join);
+  return 7 + a_bytes * (choice.transposed ? 8 : 2) / 3e6 +
+         std::max(math, (a_bytes + b_bytes + c_bytes) / 3e6 + 0.1 * math);
+}
+
+inline Choice choose(const SgemmArgs& args, int sms) {
+  constexpr int MOST_SLICES = 64;
+  constexpr size_t MOST_SLICE_BYTES = 48 << 20;
+  Choice best{};
+  best.microseconds = INFINITY;
+  Tilings::for_each([&](auto tiling) {
+    const int most_slices = std::min<int64_t>(MOST_SLICES, ceil_div(args.k, BK));
+    for (int slices = 1; slices <= most_slices; ++slices) {
+      Choice choice = arrange(args, sms, tiling.BM, tiling.TRANSPOSED, 1, slices);
+      if (choice.slice_bytes() > MOST_SLICE_BYTES) break;
+      choice.microseconds = estimate(args, choice);
+      if (choice.microseconds < best.microseconds) best = choice;
+    }
+  });
+  return best;
+}
+
+}  // namespace k9
