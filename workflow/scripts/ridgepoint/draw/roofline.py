@@ -11,6 +11,8 @@ from ridgepoint.draw.roofline_roofs import Roofs
 from ridgepoint.draw.style import figure
 from ridgepoint.runs.caption import caption
 
+ROOM_FOR_SHAPE_LABELS = 70
+
 
 def draw_roofline(
     path: Path, profiles: pd.DataFrame, medians: pd.DataFrame, ceilings: dict[str, Any], run: dict[str, Any]
@@ -27,13 +29,13 @@ def draw_roofline(
         notes.append(f"Each chart labels {MOST_LABELS} points at most; bench_median.csv has them all.")
     with figure(path, " ".join(notes), size=(12.5 if shapes else 8, 6.6)) as drawing:
         charts = drawing.subplots(1, 2 if shapes else 1, squeeze=False)[0]
-        for axes in charts:
-            set_frame(axes, roofs, positions(kernels + shapes))
+        set_frame(charts[0], roofs, positions(kernels + shapes))
         charts[0].set_title(f"Kernels at {size}³, " + ("from the counters" if counted else "modelled: no profiles"))
         add_legend(charts[0], kernels, "per DRAM byte", "modelled intensity")
         if shapes:
-            charts[1].set(title="Shapes, with the speed-up over cuBLAS", ylabel="")
-            add_legend(charts[1], shapes, "fastest kernel", "cuBLAS")
+            set_frame(charts[1], roofs, positions(shapes), room=ROOM_FOR_SHAPE_LABELS)
+            charts[1].set(ylim=charts[0].get_ylim(), title="Shapes, with the speed-up over cuBLAS", ylabel="")
+            add_legend(charts[1], shapes, "fastest besides cuBLAS", "cuBLAS")
             draw_chart(charts[1], Roofs(roofs.gflops, {"dram": roofs.gbps["dram"]}), shapes)
         draw_chart(charts[0], roofs, kernels)
     return [
@@ -44,14 +46,12 @@ def draw_roofline(
 
 
 def _notes(by_kernel: pd.DataFrame, profiles: pd.DataFrame, has_shapes: bool) -> list[str]:
-    model = "modelled intensity (A and B read once, C written once)"
     notes = ["Speed is 2MNK over the time."]
     if not by_kernel["modelled"].all():
-        notes.append("Filled kernels have Nsight Compute's time and bytes.")
-    if by_kernel["modelled"].any():
-        notes.append(f"Hollow kernels have no profile: they have the benchmark's time and {model}.")
-    if has_shapes:
-        notes.append(f"Shapes have the benchmark's time and {model}.")
+        notes.append("Profiled kernels have Nsight Compute's time and bytes.")
+    if modelled := ["kernels without a profile"] * bool(by_kernel["modelled"].any()) + ["shapes"] * has_shapes:
+        subject = " and ".join(modelled).capitalize()
+        notes.append(f"{subject} have the benchmark's time and modelled intensity: A and B read once, C written once.")
     if untimed := profiles.loc[~profiles["kernel"].isin(by_kernel["kernel"]), "kernel"].tolist():
         notes.append(f"No time, so not drawn: {', '.join(untimed[:8])}{' and others' if untimed[8:] else ''}.")
     return notes

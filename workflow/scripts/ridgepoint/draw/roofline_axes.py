@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -29,28 +30,33 @@ class Point(NamedTuple):
         """A cache that moves fewer bytes than DRAM cannot be the limit, so it is left out."""
         return {level: value for level, value in self.cache_intensity.items() if value < self.intensity}
 
+    def span(self) -> tuple[float, float]:
+        """The intensities between which a line joins the markers."""
+        return min(self.caches().values(), default=self.intensity), self.intensity
+
 
 def positions(points: Sequence[Point]) -> list[Position]:
     """Where the points' markers stand."""
     return [(intensity, point.gflops) for point in points for intensity in (point.intensity, *point.caches().values())]
 
 
-def set_frame(axes: Axes, roofs: Roofs, markers: Sequence[Position]) -> None:
-    """Logarithmic axes that hold every marker and ridge, with room for labels."""
+def set_frame(axes: Axes, roofs: Roofs, markers: Sequence[Position], room: float = 8) -> None:
+    """Logarithmic axes that hold every marker and ridge, and to their right a factor of `room` for labels."""
     ridges = [gflops / gbps for gflops in roofs.gflops.values() for gbps in roofs.gbps.values()]
     across = [*ridges, *(intensity for intensity, _ in markers)] or [1]
     up = [*roofs.gflops.values(), *(gflops for _, gflops in markers)] or [1]
-    left, right, top = min(*across, max(across) / 30) / 2.5, max(across) * 8, max(up) * 2
+    left, right, top = min(*across, max(across) / 30) / 2.5, max(across) * room, max(up) * 2
     axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(min(up) / 2.5, top / 100), top))
-    axes.set(xlabel="Arithmetic intensity (FLOP per byte)", ylabel="GFLOP/s")
+    axes.set(xlabel="Arithmetic intensity (FLOP per byte)", ylabel="TFLOP/s")
     for axis in (axes.xaxis, axes.yaxis):
         plain_log_ticks(axis)
+    axes.yaxis.set_major_formatter(lambda gflops, _: f"{gflops / 1000:g}")
 
 
 def draw_chart(axes: Axes, roofs: Roofs, points: Sequence[Point]) -> None:
     """Call this once every chart of the figure has its frame, title and legend: it freezes the layout."""
     freeze_layout(axes)
-    draw_roofs(axes, roofs, positions(points))
+    draw_roofs(axes, roofs, [(x, point.gflops) for point in points for x in np.geomspace(*point.span(), 30)])
     for point in points:
         _draw_point(axes, point)
     labelled = sorted((point for point in points if point.label), key=lambda point: not point.above_roof)
@@ -75,7 +81,7 @@ def add_legend(axes: Axes, points: Sequence[Point], filled: str, hollow: str = "
     ]
     if shown := [Line2D([], [], label=text, **style) for used, text, style in entries if used]:
         axes.legend(
-            handles=shown, loc="lower center", bbox_to_anchor=(0.45, 0), ncols=2, handletextpad=0.2, columnspacing=1
+            handles=shown, loc="lower right", ncols=4 if len(shown) < 5 else 3, handletextpad=0, columnspacing=0.6
         )
 
 
@@ -87,8 +93,7 @@ def _label(point: Point) -> Label:
 def _draw_point(axes: Axes, point: Point) -> None:
     caches = point.caches()
     if caches:
-        span = [min(caches.values()), point.intensity]
-        axes.plot(span, [point.gflops] * 2, color=point.colour, linewidth=0.7, alpha=0.4)
+        axes.plot(point.span(), [point.gflops] * 2, color=point.colour, linewidth=0.7, alpha=0.4)
     for level, intensity in caches.items():
         axes.plot(intensity, point.gflops, zorder=4, **_marker(CACHE_MARKERS[level], point.colour, "white", 5))
     face = "white" if point.hollow else point.colour

@@ -26,6 +26,8 @@ def kernel_rows(profiles: pd.DataFrame, medians: pd.DataFrame, size: int) -> pd.
         sides = np.array([profile[side] if counted else size for side in SIDES], dtype=float)
         # The nearest timed shape also says which unit ran, since `auto` picks by shape.
         nearest = timed.loc[np.log(timed[SIDES] / sides).abs().sum(axis=1).idxmin()].to_dict()
+        if counted and any(nearest[side] != profile[side] for side in SIDES):
+            nearest["shape"] = ""
         rows.append(nearest | (profile if counted else {}) | {"modelled": not counted})
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*medians, *profiles, "modelled"]))).astype(
         {"modelled": bool}
@@ -57,7 +59,7 @@ def kernel_points(rows: pd.DataFrame, ceilings: dict[str, Any], size: int) -> li
     for row in rows.to_dict("records"):
         label = f"{row['kernel']} cuBLAS" if row["kernel"] == BASELINE else row["kernel"]
         if any(row[side] != size for side in SIDES):
-            label += f" at {'×'.join(f'{row[side]:.0f}' for side in SIDES)}"
+            label += f" at {row['shape'] or '×'.join(f'{row[side]:.0f}' for side in SIDES)}"
         points.append(_point(row, label, ceilings, hollow=row["modelled"]))
     return points
 

@@ -18,7 +18,7 @@ SHARED_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
 LOAD_SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
 LOAD_REQUESTS = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum"
 BLOCKS = "launch__grid_size"
-SM_COUNT = "launch__sm_count"
+SM_COUNT = "device__attribute_multiprocessor_count"
 
 SIX_METRICS = (SM_THROUGHPUT, DRAM_THROUGHPUT, SECTOR_USE, BANK_CONFLICTS, OCCUPANCY, REGISTERS)
 

@@ -32,7 +32,7 @@ def combine(launches: pd.DataFrame) -> dict[str, float]:
     combined = {}
     for name in COUNTERS:
         values = launches[name]
-        if name.startswith("launch__"):
+        if name.startswith(("launch__", "device__")):
             combined[name] = values.max()
         elif name.endswith(".sum"):
             combined[name] = values.sum(min_count=1)

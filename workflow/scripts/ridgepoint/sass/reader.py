@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 # have addresses too, but start with a dot; lines that hold only an encoding start with `/* 0x`.
 INSTRUCTION = re.compile(r"\s*/\*([0-9a-fA-F]+)\*/\s+(?:\{\s*)?(?:@!?\w+\s+)?([A-Z][\w.]*)([^;]*)")
 BRANCH_TARGET = re.compile(r"\b0x([0-9a-f]+)\s*$")
-FUNCTION = re.compile(r"\s*(?:Function\s*:\s*(.*\S)|\.text\.(.+):\s*$)")
+FUNCTION = re.compile(r"\s*(?:Function\s*:\s*(.*\S)|\.text\.(.+?):(?:\s|$))")
 ARCH = re.compile(r"\s*(?:code for|\.target|arch =)\s+(sm_\w+)")
 # Older nvdisasm names the architecture only here.
 ARCH_FLAG = re.compile(r"\s*\.headerflags.*?\bEF_CUDA_SM(\d+)")

@@ -1,0 +1,68 @@
+import math
+
+import pytest
+
+from made_up_profile import counters, roofline_launch, write_profile
+from ridgepoint.ncu import metrics
+from ridgepoint.ncu.diagnosis import diagnose
+from ridgepoint.ncu.table import ncu_table
+
+
+@pytest.mark.parametrize(
+    ("changes", "limit", "evidence"),
+    [
+        ({"L1_THROUGHPUT": 98, "SECTOR_USE": 12.5, "LOAD_SECTORS": 1650}, "uncoalesced loads", "16.5 sectors"),
+        ({"DRAM_THROUGHPUT": 85, "SECTOR_USE": 25, "LOAD_SECTORS": 1600}, "uncoalesced loads", "25.0% of their bytes"),
+        ({"L1_THROUGHPUT": 98, "SECTOR_USE": 12.5, "LOAD_SECTORS": 100}, "L1 traffic", "100% of its accesses"),
+        ({"L1_THROUGHPUT": 91, "SHARED_WAVEFRONTS": 940}, "shared-memory traffic", "94% of its accesses"),
+        ({"L1_THROUGHPUT": 91, "SHARED_WAVEFRONTS": 900, "BANK_CONFLICTS": 450}, "bank conflicts", "50%"),
+        ({"DRAM_THROUGHPUT": 90, "SECTOR_USE": 0, "LOAD_REQUESTS": 0}, "DRAM bandwidth", "90%"),
+        ({"L2_THROUGHPUT": 80}, "L2 bandwidth", "80%"),
+        ({"FMA_PIPE": 76, "ISSUE_SLOTS": 85, "OCCUPANCY": 12, "BLOCKS": 128}, "the FMA pipe", "76%"),
+        ({"FMA_PIPE": 76, "ISSUE_SLOTS": 85, "SECTOR_USE": 12, "LOAD_SECTORS": 3200}, "the FMA pipe", "76%"),
+        ({"FMA_PIPE": 30, "ISSUE_SLOTS": 85}, "instruction issue", "30%"),
+        ({"TENSOR_PIPE": 82, "L1_THROUGHPUT": 65}, "the tensor cores", "82%"),
+        ({"SM_THROUGHPUT": 88}, "another SM pipe", "88%"),
+        ({"BLOCKS": 32, "OCCUPANCY": 12}, "too few blocks", "32 for 132 SMs"),
+        ({"OCCUPANCY": 12, "REGISTERS": 255}, "low occupancy", "255 registers"),
+        ({}, "latency", "75%"),
+    ],
+)
+def test_diagnosis(changes, limit, evidence):
+    found = diagnose(counters(**changes))
+    assert found.limit == limit
+    assert evidence in found.sentence
+
+
+def test_no_diagnosis_without_counters():
+    assert diagnose(counters(L1_THROUGHPUT=math.nan)) is None
+
+
+def test_the_launches_of_one_call_are_taken_together(tmp_path):
+    split = counters(DURATION=1e5, DRAM_THROUGHPUT=90, BANK_CONFLICTS=5, LOAD_SECTORS=900, SECTOR_USE=100)
+    product = counters(DURATION=9e5, TENSOR_PIPE=80, BANK_CONFLICTS=7, LOAD_SECTORS=100, SECTOR_USE=50, REGISTERS=168)
+    roofline = [
+        ("split", roofline_launch(us=1, dram=2000, fp32=10)),
+        ("product", roofline_launch(us=3, dram=400, tensor=2000)),
+    ]
+    path = write_profile(tmp_path, "k9", roofline, [("split", split), ("product", product)], shape=(100, 100, 100))
+    (row,) = ncu_table([path]).to_dict("records")
+
+    expected = {
+        metrics.DRAM_THROUGHPUT: 13.5,
+        metrics.BANK_CONFLICTS: 12,
+        metrics.SECTOR_USE: 95,
+        metrics.REGISTERS: 168,
+    }
+    expected |= {"launches": 2, "time_us": 4, "gflops": 500, "counted_gflops": 1500, "dram_intensity": 2e6 / 3.2e6}
+    assert {key: row[key] for key in expected} == pytest.approx(expected)
+    assert row["limit"] == "the tensor cores"
+    assert "90% of the time" in row["diagnosis"]
+
+
+def test_a_kernel_without_a_profile_keeps_its_row(tmp_path):
+    table = ncu_table([write_profile(tmp_path, "k1", status="refused", reason="ERR_NVGPUCTRPERM")])
+    assert table.dropna(axis=1).to_dict("records") == [
+        {"kernel": "k1", "status": "refused", "reason": "ERR_NVGPUCTRPERM"}
+    ]
+    assert set(metrics.SIX_METRICS) < set(table) == set(ncu_table([]))
