@@ -44,11 +44,12 @@ SASS = """\
 
 def write_run(
     folder, *, kernels=LADDER, sizes=(1024, 2048, 4096, 8192), shapes=SHAPES, rounds=3, seed=0, noise=0.002,
-    slowed=None, **identity,
+    slowed=None, portable=True, **identity,
 ):  # fmt: skip
     """`slowed` maps kernels to a factor on their times; `identity` replaces entries of run.json."""
     invented = Invented(random.Random(seed), noise, rounds, slowed or {})
-    rows = [row for name in kernels if name != UNBUILT for row in (name, f"{name}-portable") if row in [*SHARES, name]]
+    rows = [name for name in kernels if name != UNBUILT]
+    rows += [f"{name}-portable" for name in kernels if portable and f"{name}-portable" in SHARES]
     squares = {str(size): (size,) * 3 for size in sizes}
     winners = ["k0", "tile-128-16"] if "tile-128-16" in kernels else []
     settings = {

@@ -17,6 +17,8 @@ _TEXT_COLUMNS = (
     *("shape", "kernel", "best_kernel", "sweep", "stage", "unit", "accuracy", "wall", "path", "flags", "defines"),
     *("status", "check", "inputs", "note", "reason", "diagnosis", "throttle"),
 )
+# The quote that write_csv puts before what a spreadsheet would run.
+_FORMULA_GUARD = r"^'(?=[=+@-])"
 
 
 def write_tables(folder: Path) -> dict[str, pd.DataFrame]:
@@ -45,6 +47,7 @@ def write_tables(folder: Path) -> dict[str, pd.DataFrame]:
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
     """An empty cell is "" in a text column and NaN in any other."""
-    texts = dict.fromkeys(_TEXT_COLUMNS, str)
-    table = pd.read_csv(folder / f"{name}.csv", dtype=texts, keep_default_na=False, na_values=[""])
-    return table.fillna(dict.fromkeys(_TEXT_COLUMNS, ""))
+    types = dict.fromkeys(_TEXT_COLUMNS, str)
+    table = pd.read_csv(folder / f"{name}.csv", dtype=types, keep_default_na=False, na_values=[""])
+    texts = table.columns.intersection(_TEXT_COLUMNS)
+    return table.assign(**{name: table[name].fillna("").str.replace(_FORMULA_GUARD, "", regex=True) for name in texts})

@@ -42,11 +42,15 @@ def timed(table: pd.DataFrame) -> pd.DataFrame:
     return table[sound.astype(bool)]
 
 
-def in_order(table: pd.DataFrame, kernels: Sequence[str]) -> pd.DataFrame:
-    """Shapes as first met, then kernels as configured with each portable row after its kernel, then rounds."""
+def positions(names: pd.Series, kernels: Sequence[str]) -> pd.Series:
+    """A key that sorts kernels as configured, with each portable row after its kernel."""
     position = {name + PORTABLE: index + 0.5 for index, name in enumerate(kernels)}
-    position |= {name: index for index, name in enumerate(kernels)}
-    keyed = table.assign(place=table.groupby(PLACE, sort=False).ngroup(), position=table["kernel"].map(position))
+    return names.map(position | {name: index for index, name in enumerate(kernels)})
+
+
+def in_order(table: pd.DataFrame, kernels: Sequence[str]) -> pd.DataFrame:
+    """Undo the rotation between rounds: shapes as first met, then kernels, then rounds."""
+    keyed = table.assign(place=table.groupby(PLACE, sort=False).ngroup(), position=positions(table["kernel"], kernels))
     return keyed.sort_values(["place", "position", "kernel", "round"], ignore_index=True)[list(table.columns)]
 
 

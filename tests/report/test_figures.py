@@ -1,0 +1,68 @@
+from itertools import combinations
+
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from PIL import Image
+
+from made_up_run import LADDER, OWN, write_run
+from ridgepoint.cli.stages.derive import clocks_figure, ladder_figure, shapes_figure
+from ridgepoint.tabulate.folder import write_tables
+
+FIGURES = {"ladder": ladder_figure, "shapes": shapes_figure, "clocks": clocks_figure}
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Each text that is drawn into a saved figure, with its box and the figure's."""
+    texts = {}
+    draw, save = Text.draw, Figure.savefig
+
+    def note(text, renderer):
+        draw(text, renderer)
+        if text.get_text() and text.get_visible():
+            texts[text] = (text.get_text(), text.get_window_extent(renderer), text.get_figure(root=True).bbox)
+
+    def lay_out_then_save(figure, *arguments, **options):
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        monkeypatch.setattr(Text, "draw", note)
+        save(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", lay_out_then_save)
+    return texts.values()
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    folder = write_run(tmp_path_factory.mktemp("crowded"), kernels=LADDER + OWN, recording=True)
+    write_tables(folder)
+    return folder
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_crowded_figure_keeps_its_texts_apart_and_says_what_it_is(crowded, drawn, name):
+    FIGURES[name](crowded)
+    assert [(a, b) for (a, one, _), (b, other, _) in combinations(drawn, 2) if one.padded(-1).overlaps(other)] == []
+    assert [text for text, box, frame in drawn if frame.count_contains(box.corners()) < 4] == []
+    words = {text for text, _, _ in drawn}
+    assert any(text.startswith("Bundled recording") for text in words)
+    if name != "clocks":
+        assert {"on tensor cores", "triton_tf32 (TF32)", "tile, best variant", "k7-portable"} <= words
+    if name == "ladder":
+        assert {"error", "3.0e-4", "roof, tensor FP16 ×3: 250"} <= words
+
+
+def test_a_time_above_its_roof_is_marked(tmp_path, drawn):
+    write_tables(write_run(tmp_path, kernels=["k0", "k7"], sizes=[512], shapes={}, rounds=1, slowed={"k7": 0.5}))
+    ladder_figure(tmp_path)
+    assert "red figures: above the roof" in {text for text, _, _ in drawn}
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_figure_without_data_still_names_its_run(tmp_path, name):
+    write_tables(write_run(tmp_path, kernels=[], shapes={}))
+    (tmp_path / "clocks.csv").write_text("time_s,stage,sm_mhz,memory_mhz,power_w,temperature_c,busy,throttle\n")
+    FIGURES[name](tmp_path)
+    with Image.open(tmp_path / f"{name}.png") as picture:
+        assert picture.info["Description"] == "Run made-up-0 on Made-up GPU"

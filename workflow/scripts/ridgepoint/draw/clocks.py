@@ -1,0 +1,48 @@
+"""clocks.png: the SM clock, power and temperature over the timing."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.draw.bars import say_only
+from ridgepoint.draw.style import ALERT, MUTED, OTHER_COLOURS, figure
+from ridgepoint.runs.caption import caption
+from ridgepoint.tabulate.clocks import busy, clock_summary
+
+PANELS = {"sm_mhz": "SM clock, MHz", "power_w": "power, W", "temperature_c": "temperature, °C"}
+
+
+def draw_clocks(path: Path, clocks: pd.DataFrame, run: dict[str, Any]) -> None:
+    readings = clocks.dropna(subset="time_s")
+    if readings.empty:
+        with figure(path, caption(run), (10, 2)) as drawing:
+            say_only(drawing, "This run has no clock readings.")
+        return
+
+    readings = readings.assign(seconds=readings["time_s"] - readings["time_s"].min())
+    loaded = busy(readings)
+    groups = {
+        "between kernels": (readings.drop(loaded.index), "#c3c9d0"),
+        "while timing": (loaded[loaded["throttle"] == ""], OTHER_COLOURS[0]),
+        "while timing, throttled": (loaded[loaded["throttle"] != ""], ALERT),
+    }
+    starts = readings.groupby("stage")["seconds"].min()
+    with figure(path, f"{caption(run)}\n{clock_summary(clocks)}", (10, 6)) as drawing:
+        panels = drawing.subplots(len(PANELS), sharex=True, height_ratios=[3, 2, 2])
+        for axes, (column, name) in zip(panels, PANELS.items(), strict=True):
+            for label, (rows, colour) in groups.items():
+                if len(rows):
+                    axes.plot(rows["seconds"], rows[column], ".", markersize=3.5, color=colour, label=label)
+            for start in starts:
+                axes.axvline(start, color=MUTED, linewidth=0.7)
+            axes.set_ylabel(name)
+            axes.ticklabel_format(useOffset=False)
+        top = panels[0]
+        for stage, start in starts.items():
+            top.text(start, 0.02, f" {stage}", transform=top.get_xaxis_transform(), va="bottom", size=9, color=MUTED)
+        top.margins(y=0.15)
+        top.set_title("The card during the timing")
+        top.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(groups), markerscale=3, borderaxespad=0.3)
+        panels[-1].set_xlabel("seconds from the first reading")
+        drawing.align_ylabels()

@@ -1,0 +1,78 @@
+"""ladder.png: every kernel's rate at one size, its error, and its ratio to cuBLAS at every size."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from ridgepoint.draw.bars import draw_bars, kernel_rows, marking_keys, say_only, write_column
+from ridgepoint.draw.style import INK, MUTED, figure
+from ridgepoint.runs.caption import caption
+from ridgepoint.tabulate import views
+from ridgepoint.tabulate.measurements import BASELINE
+
+# In inches.
+ROW_HEIGHT = 0.27
+BARS_WIDTH = 4.8
+COLUMN_WIDTH = 0.68
+LEGEND_ENTRY_WIDTH = 2.1
+
+NOTE = (
+    "Medians, cold L2. Error is ‖C − ref‖ / ‖ref‖ against float64. Each kernel is held against the roof of its own "
+    "unit. A kernel without a time is in failures.csv."
+)
+
+
+def draw_ladder(path: Path, medians: pd.DataFrame, run: dict[str, Any]) -> None:
+    squares = views.with_sweeps_folded(medians[medians["stage"] == "timing"])
+    if squares.empty:
+        with figure(path, caption(run), (10, 2)) as drawing:
+            say_only(drawing, "No kernel has a time at a square size; failures.csv says why.")
+        return
+
+    labels = views.labels_in_order(squares, run["settings"]["kernels"])
+    rows = views.at_headline_size(squares).assign(tflops=squares["gflops"] / 1000)
+    size = rows["m"].iloc[0]
+    columns = [
+        ("TFLOP/s", rows, "tflops", views.significant),
+        ("of roof", rows, "pct_of_roof", views.percent),
+        ("error", rows, "error", views.scientific),
+        *((f"× cuBLAS\nat {side}³", group, "vs_cublas", views.factor) for side, group in squares.groupby("m")),
+    ]
+    table_width = COLUMN_WIDTH * len(columns)
+    inches = (BARS_WIDTH + table_width + 0.6 + 0.07 * max(map(len, labels)), 2.2 + ROW_HEIGHT * len(labels))
+    with figure(path, f"{caption(run)}\n{NOTE}", inches) as drawing:
+        bars, table = drawing.subplots(1, 2, width_ratios=[BARS_WIDTH, table_width])
+        kernel_rows(bars, labels, named=True)
+        draw_bars(bars, rows, rows["tflops"], labels)
+        limits = _draw_limits(bars, rows)
+        bars.set_xlim(0, 1.04 * max([*rows["tflops"], *(np.max(line.get_xdata()) for line in limits)]))
+        bars.set(title=f"SGEMM at {size}³", xlabel="TFLOP/s of the FP32 product")
+        across = int(inches[0] / LEGEND_ENTRY_WIDTH)
+        drawing.legend(handles=[*limits, *marking_keys(squares)], loc="outside upper left", ncols=across)
+
+        kernel_rows(table, labels, named=False)
+        table.set_xticks([])
+        table.spines[:].set_visible(False)
+        for index, (heading, source, column, spell) in enumerate(columns):
+            right = (index + 0.92) / len(columns)
+            table.text(right, 1.005, heading, transform=table.transAxes, ha="right", va="bottom", size=8, color=MUTED)
+            write_column(table, right, source, column, spell, labels)
+
+
+def _draw_limits(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
+    """cuBLAS's rate and the roof of each unit in use. A roof far beyond every bar would only squeeze them."""
+    lines = [
+        axes.axvline(tflops, color=INK, linewidth=0.9, linestyle=":", label="cuBLAS")
+        for tflops in rows.loc[rows["kernel"] == BASELINE, "tflops"]
+    ]
+    roofs = rows[rows["roof_gflops"] < 2.2 * rows["gflops"].max()].drop_duplicates("roof_gflops")
+    for index, row in enumerate(roofs.sort_values("roof_gflops").to_dict("records")):
+        name = "DRAM" if row["wall"] == "dram" else views.unit_name(row["unit"], row["products"])
+        label = f"roof, {name}: {views.significant(row['roof_gflops'] / 1000)}"
+        dashes = ("-", "--", "-.")[index % 3]
+        lines.append(axes.axvline(row["roof_gflops"] / 1000, color=MUTED, linewidth=1, linestyle=dashes, label=label))
+    return lines
