@@ -5,6 +5,8 @@ from pathlib import Path
 
 import typer
 
+from ridgepoint.files import read_json
+
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
@@ -28,3 +30,35 @@ def random_shapes_table(folder: Path) -> None:
 
     for line in write_random_shapes(folder):
         log.info(line)
+
+
+@app.command()
+def ladder_figure(folder: Path) -> None:
+    from ridgepoint.draw.ladder import draw_ladder
+    from ridgepoint.tabulate.folder import read_table
+
+    draw_ladder(folder / "ladder.png", read_table(folder, "bench_median"), read_json(folder / "run.json"))
+
+
+@app.command()
+def shapes_figure(folder: Path) -> None:
+    from ridgepoint.draw.shapes import draw_shapes
+    from ridgepoint.tabulate.folder import read_table
+
+    medians, shapes = read_table(folder, "bench_median"), read_table(folder, "shapes")
+    draw_shapes(folder / "shapes.png", medians, shapes, read_json(folder / "run.json"))
+
+
+@app.command()
+def clocks_figure(folder: Path) -> None:
+    from ridgepoint.draw.clocks import draw_clocks
+    from ridgepoint.tabulate.folder import read_table
+
+    draw_clocks(folder / "clocks.png", read_table(folder, "clocks"), read_json(folder / "run.json"))
+
+
+@app.command()
+def report(folder: Path) -> None:
+    from ridgepoint.report.render import write_reports
+
+    write_reports(folder)
