@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ridgepoint.cli import fixpipe, roofline, sass, stages
+from ridgepoint.cli import bench, compare, fixpipe, new, roofline, run, sass, stages
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(
@@ -13,8 +13,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(run.app)
+app.add_typer(bench.app)
+app.add_typer(new.app)
 app.add_typer(sass.app)
 app.add_typer(roofline.app)
+app.add_typer(compare.app)
 app.add_typer(fixpipe.app)
 app.add_typer(stages.app, name="stage", hidden=True)
 

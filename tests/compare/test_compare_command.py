@@ -1,0 +1,84 @@
+import json
+import sys
+import tarfile
+
+import pytest
+
+from made_up_run import write_run
+from ridgepoint.cli import main
+from ridgepoint.pack import manifest
+
+
+@pytest.fixture
+def archive(tmp_path):
+    def make(name, without=(), **run):
+        run = {"kernels": ["k0", "k5", "k7"], "sizes": [4096], "shapes": {}, "portable": False} | run
+        folder = write_run(tmp_path / name, **run)
+        files = {path.name: path for path in folder.iterdir() if path.name not in without}
+        (folder / manifest.NAME).write_text(manifest.format_manifest(name, files))
+        with tarfile.open(tmp_path / f"{name}.tgz", "w:gz") as tar:
+            for member in [manifest.NAME, *files]:
+                tar.add(folder / member, f"{name}/{member}")
+        return tmp_path / f"{name}.tgz"
+
+    return make
+
+
+@pytest.fixture
+def compare(monkeypatch, capsys):
+    """The exit status or error message, standard output and standard error."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ridgepoint", "compare", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_json_is_alone_on_standard_output(archive, compare):
+    a, b = archive("a"), archive("b", seed=1, slowed={"k7": 0.8}, kernels=["k0", "k7", "mine"], driver="590.1")
+    status, output, notes = compare(a, b, "--json")
+    rows = [(row["shape"], row["kernel"], round(row["ratio"], 2), row["verdict"]) for row in json.loads(output)]
+    assert (status, rows) == (0, [("4096", "k0", 1, "same"), ("4096", "k7", 1.25, "faster")])
+    assert all(words in notes for words in ("590.1", "timed only in A", "k5", "timed only in B", "mine"))
+
+
+def test_the_table_has_both_runs_side_by_side(archive, compare):
+    status, output, _ = compare(archive("a", noise=0, recording=True), archive("b", noise=0, slowed={"k7": 1.1}))
+    lines = [" ".join(line.split()) for line in output.splitlines()]
+    assert status == 0
+    assert "4096 k7 2.73 ms 3.00 ms 1.05 0.955 0.909 0.909 to 0.909 1.5% slower" in lines
+    assert "A: Bundled recording" in output
+    assert lines[-1] == "0 faster, 1 slower, 2 same, 0 unclear"
+
+
+def test_the_gate(archive, compare):
+    a, b = archive("a", noise=0), archive("b", noise=0, slowed={"k7": 1.03})
+    status, output, _ = compare(a, b, "--fail-on-slower", 2, "--json")
+    assert "k7 at 4096 is 3.0% slower" in status
+    assert len(json.loads(output)) == 3
+    assert compare(a, b, "--fail-on-slower", 5)[0] == 0
+    assert compare(b, a, "--fail-on-slower", 0)[0] == 0
+    assert [compare(a, b, "--fail-on-slower", bad)[0] for bad in ("-1", "nan", "much")] == [2, 2, 2]
+
+
+def test_a_gate_that_cannot_judge_says_so(archive, compare):
+    status, _, notes = compare(archive("a"), archive("b", cublas="12.4", slowed={"k7": 2}), "--fail-on-slower", 2)
+    assert status == 0
+    assert "warning: B ran with another cuBLAS" in notes
+
+
+def test_a_run_that_ended_early_is_compared_on_what_it_has(archive, compare):
+    status, output, _ = compare(archive("a"), archive("b", without=["shapes.txt"]), "--json")
+    assert (status, len(json.loads(output))) == (0, 3)
+
+
+def test_an_unusable_archive_is_named(archive, compare, tmp_path):
+    good, untimed = archive("good"), archive("untimed", without=["timing.txt", "shapes.txt"])
+    nameless = archive("nameless", compiler_flags=None)
+    (tmp_path / "cut.tgz").write_bytes(good.read_bytes()[:500])
+    for bad in (untimed, nameless, tmp_path / "cut.tgz", tmp_path / "absent.tgz", tmp_path):
+        status, output, _ = compare(good, bad)
+        assert (status.startswith(f"error: {bad}"), output) == (True, "")

@@ -1,0 +1,105 @@
+"""`ridgepoint compare`."""
+
+import math
+import sys
+from collections import Counter
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
+from ridgepoint.errors import RidgepointError
+
+if TYPE_CHECKING:
+    from ridgepoint.compare.differences import Difference, Unmatched
+
+app = typer.Typer()
+
+VERDICTS = ("faster", "slower", "same", "unclear")
+
+
+def _percentage(value: float | None) -> float | None:
+    if value is not None and not 0 <= value < math.inf:
+        raise typer.BadParameter("give a percentage of 0 or more")
+    return value
+
+
+@app.command()
+def compare(
+    a: Annotated[Path, typer.Argument(metavar="A.tgz", help="The archive of the run before.")],
+    b: Annotated[Path, typer.Argument(metavar="B.tgz", help="The archive of the run after.")],
+    fail_on_slower: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PCT",
+            callback=_percentage,
+            help="Exit with 1 if a kernel is `slower` by more than PCT percent, or worked in A and fails in B.",
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Judge each kernel and shape of two runs on its ratio to cuBLAS. A ratio above 1 means that B is faster."""
+    from ridgepoint.compare.differences import differences, only_in
+    from ridgepoint.compare.gate import regressions
+    from ridgepoint.compare.side import read_archive
+    from ridgepoint.compare.verdicts import incomparable, judge
+
+    before, after = read_archive(a), read_archive(b)
+    rows, lost = judge(before, after), only_in(before, after)
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_table(lines := list(map(_spelt, rows)), list(lines[0]))
+        print()
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        print(f"A: {before.caption}\nB: {after.caption}")
+        _print_differences(differences(before, after))
+        _print_unmatched("A", "B", lost)
+        _print_unmatched("B", "A", only_in(after, before))
+        counts = Counter(row["verdict"] for row in rows)
+        print("\n" + ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS))
+
+    if not rows:
+        warn("the runs timed no kernel at the same shape, so nothing was judged")
+    elif obstacle := incomparable(before, after):
+        warn(f"B ran with {obstacle}, so every verdict is `unclear`, and none can fail --fail-on-slower")
+    if fail_on_slower is not None and (found := regressions(rows, lost, fail_on_slower)):
+        raise RidgepointError(f"{b} fails --fail-on-slower {fail_on_slower:g}: {'; '.join(found)}")
+
+
+def _spelt(row: dict[str, Any]) -> dict[str, str]:
+    from ridgepoint.tabulate.views import duration, significant
+
+    return {
+        "shape": row["shape"],
+        "kernel": row["kernel"],
+        "A": duration(row["a_ms"]),
+        "B": duration(row["b_ms"]),
+        "A × cuBLAS": significant(row["a_vs_cublas"]),
+        "B × cuBLAS": significant(row["b_vs_cublas"]),
+        "ratio": f"{row['ratio']:.3f}",
+        "interval": "-" if math.isnan(row["low"]) else f"{row['low']:.3f} to {row['high']:.3f}",
+        "margin": f"{row['margin_pct']:.1f}%",
+        "verdict": row["verdict"] + (f": {row['reason']}" if row["reason"] else ""),
+    }
+
+
+def _print_differences(found: "list[Difference]") -> None:
+    print()
+    if found:
+        print_table(({"what differs": what, "A": a, "B": b} for what, a, b in found), ["what differs", "A", "B"])
+    else:
+        print("The card, the tools, the sources, the flags and the compiled code are the same.")
+
+
+def _print_unmatched(side: str, other: str, found: "list[Unmatched]") -> None:
+    if found:
+        columns = [f"timed only in {side}", f"in {other}", "at"]
+        cells = [
+            (kernel, ": ".join(filter(None, [status, note])) or "not run", ", ".join(shapes))
+            for kernel, shapes, status, note in found
+        ]
+        print()
+        print_table((dict(zip(columns, row, strict=True)) for row in cells), columns)

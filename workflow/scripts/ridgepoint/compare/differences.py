@@ -1,0 +1,52 @@
+"""What differs between two runs besides their times, and what only one of them timed."""
+
+from typing import Any, NamedTuple
+
+from ridgepoint.compare.side import Side
+from ridgepoint.tabulate.measurements import PLACE, timed
+
+
+class Difference(NamedTuple):
+    what: str
+    a: str
+    b: str
+
+
+class Unmatched(NamedTuple):
+    """Times that one run has and the other lacks."""
+
+    kernel: str
+    shapes: list[str]
+    status: str  # in the run that lacks them; "" if it did not try
+    note: str
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in ("", "declined")
+
+
+def differences(a: Side, b: Side) -> list[Difference]:
+    found = _unequal(a.facts, b.facts)
+    for kernel in (name for name in a.kernels if name in b.kernels):
+        found += _unequal(a.kernels[kernel], b.kernels[kernel], f"{kernel}: ")
+    return found
+
+
+def only_in(side: Side, other: Side) -> list[Unmatched]:
+    keys = [*PLACE, "kernel"]
+    matched = set(timed(other.measured)[keys].itertuples(index=False, name=None))
+    refused = other.measured[other.measured["status"] != "ok"].set_index(keys)
+    outcomes = dict(zip(refused.index, zip(refused["status"], refused["note"], strict=True), strict=True))
+    unbuilt = {name: ("not_built", "") for name, facts in other.kernels.items() if facts["build"] != "ok"}
+
+    shapes: dict[tuple[str, str, str], list[str]] = {}
+    for key in timed(side.measured)[keys].drop_duplicates().itertuples(index=False):
+        if key not in matched:
+            status, note = outcomes.get(key) or unbuilt.get(key.kernel, ("", ""))
+            shapes.setdefault((key.kernel, status, note), []).append(key.shape)
+    return [Unmatched(kernel, names, status, note) for (kernel, status, note), names in shapes.items()]
+
+
+def _unequal(a: dict[str, Any], b: dict[str, Any], prefix: str = "") -> list[Difference]:
+    pairs = {what: (str(a.get(what, "")), str(b.get(what, ""))) for what in a | b}
+    return [Difference(prefix + what, old or "none", new or "none") for what, (old, new) in pairs.items() if old != new]

@@ -1,0 +1,67 @@
+"""A kernel's ratio to cuBLAS in one run, and how well the run pins it down."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+from ridgepoint.compare.side import Side
+from ridgepoint.tabulate.measurements import BASELINE, PLACE, timed
+
+# The stage, shape, m, n and k, then the kernel.
+Key = tuple[Any, ...]
+Rounds = dict[int, dict[str, Any]]
+
+# For normal samples, the standard deviation over the interquartile range, and a median's variance over a mean's.
+SIGMA_PER_IQR = 0.7413
+MEDIAN_VARIANCE_FACTOR = math.pi / 2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    ms: float
+    cublas_ms: float
+    variance: float  # of the ratio's logarithm
+    freedom: int  # the variance's degrees of freedom; 0 if nothing was repeated
+    unit: str
+    flags: frozenset[str]  # the kernel's and cuBLAS's
+
+    @property
+    def vs_cublas(self) -> float:
+        return self.cublas_ms / self.ms
+
+
+def estimates(side: Side) -> dict[Key, Estimate]:
+    """For each kernel and shape that has a time beside cuBLAS's."""
+    rounds: dict[Key, Rounds] = {}
+    for row in timed(side.measured).to_dict("records"):
+        rounds.setdefault(tuple(row[field] for field in [*PLACE, "kernel"]), {})[row["round"]] = row
+    baselines = {key: rounds.get((*key[:-1], BASELINE), {}) for key in rounds}
+    return {key: _estimate(own, baselines[key]) for key, own in rounds.items() if own.keys() & baselines[key].keys()}
+
+
+def _estimate(own: Rounds, baseline: Rounds) -> Estimate:
+    pairs = [(row, baseline[number]) for number, row in own.items() if number in baseline]
+    rows = [row for pair in pairs for row in pair]
+    variance = sum(_variance_of_median(row["samples"]) for row in rows) / len(pairs) ** 2
+    freedom = sum(min(len(row["samples"]) for row in pair) - 1 for pair in pairs)
+    if len(pairs) > 1:
+        # Rounds also show what changes more slowly than samples. A few rounds may agree by luck: take the larger.
+        across = statistics.variance(math.log(cublas["ms"] / row["ms"]) for row, cublas in pairs) / len(pairs)
+        variance, freedom = max(variance, across), len(pairs) - 1
+    return Estimate(
+        ms=statistics.median(row["ms"] for row, _ in pairs),
+        cublas_ms=statistics.median(cublas["ms"] for _, cublas in pairs),
+        variance=variance,
+        freedom=freedom,
+        unit=rows[0]["unit"],
+        flags=frozenset(flag for row in rows for flag in row["flags"].split(",") if flag),
+    )
+
+
+def _variance_of_median(samples: list[float]) -> float:
+    """From the quartiles, which one interrupted launch does not move."""
+    if len(samples) < 2:
+        return 0.0
+    low, _, high = statistics.quantiles(map(math.log, samples), method="inclusive")
+    return MEDIAN_VARIANCE_FACTOR * (SIGMA_PER_IQR * (high - low)) ** 2 / len(samples)

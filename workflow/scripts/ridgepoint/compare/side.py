@@ -1,0 +1,91 @@
+"""One of the two runs, read from the raw records in its archive."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import read_json
+from ridgepoint.pack.unpack import unpacked
+from ridgepoint.runs.caption import caption
+from ridgepoint.sass.table import counts_by_kernel
+from ridgepoint.tabulate.measurements import in_order, read_measurements
+
+STAGES = ("timing", "shapes")
+HASH_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Side:
+    caption: str
+    facts: dict[str, Any]  # of the run, by the names under which differences are listed
+    kernels: dict[str, dict[str, Any]]  # the same for each kernel
+    measured: pd.DataFrame
+
+
+def read_archive(path: Path) -> Side:
+    with unpacked(path) as folder:
+        try:
+            return read_side(folder)
+        except RidgepointError as error:
+            raise RidgepointError(f"{path}: {error}") from error
+        except (KeyError, TypeError, ValueError) as error:
+            raise RidgepointError(
+                f"{path}: run.json or build.json is not as ridgepoint writes it ({error!r}); pack the run again"
+            ) from error
+
+
+def read_side(folder: Path) -> Side:
+    """A run that failed part-way is compared on what it has."""
+    run = read_json(folder / "run.json")
+    stages = [stage for stage in STAGES if (folder / f"{stage}.txt").is_file()]
+    if not run["gpu"] or not stages:
+        raise RidgepointError("it holds no SGEMM timing; give the archive of a run that reached that stage")
+    built, sass = read_json(folder / "build.json")["kernels"], counts_by_kernel(folder)
+    return Side(
+        caption=caption(run),
+        facts=_of_run(run),
+        kernels={name: _of_kernel(kernel, sass.get(name, {})) for name, kernel in built.items()},
+        measured=in_order(read_measurements(folder, stages), run["settings"]["kernels"]),
+    )
+
+
+def _of_run(run: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "GPU model": run["gpu"]["name"],
+        "card": run["gpu"]["uuid"],
+        "architecture": run["gpu"]["arch"],
+        "driver": run["driver"],
+        "toolkit": run["toolkit"],
+        "cuBLAS": run["cublas"],
+        "compiler flags": " ".join(run["compiler_flags"]),
+        "sources": run["source_hash"][:HASH_DIGITS],
+        "binary": run["binary_hash"][:HASH_DIGITS],
+        "git commit": (run["git_commit"] or "")[:HASH_DIGITS],
+        "ridgepoint": run["ridgepoint"],
+        "rounds": run["settings"]["rounds"],
+        "samples": run["settings"]["samples"],
+    }
+
+
+def _of_kernel(kernel: dict[str, Any], sass: dict[str, int]) -> dict[str, Any]:
+    """A resource is the set of values that the kernel's GPU functions have."""
+    resources = ("registers", "shared_bytes", "stack_bytes", "spill_store_bytes", "spill_load_bytes")
+    return {
+        "build": kernel["status"],
+        "source": kernel["source_hash"][:HASH_DIGITS],
+        "flags": " ".join(kernel["flags"]),
+        "defines": " ".join(f"{macro}={value}" for macro, value in kernel["defines"].items()),
+        "accuracy": kernel["accuracy"],
+        **{
+            name.replace("_", " "): _each_once(function[name] for function in kernel["functions"]) for name in resources
+        },
+        **{f"SASS {column}": count for column, count in sass.items()},
+    }
+
+
+def _each_once(values: Iterable[int]) -> str:
+    return ", ".join(map(str, sorted(set(values))))

@@ -1,0 +1,76 @@
+"""Whether a kernel is faster or slower in B than in A, by more than noise and drift."""
+
+import math
+from typing import Any
+
+from scipy.special import stdtrit
+
+from ridgepoint.compare.estimate import Estimate, estimates
+from ridgepoint.compare.side import Side
+from ridgepoint.tabulate.measurements import BASELINE, PLACE
+from ridgepoint.tabulate.views import on_tensor_cores
+
+# Every verdict rests on one end of the interval at a time, so each end holds at 95%.
+ONE_SIDED_CONFIDENCE = 0.95
+
+# How far the same code's ratio to cuBLAS may drift from one run to the next.
+MARGIN = 0.015
+# Tensor cores run into the power limit, where the clock depends on the card and its temperature.
+TENSOR_MARGIN = 0.025
+# Launch and event latency, which weigh on short kernels.
+MARGIN_MS = 0.002
+
+
+def judge(a: Side, b: Side) -> list[dict[str, Any]]:
+    """A row for each kernel and shape that both runs timed."""
+    before, after = estimates(a), estimates(b)
+    obstacle = incomparable(a, b)
+    return [
+        dict(zip([*PLACE, "kernel"], key, strict=True)) | _judged(key[-1], before[key], after[key], obstacle)
+        for key in before
+        if key in after
+    ]
+
+
+def incomparable(a: Side, b: Side) -> str:
+    """Why ratios to cuBLAS mean different things in the two runs, if they do."""
+    return " and ".join(f"another {fact}" for fact in ("GPU model", "cuBLAS") if a.facts[fact] != b.facts[fact])
+
+
+def _judged(kernel: str, a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:
+    ratio, margin = b.vs_cublas / a.vs_cublas, _margin(a, b)
+    reach = 1 if kernel == BASELINE else math.exp(_half_width(a, b))
+    low, high = ratio / reach, ratio * reach
+    if obstacle:
+        verdict, reason = "unclear", obstacle
+    elif "other_process" in a.flags | b.flags:
+        verdict, reason = "unclear", "another process was on the GPU"
+    elif math.isnan(reach):
+        verdict, reason = "unclear", "one sample gives no interval"
+    elif low > 1 + margin:
+        verdict, reason = "faster", ""
+    elif high < 1 / (1 + margin):
+        verdict, reason = "slower", ""
+    elif low >= 1 / (1 + margin) and high <= 1 + margin:
+        verdict, reason = "same", ""
+    else:
+        verdict, reason = "unclear", "the interval crosses the margin"
+    return {
+        **{"ratio": ratio, "verdict": verdict, "reason": reason, "low": low, "high": high, "margin_pct": 100 * margin},
+        **{"a_ms": a.ms, "b_ms": b.ms, "a_vs_cublas": a.vs_cublas, "b_vs_cublas": b.vs_cublas},
+    }
+
+
+def _half_width(a: Estimate, b: Estimate) -> float:
+    """Of Welch's interval for the difference of the two logarithms."""
+    if not (a.freedom and b.freedom):
+        return math.nan
+    if not (variance := a.variance + b.variance):
+        return 0.0
+    freedom = 1 / sum((side.variance / variance) ** 2 / side.freedom for side in (a, b))
+    return float(stdtrit(freedom, ONE_SIDED_CONFIDENCE)) * math.sqrt(variance)
+
+
+def _margin(a: Estimate, b: Estimate) -> float:
+    relative = TENSOR_MARGIN if on_tensor_cores(a.unit) or on_tensor_cores(b.unit) else MARGIN
+    return max(relative, MARGIN_MS / min(a.ms, b.ms, a.cublas_ms, b.cublas_ms))
