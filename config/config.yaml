@@ -35,6 +35,9 @@ model:
   config: null
   tokens: [1, 32, 2048]
 
+# Verified but not timed: a square just past a tile boundary, and the next multiple of 4.
+boundary_size: 4097
+
 rounds: 3
 # Launches timed in a round; a kernel that would overrun the budget takes fewer.
 samples: 15
@@ -62,7 +65,56 @@ random_shapes:
 
 # ---- Collectives ----
 
-collectives: {}
+# docs/collectives-settings.md explains these, and examples/collectives/ is a whole site.
+collectives:
+  # Setting one of these five makes the study part of `all`.
+  hosts: null  # such as node[01-04]
+  hosts_file: null
+  nodes: null  # this many nodes of a Slurm allocation
+  shared_gpu_ranks: []  # such as [2, 4], all on this machine's GPU
+  logs: []  # analyse these files or folders, and measure nothing
+
+  ranks_per_node: 8
+  node_counts: []  # empty: from all nodes down to one
+  operations: [all_gather, all_reduce, broadcast, reduce_scatter, reduce]
+  algorithms:
+    all_gather: [ring]
+    all_reduce: [tree, ring]
+    broadcast: [ring]
+    reduce_scatter: [ring]
+    reduce: [ring]
+  # Add ll128 only where the hardware supports it; elsewhere it can corrupt data.
+  protocols: [ll, simple]
+  min_bytes: 1K
+  max_bytes: null  # 1G, or 16M on a shared GPU
+  step_factor: 2
+  datatype: float
+  iterations: 20
+  warmup: 5
+  repeats: 5
+  timeout_s: 300
+  pause_s: 0
+  retry_failed: false
+
+  program: null  # such as /opt/rccl-tests/{collective}_perf; unset, our own CuPy benchmark
+  program_args: []
+  wrapper: null
+  launcher: mpirun
+  launcher_args: []
+  gres: null  # for each node under Slurm; unset, gpu:<ranks_per_node>
+  modules: []
+  mca: {}
+  ucx: {}
+  env: {}
+  export: [LD_LIBRARY_PATH]
+
+  min_gain: 0.05
+  trust_single_repeat: false
+
+  # Set to patch and rebuild this NCCL or RCCL tree, instead of using the tuner plugin.
+  source_tree: null
+  build_command: CXX=hipcc cmake {source} && cmake --build . --parallel {jobs}
+  build_modules: []
 
 # ---- Fixpipe ----
 
@@ -79,5 +131,4 @@ fixpipe:
     11: {path: "L0C→L1, float→half", parallel: 64, size: 2, dual: 1, head: 26, mhz: 1650, chip: dav-3510}
     12: {path: "L0C→L1, float→int8", parallel: 64, size: 1, dual: 1, head: 26, mhz: 1650, chip: dav-3510}
     13: {path: "L0C→UB, float, one destination", parallel: 32, size: 4, dual: 1, head: 26, mhz: 1650, chip: dav-3510}
-    14:
-      {path: "L0C→UB, float, two destinations (M split)", parallel: 32, size: 4, dual: 2, head: 26, mhz: 1650, chip: dav-3510}
+    14: {path: "L0C→UB, float, two destinations (M split)", parallel: 32, size: 4, dual: 2, head: 26, mhz: 1650, chip: dav-3510}

@@ -4,7 +4,7 @@
 
 constexpr int BM = 32, BN = 32;
 
-__global__ void __launch_bounds__(BM* BN) naive(const SgemmArgs args) {
+__global__ void __launch_bounds__(BM * BN) naive(const SgemmArgs args) {
   const TileOrigin tile = tile_origin<BM, BN>(args);
   const int64_t row = tile.row + threadIdx.x, col = tile.col + threadIdx.y;
   if (row >= args.m || col >= args.n) return;

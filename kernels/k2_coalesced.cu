@@ -3,7 +3,7 @@
 
 constexpr int BM = 32, BN = 32;
 
-__global__ void __launch_bounds__(BM* BN) coalesced(const SgemmArgs args) {
+__global__ void __launch_bounds__(BM * BN) coalesced(const SgemmArgs args) {
   const TileOrigin tile = tile_origin<BM, BN>(args);
   const int64_t row = tile.row + threadIdx.y, col = tile.col + threadIdx.x;
   if (row >= args.m || col >= args.n) return;

@@ -5,7 +5,7 @@
 constexpr int BM = 32, BN = 32, BK = 32;
 static_assert(BM == BK && BN == BK, "each thread loads one element of each tile");
 
-__global__ void __launch_bounds__(BM* BN) shared_tiles(const SgemmArgs args) {
+__global__ void __launch_bounds__(BM * BN) shared_tiles(const SgemmArgs args) {
   __shared__ float a_tile[BM][BK], b_tile[BK][BN];
   const TileOrigin tile = tile_origin<BM, BN>(args);
   const int x = threadIdx.x, y = threadIdx.y;

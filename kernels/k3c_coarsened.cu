@@ -5,7 +5,7 @@ constexpr int BM = 32, BN = 128, BK = 32, TN = 4;
 constexpr int LANES = BN / TN;
 static_assert(BM == BK && LANES == BK, "each thread loads one element of A's tile and TN of B's");
 
-__global__ void __launch_bounds__(BM* LANES) coarsened(const SgemmArgs args) {
+__global__ void __launch_bounds__(BM * LANES) coarsened(const SgemmArgs args) {
   __shared__ float a_tile[BM][BK], b_tile[BK][BN];
   const TileOrigin tile = tile_origin<BM, BN>(args);
   const int x = threadIdx.x, y = threadIdx.y;

@@ -6,7 +6,7 @@ constexpr int BM = 32, BN = 32, BK = 32, TM = 8;
 constexpr int WARPS = BM / TM;
 static_assert(BM == BK && BN == BK, "each thread loads TM elements of each tile");
 
-__global__ void __launch_bounds__(BN* WARPS) register_column(const SgemmArgs args) {
+__global__ void __launch_bounds__(BN * WARPS, 4) register_column(const SgemmArgs args) {
   __shared__ float a_tile[BM][BK], b_tile[BK][BN];
   const TileOrigin tile = tile_origin<BM, BN>(args);
   const int x = threadIdx.x, y = threadIdx.y * TM;

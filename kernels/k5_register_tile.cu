@@ -5,7 +5,7 @@ constexpr int BM = 32, BN = 128, BK = 32, TM = 8, TN = 4;
 constexpr int LANES = BN / TN, WARPS = BM / TM;
 static_assert(BM == BK && LANES == BK, "each thread loads TM elements of A's tile and TM×TN of B's");
 
-__global__ void __launch_bounds__(LANES* WARPS) register_tile(const SgemmArgs args) {
+__global__ void __launch_bounds__(LANES * WARPS, 3) register_tile(const SgemmArgs args) {
   __shared__ float a_tile[BM][BK], b_tile[BK][BN];
   const TileOrigin tile = tile_origin<BM, BN>(args);
   const int x = threadIdx.x, y = threadIdx.y * TM;

@@ -16,7 +16,7 @@ __device__ void store_four(const SgemmArgs& args, float* to, const float (&sums)
                                     args.alpha * sums[2] + args.beta * old.z, args.alpha * sums[3] + args.beta * old.w};
 }
 
-__global__ void __launch_bounds__(LANES* WARPS) vectorised(const SgemmArgs args) {
+__global__ void __launch_bounds__(LANES * WARPS) vectorised(const SgemmArgs args) {
   // The padding puts the two halves of a sector on different banks when they are stored transposed.
   __shared__ __align__(16) float a_tile[BK][BM + 4];
   __shared__ float4 b_tile[BK][LANES];
@@ -27,14 +27,15 @@ __global__ void __launch_bounds__(LANES* WARPS) vectorised(const SgemmArgs args)
   float sums[TM][TN] = {};
   for (int64_t k0 = 0; k0 < args.k; k0 += BK) {
 #pragma unroll
-    for (int i = x / 2; i < x / 2 + BM; i += LANES / 2) {
-      const int k = y + x % 2 * 4;
+    for (int half = 0; half < 2; ++half) {
+      const int i = half * BM / 2 + x / 2, k = y + x % 2 * 4;
       const float4 a =
           four_or_zero(&args.a[(tile.row + i) * args.lda + k0 + k], tile.row + i < args.m && k0 + k < args.k);
       a_tile[k][i] = a.x, a_tile[k + 1][i] = a.y, a_tile[k + 2][i] = a.z, a_tile[k + 3][i] = a.w;
     }
 #pragma unroll
-    for (int k = y; k < y + TM; ++k) {
+    for (int i = 0; i < TM; ++i) {
+      const int k = y + i;
       b_tile[k][x] = four_or_zero(&args.b[(k0 + k) * args.ldb + col], k0 + k < args.k && col < args.n);
     }
     __syncthreads();

@@ -34,6 +34,7 @@ properties:
     properties:
       config: {type: [string, "null"]}
       tokens: {type: array, minItems: 1, uniqueItems: true, items: *side}
+  boundary_size: *side
   rounds: {type: integer, minimum: 1, maximum: 100}
   samples: {type: integer, minimum: 1, maximum: 10000}
   sample_budget_ms: {type: number, exclusiveMinimum: 0}
@@ -64,6 +65,7 @@ properties:
           type: string
           pattern: '^[A-Za-z_]\w*\Z'
           description: the name of a Python function
+        arrays: {enum: [cupy, torch]}
         accuracy: {enum: [fp32, tf32]}
         include: {type: array, items: {type: string}}
         flags: {type: array, items: {type: string}}

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
         with scratch.open("rb") as written:

@@ -1,4 +1,4 @@
-"""Finding CUDA's programs: in NVIDIA's wheels, on PATH, or in a toolkit's usual folder."""
+"""Finding CUDA's programs and libraries."""
 
 import os
 import shutil
@@ -8,11 +8,19 @@ from pathlib import Path
 from ridgepoint.errors import RidgepointError
 
 
+def preferred_toolkits() -> list[Path]:
+    """The toolkit that the user names, then NVIDIA's wheels, which are pinned to match CuPy."""
+    named = [Path(folder) for folder in [os.environ.get("RIDGEPOINT_CUDA_HOME")] if folder]
+    return named + [folder for entry in sys.path if (folder := Path(entry, "nvidia", "cu13")).is_dir()]
+
+
+def system_toolkit() -> Path:
+    return Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+
+
 def _search_path() -> str:
-    """The wheels come first, because they are pinned to match CuPy."""
-    wheels = [Path(entry) / "nvidia" / "cu13" / "bin" for entry in sys.path]
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
-    return os.pathsep.join([*(str(folder) for folder in wheels if folder.is_dir()), *os.get_exec_path(), str(toolkit)])
+    preferred = [str(toolkit / "bin") for toolkit in preferred_toolkits()]
+    return os.pathsep.join([*preferred, *os.get_exec_path(), str(system_toolkit() / "bin")])
 
 
 def find_tool(name: str) -> Path | None:
@@ -29,5 +37,5 @@ def require_tool(name: str) -> Path:
 
 
 def tool_environment() -> dict[str, str]:
-    """For running a tool that calls another, as cuobjdump calls nvdisasm."""
-    return os.environ | {"PATH": _search_path()}
+    """For running a tool that calls another, as cuobjdump calls nvdisasm, with numbers printed the C way."""
+    return os.environ | {"PATH": _search_path(), "LC_NUMERIC": "C"}

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ridgepoint.cli import bench, compare, fixpipe, new, roofline, run, sass, stages
+from ridgepoint.cli import bench, collectives, compare, fixpipe, new, roofline, run, sass, stages
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.add_typer(new.app)
 app.add_typer(sass.app)
 app.add_typer(roofline.app)
 app.add_typer(compare.app)
+app.add_typer(collectives.app, name="collectives")
 app.add_typer(fixpipe.app)
 app.add_typer(stages.app, name="stage", hidden=True)
 

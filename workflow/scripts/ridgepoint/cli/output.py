@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print nothing but one JSON value.")]
@@ -19,7 +19,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    table = Table(*(Text(column) for column in columns), box=None, pad_edge=False)
+    table = Table(*(Column(Text(column)) for column in columns), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(_cell(row.get(column))) for column in columns))
     # Never narrower than the table: a number cut short is a wrong number.

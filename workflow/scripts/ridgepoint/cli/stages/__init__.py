@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
-from ridgepoint.cli.stages import counters, derive, fixpipe
+from ridgepoint.cli.stages import collectives, counters, derive, fixpipe, sgemm
 
 app = typer.Typer()
+app.add_typer(sgemm.app)
+app.add_typer(collectives.app)
 app.add_typer(fixpipe.app)
 app.add_typer(counters.app)
 app.add_typer(derive.app)

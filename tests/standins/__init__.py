@@ -1,0 +1,90 @@
+"""A made-up GPU machine: stand-ins for CuPy, NVML and CUDA's programs, so that the real workflow runs on a CPU.
+
+Kernels compute on the CPU, and every time that they give is made up. STANDIN_* variables steer them:
+UUID (the card's), OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or `fail` for
+profiles alone), SANITIZER (the name of a kernel in which it finds a race) and DELAY_US (added to each launch).
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import yaml
+
+HERE = Path(__file__).parent
+CHECKOUT = HERE.parents[1]
+
+SMALL_STUDY = {
+    "kernels": ["k0", "k1"],
+    "sizes": [64],
+    "shapes": [{"name": "thin", "m": 2, "n": 96, "k": 64}],
+    "boundary_size": 33,
+    "metrics_size": 64,
+    "roofline_size": 64,
+    "rounds": 2,
+    "samples": 3,
+}
+
+
+def plain_environment():
+    """A machine with no GPU, whatever this one has."""
+    package = str(CHECKOUT / "workflow" / "scripts")
+    path = os.pathsep.join(filter(None, [package, os.environ.get("PYTHONPATH")]))
+    return os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": path}
+
+
+def gpu_environment(folder):
+    """Lay a toolkit out under `folder`, and return the environment in which it and the card exist."""
+    toolkit = shutil.copytree(HERE / "cuda", folder / "cuda")
+    for program in (toolkit / "bin").iterdir():
+        program.write_text(program.read_text().replace("/usr/bin/env python3", sys.executable, 1))
+    (toolkit / "lib").mkdir()
+    cublas = ["g++", "-shared", "-fPIC", toolkit / "source/cublas.cpp", "-o", toolkit / "lib/libcublas.so.13"]
+    subprocess.run(cublas, check=True)
+    plain = plain_environment()
+    return plain | {
+        "CUDA_VISIBLE_DEVICES": "0",
+        "PYTHONPATH": f"{HERE / 'python'}{os.pathsep}{plain['PYTHONPATH']}",
+        "RIDGEPOINT_CUDA_HOME": str(toolkit),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "STANDIN_UUID": f"GPU-{uuid.uuid4()}",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+
+
+class WorkFolder:
+    """A user's folder, in which `ridgepoint` is run as they would run it."""
+
+    def __init__(self, path, environment, **config):
+        self.path, self.environment, self.results = path, environment, path / "results"
+        path.mkdir(parents=True, exist_ok=True)
+        if config:
+            (path / "config.yaml").write_text(yaml.safe_dump(config))
+
+    def ridgepoint(self, *arguments, status=0, **variables):
+        command = [sys.executable, "-m", "ridgepoint", *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.path, env=self.environment | variables, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def run(self, *arguments, status=0, **variables):
+        """Everything that the workflow printed."""
+        done = self.ridgepoint("run", *arguments, status=status, **variables)
+        return done.stderr + done.stdout
+
+    def runs(self):
+        return sorted(path.parent for path in self.results.glob("runs/*/run.json"))
+
+    def copy_to(self, path, environment=None):
+        shutil.copytree(self.path, path, dirs_exist_ok=True)
+        return WorkFolder(path, environment or self.environment)
+
+
+def jobs_in(output):
+    """The rules that Snakemake started, or would start, in order."""
+    lines = (line.strip().removeprefix("local") for line in output.splitlines())
+    return [line[5:-1] for line in lines if line.startswith("rule ") and line.endswith(":")]

@@ -1,0 +1,4 @@
+// Stand-in for each of our kernels.
+#include "cpu_sgemm.h"
+
+SGEMM_LAUNCHER(args, plan) { return args.plan_only ? SgemmStatus::ok : cpu_sgemm(args); }

@@ -1,0 +1,34 @@
+"""Stand-in for NVML: one made-up card."""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+NVML_CLOCK_SM, NVML_CLOCK_MEM, NVML_TEMPERATURE_GPU = 1, 2, 0
+
+ANSWERS = {
+    "nvmlInit": None,
+    "nvmlDeviceGetCount": 1,
+    "nvmlDeviceGetHandleByIndex": 0,
+    "nvmlDeviceGetHandleByUUID": 0,
+    "nvmlDeviceGetName": "Made-up GPU",
+    "nvmlDeviceGetUUID": os.environ["STANDIN_UUID"],
+    "nvmlDeviceGetCudaComputeCapability": (9, 0),
+    "nvmlDeviceGetMemoryInfo": SimpleNamespace(total=8 << 30, free=8 << 30),
+    "nvmlSystemGetDriverVersion": "580.0",
+    "nvmlSystemGetCudaDriverVersion": 13000,
+    "nvmlDeviceGetCurrentClocksThrottleReasons": 0,
+    "nvmlDeviceGetPowerUsage": 300_000,
+    "nvmlDeviceGetClockInfo": 1500,
+    "nvmlDeviceGetTemperature": 40,
+}
+globals().update({name: lambda *_, answer=answer: answer for name, answer in ANSWERS.items()})
+
+
+class NVMLError(Exception):
+    pass
+
+
+def nvmlDeviceGetComputeRunningProcesses(handle):
+    crowded = Path(os.environ.get("STANDIN_OTHERS", "/nonexistent")).exists()
+    return [SimpleNamespace(pid=pid) for pid in (4242, 4243) if crowded]

@@ -1,0 +1,20 @@
+rule build:
+    input:
+        str(requests.REQUEST),
+        # Preflight comes first, unless a login node builds while the GPU job waits in the queue.
+        [str(requests.PREFLIGHT)] if REQUEST.action == "measure" and REQUEST.build_on_gpu_node else [],
+    output:
+        "results/build/sgemm_all.so",
+        "results/build.json",
+        "results/sass_raw.txt",
+    log:
+        "results/logs/build.log",
+    localrule: not REQUEST.build_on_gpu_node
+    group:
+        "gpu" if REQUEST.build_on_gpu_node else None
+    conda:
+        CONDA
+    resources:
+        gpu_turn=1,
+    shell:
+        "python -m ridgepoint stage --log {log} build"

@@ -1,0 +1,1 @@
+"""`ridgepoint.sgemm`: the kernels as a library call."""

@@ -1,0 +1,106 @@
+"""The one binary, and the record of what went into it."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.build.catalog import Kernel, probes, with_dependencies
+from ridgepoint.build.resources import local_memory_use, parse_resources
+from ridgepoint.build.sources import kernel_hash, source_hash
+from ridgepoint.build.toolchain import compiler_flags, find_toolchain
+from ridgepoint.build.units import Unit, compile_units, disassemble, in_parallel, link
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import sha256
+from ridgepoint.launcher import Plan
+from ridgepoint.supervisor import Supervisor, WorkerLost
+
+log = logging.getLogger(__name__)
+
+# The targets that our kernels are tuned for. On these, local memory is a defect.
+NO_SPILL_ARCHS = ("sm_89", "sm_90a")
+DESCRIBE_TIMEOUT_S = 30
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: Path
+    record: dict[str, Any]  # the content of build.json
+    units: list[Unit]
+
+    def disassembly(self) -> str:
+        """The SASS of each kernel, taken from the objects that were linked, whose GPU code the linker leaves as is."""
+        objects = {u.kernel.name: u.object_file for u in self.units if u.object_file and u.kernel.kind != "probe"}
+        with in_parallel() as pool:
+            dumps = pool.map(disassemble, objects.values())
+            return "".join(f"// ridgepoint kernel: {name}\n{dump}\n" for name, dump in zip(objects, dumps, strict=True))
+
+
+def build(kernels: list[Kernel], arch: str) -> Binary:
+    toolchain = find_toolchain()
+    linked = with_dependencies(kernels)
+    log.info("Building %s for %s with nvcc %s", ", ".join(kernel.name for kernel in linked), arch, toolchain.version)
+    units = compile_units([kernel for kernel in linked if kernel.kind != "python"] + probes(), toolchain, arch)
+    for unit in units:
+        _judge(unit, arch)
+    path = link(units, toolchain)
+    by_name = {unit.kernel.name: unit for unit in units if unit.kernel.kind != "probe"}
+    with Supervisor("ridgepoint.build.describe:Describer", path) as describer:
+        entries = {
+            kernel.name: _entry(kernel, by_name.get(kernel.name), describer) | {"linked_only": kernel not in kernels}
+            for kernel in linked
+        }
+        cublas = describer.call("cublas_version", timeout=DESCRIBE_TIMEOUT_S)
+    record = {
+        "arch": arch,
+        "toolkit": toolchain.version,
+        "cublas": cublas,
+        "compiler_flags": compiler_flags(arch),
+        "source_hash": source_hash(kernels),
+        "binary_hash": sha256(path),
+        "kernels": entries,
+    }
+    return Binary(path, record, units)
+
+
+def _judge(unit: Unit, arch: str) -> None:
+    kernel = unit.kernel
+    if unit.object_file is None:
+        if kernel.sweep is None:
+            raise unit.failure()
+        log.warning("warning: variant %s does not compile: %s", kernel.name, _first_error(unit.log))
+    for use in local_memory_use(parse_resources(unit.log)):
+        if kernel.kind == "builtin" and arch in NO_SPILL_ARCHS:
+            raise RidgepointError(f"{kernel.file}: on {arch}, {use}. Lower its register use, or raise its limit")
+        log.warning("warning: %s: on %s, %s", kernel.name, arch, use)
+
+
+def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor) -> dict[str, Any]:
+    plan, reason = Plan(), ""
+    if unit and unit.object_file is None:
+        reason = f"does not compile: {_first_error(unit.log)}"
+    elif unit:
+        try:
+            plan = describer.call("describe", kernel.symbol, timeout=DESCRIBE_TIMEOUT_S)
+        except WorkerLost as lost:
+            reason = f"its launcher {lost.status} when asked only for its plan: {lost}"
+    return {
+        "kind": kernel.kind,
+        "idea": kernel.idea,
+        "source_hash": kernel_hash(kernel),
+        "flags": list(kernel.flags),
+        "sweep": kernel.sweep,
+        "defines": kernel.defines,
+        "status": "failed" if reason else "ok",
+        "reason": reason,
+        **plan.arithmetic(kernel.accuracy),
+        "has_portable_path": plan.has_portable_path,
+        "loads_per_fma": plan.loads_per_fma or None,
+        "uses": list(kernel.uses),
+        "functions": parse_resources(unit.log) if unit else [],
+    }
+
+
+def _first_error(message: str) -> str:
+    lines = message.splitlines()
+    return next((line for line in lines if "error" in line), lines[0]).strip()

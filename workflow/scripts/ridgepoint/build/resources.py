@@ -1,0 +1,30 @@
+"""What `ptxas -v` says each GPU function uses."""
+
+import re
+from typing import Any
+
+FIGURES = {
+    "registers": r"Used (\d+) registers",
+    "shared_bytes": r"(\d+) bytes smem",
+    "stack_bytes": r"(\d+) bytes (?:stack frame|cumulative stack size)",
+    "spill_store_bytes": r"(\d+) bytes spill stores",
+    "spill_load_bytes": r"(\d+) bytes spill loads",
+}
+
+
+def parse_resources(log: str) -> list[dict[str, Any]]:
+    """A row per entry function. What ptxas lists for the functions that it calls counts as its own."""
+    _, *parts = re.split(r"Compiling entry function '([^']+)'", log)
+    return [
+        {"name": name} | {key: max(map(int, re.findall(pattern, text)), default=0) for key, pattern in FIGURES.items()}
+        for name, text in zip(parts[::2], parts[1::2], strict=True)
+    ]
+
+
+def local_memory_use(functions: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"{function['name']} has a {function['stack_bytes']}-byte stack frame "
+        f"and spills {function['spill_store_bytes']} bytes"
+        for function in functions
+        if function["stack_bytes"] or function["spill_store_bytes"]
+    ]

@@ -1,0 +1,36 @@
+"""Fingerprints of kernel sources, by content, so that touching or moving a file changes nothing."""
+
+import re
+from pathlib import Path
+
+from ridgepoint.assets import KERNELS
+from ridgepoint.build.catalog import Kernel, probes, with_dependencies
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import digest, sha256
+
+INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
+
+
+def include_folders(kernel: Kernel) -> list[Path]:
+    return [KERNELS / "include", *map(Path, kernel.include)]
+
+
+def kernel_hash(kernel: Kernel) -> str:
+    """Covers the file and every header that it reaches outside the toolkit."""
+    if not kernel.file.is_file():
+        raise RidgepointError(f"kernel `{kernel.name}`: {kernel.file} does not exist; correct its path")
+    folders = include_folders(kernel) + [Path(flag[2:]) for flag in kernel.flags if flag.startswith("-I")]
+    files = [kernel.file.resolve()]
+    for file in files:
+        for name in INCLUDE.findall(file.read_bytes()):
+            candidates = (folder / name.decode(errors="replace") for folder in [file.parent, *folders])
+            header = next((path.resolve() for path in candidates if path.is_file()), None)
+            if header and header not in files:
+                files.append(header)
+    return digest([sha256(file) for file in files])
+
+
+def source_hash(kernels: list[Kernel]) -> str:
+    return digest(
+        {kernel.name: [kernel_hash(kernel), kernel.flags] for kernel in with_dependencies(kernels) + probes()}
+    )

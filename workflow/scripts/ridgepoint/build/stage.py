@@ -1,0 +1,22 @@
+"""The build as a rule runs it."""
+
+from ridgepoint.build.binary import build
+from ridgepoint.build.catalog import select
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import copy, write_json, write_text
+from ridgepoint.gpu.card import find_card
+from ridgepoint.runs.settings import Settings
+from ridgepoint.runs.store import BINARY, RESULTS
+
+
+def build_results(settings: Settings) -> None:
+    binary = build(select(settings["kernels"], settings["own_kernels"]), settings["arch"] or _present_arch())
+    copy(binary.path, RESULTS / "build" / BINARY)
+    write_text(RESULTS / "sass_raw.txt", binary.disassembly())
+    write_json(RESULTS / "build.json", binary.record)
+
+
+def _present_arch() -> str:
+    if card := find_card():
+        return card.arch
+    raise RidgepointError("no GPU is visible, so name the target to build for, as in `--config arch=sm_90a`")

@@ -1,0 +1,35 @@
+"""`ridgepoint bench`"""
+
+from typing import Annotated
+
+import typer
+
+from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
+
+app = typer.Typer()
+
+DEFAULT_SIZE = 4096
+COLUMNS = ("kernel", "m", "n", "k", "ms", "gflops", "vs_cublas", "error", "accuracy", "path")
+
+
+@app.command()
+def bench(
+    kernel: Annotated[str, typer.Argument(help="A kernel's name, such as k3 or k7-portable, or a .cu or .py file.")],
+    numbers: Annotated[list[int] | None, typer.Argument(metavar="[N [ITERS]] | M N K [ITERS]", min=1)] = None,
+    once: Annotated[bool, typer.Option("--once", help="One bare launch, for use under a profiler.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check one kernel against float64, and time it beside cuBLAS."""
+    from ridgepoint.measure import quick
+
+    numbers = numbers or [DEFAULT_SIZE]
+    if len(numbers) > 4:
+        raise typer.BadParameter("give N [ITERS], or M N K [ITERS]")
+    m, n, k, *iterations = numbers if len(numbers) > 2 else numbers[:1] * 2 + numbers
+    row = quick.launch_once(kernel, m, n, k) if once else quick.bench(kernel, m, n, k, *iterations)
+    if row["flags"]:
+        warn(f"seen while timing: {', '.join(row['flags'])}")
+    if as_json:
+        print_json(row)
+    else:
+        print_table([row], COLUMNS)

@@ -1,0 +1,81 @@
+"""Watching the card while kernels are timed: clocks, power, temperature, throttling and other processes."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+import pynvml
+
+from ridgepoint.gpu.card import Card
+
+PERIOD_S = 0.025
+# NVML's bits for the reasons that slow a busy card.
+THROTTLES = {0x04: "sw_power_cap", 0x08: "hw_slowdown", 0x20: "sw_thermal", 0x40: "hw_thermal", 0x80: "hw_power_brake"}
+
+
+class ClockLog:
+    def __init__(self, card: Card, stage: str) -> None:
+        self._card, self._stage = card, stage
+        self._lines: list[str] = []
+        self._flags: set[str] | None = None
+        self._mutex = threading.Lock()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    @contextmanager
+    def busy(self) -> Iterator[set[str]]:
+        """Yields the set that collects what is seen during the block. Even the shortest block is sampled."""
+        flags: set[str] = set()
+        self._flags = flags
+        try:
+            yield flags
+            self._sample()
+        finally:
+            with self._mutex:
+                self._flags = None
+
+    def take_lines(self) -> list[str]:
+        with self._mutex:
+            lines, self._lines = self._lines, []
+        return lines
+
+    def _watch(self) -> None:
+        while not self._stopped.wait(PERIOD_S):
+            self._sample()
+
+    def _sample(self) -> None:
+        with self._mutex:
+            reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0
+            throttles = [name for bit, name in THROTTLES.items() if reasons & bit]
+            milliwatts = self._ask(pynvml.nvmlDeviceGetPowerUsage)
+            cells = (
+                f"{time.time():.3f}",
+                self._stage,
+                self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
+                self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
+                milliwatts and round(milliwatts / 1000),
+                self._ask(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
+                int(self._flags is not None),
+                "+".join(throttles),
+            )
+            self._lines.append(",".join("" if cell is None else str(cell) for cell in cells))
+            if self._flags is not None:
+                self._flags.update(throttles)
+                if len(self._card.process_ids()) > 1:  # one is our worker
+                    self._flags.add("other_process")
+
+    def _ask(self, query: Callable[..., Any], *arguments: Any) -> Any:
+        """None for a sensor that this card lacks."""
+        with suppress(pynvml.NVMLError):
+            return query(self._card.handle, *arguments)
+        return None

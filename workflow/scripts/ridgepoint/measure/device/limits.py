@@ -1,0 +1,65 @@
+"""The worker's service for what the card itself can do: its roofs, and its copy engines."""
+
+import functools
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cupy
+
+from ridgepoint.launcher import UNITS
+from ridgepoint.measure.cases import Case
+from ridgepoint.measure.device.probes import address
+from ridgepoint.measure.device.stopwatch import Stopwatch
+
+SAMPLES = 9
+DRAM_READ_BYTES = 2 << 30
+COPY_SIZES = [1 << power for power in range(10, 31)]
+
+
+class Limits:
+    def __init__(self, binary: Path) -> None:
+        self._stopwatch = Stopwatch(binary)
+        self._probes = self._stopwatch.probes
+
+    def ceilings(self, shapes: dict[str, Case]) -> dict[str, Any]:
+        probes, attributes = self._probes, self._stopwatch.attributes
+        blocks = attributes["MultiProcessorCount"] * 8
+        # A quarter, because a line may be held by each of L2's two partitions.
+        in_l2 = self._random(1, attributes["L2CacheSize"] // 16)
+        return {
+            "ffma_gflops": self._best_rate(probes.ffma_roof, blocks, 500),
+            "tensor_fp16_gflops": self._best_rate(probes.tensor_roof, UNITS.index("tensor_fp16"), 1000),
+            "tensor_tf32_gflops": self._best_rate(probes.tensor_roof, UNITS.index("tensor_tf32"), 1000),
+            "dram_gbps": self._best_rate(probes.read, self._random(1, DRAM_READ_BYTES // 4)),
+            "l2_gbps": self._best_rate(probes.read, in_l2, 500),
+            "l1_gbps": self._best_rate(probes.l1_roof, in_l2, blocks, 1000),
+            "read_b_ms": {name: self._median(probes.read, self._random(c.k, c.n)) for name, c in shapes.items()},
+        }
+
+    def copies(self) -> list[tuple[str, int, float]]:
+        """Direction, bytes and microseconds. The host's side is pinned."""
+        runtime, stream, largest = cupy.cuda.runtime, cupy.cuda.get_current_stream().ptr, COPY_SIZES[-1]
+        source, target = (self._random(1, largest // 4) for _ in range(2))
+        host = cupy.cuda.alloc_pinned_memory(largest)
+        routes = {"d2d": (address(source), runtime.memcpyDeviceToDevice), "h2d": (host.ptr, runtime.memcpyHostToDevice)}
+        return [
+            (direction, size, 1000 * self._median(runtime.memcpyAsync, address(target), start, size, kind, stream))
+            for direction, (start, kind) in routes.items()
+            for size in COPY_SIZES
+        ]
+
+    def _random(self, rows: int, cols: int) -> Any:
+        cupy.get_default_memory_pool().free_all_blocks()
+        matrix = cupy.empty((rows, cols), cupy.float32)
+        self._probes.fill_uniform(matrix, seed=4)
+        return matrix
+
+    def _median(self, launch: Callable[..., object], *arguments: Any) -> float:
+        return statistics.median(self._stopwatch.samples(functools.partial(launch, *arguments), SAMPLES))
+
+    def _best_rate(self, probe: Callable[..., float], *arguments: Any) -> float:
+        """Billions of the probe's units a second. A roof is the best that was seen, not the typical."""
+        launch = functools.partial(probe, *arguments)
+        return launch() / min(self._stopwatch.samples(launch, SAMPLES)) / 1e6

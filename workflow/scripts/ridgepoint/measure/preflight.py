@@ -1,0 +1,42 @@
+"""Everything that could stop a run, found in seconds and before anything long."""
+
+import logging
+from typing import Any
+
+from ridgepoint.build.toolchain import find_toolchain
+from ridgepoint.build.tools import find_tool, require_tool
+from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.card import pin, require_card
+from ridgepoint.gpu.lock import gpu_lock
+from ridgepoint.measure import readiness, sanitizer
+from ridgepoint.measure.cases import verified_cases
+from ridgepoint.profile import ncu
+from ridgepoint.runs.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def preflight(settings: Settings, options: Settings) -> dict[str, Any]:
+    card, toolchain = require_card(), find_toolchain()
+    toolchain.cublas()
+    require_tool("cuobjdump")
+    readiness.check_driver(card, toolchain)
+    readiness.check_arch(card, settings["arch"])
+    with gpu_lock(card.uuid):
+        pin(card)
+        company = readiness.company(card)
+        if company and not options["allow_other_processes"]:
+            raise RidgepointError(
+                f"{company}, which would distort the times. Wait for it, or set `allow_other_processes: true`"
+            )
+        readiness.check_memory(card, verified_cases(settings))
+        readiness.check_cupy_runs()
+        refusal = "" if options["ncu"] == "skip" else ncu.refusal()
+    if refusal and options["ncu"] == "require":
+        raise RidgepointError(f"{refusal}. To time without profiles, set `ncu: auto`")
+    no_sanitizer = sanitizer.ABSENT if settings["sanitize"] and not find_tool("compute-sanitizer") else ""
+    warnings = [warning for warning in (company, no_sanitizer, refusal) if warning]
+    log.info("preflight: %s, driver %s, nvcc %s", card.name, card.driver, toolchain.version)
+    for warning in warnings:
+        log.warning("warning: %s. The run goes on%s", warning, " without profiles" if warning == refusal else "")
+    return {"warnings": warnings, "ncu_refusal": refusal}

@@ -1,0 +1,52 @@
+"""Running a function of device/bare.py in a new process, under a profiler or a sanitizer."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ridgepoint.build.tools import tool_environment
+from ridgepoint.files import read_json
+
+
+@dataclass(frozen=True)
+class Watched:
+    finished: bool  # the function returned; a tool's exit status proves less
+    value: Any
+    output: str
+
+    def last_words(self) -> str:
+        lines = [line.strip() for line in self.output.splitlines() if line.strip("= ")]
+        errors = [line for line in lines if "error" in line.lower() and not line.startswith('"')]
+        return (errors or lines[-1:] or ["no output"])[0][:400]
+
+
+def run_watched(tool: list[str | Path], function: str, *arguments: Any, timeout: float) -> Watched:
+    with tempfile.TemporaryDirectory(prefix="ridgepoint-") as folder:
+        job, answer, log = (Path(folder, name) for name in ("job.pickle", "job.json", "output"))
+        job.write_bytes(pickle.dumps((function, arguments)))
+        command = [*tool, sys.executable, "-m", "ridgepoint.measure.device.bare", job]
+        with log.open("wb") as output:
+            process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=tool_environment())
+        try:
+            process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            _kill_tree(process)
+            return Watched(False, None, f"error: no end within {timeout:g} s")
+        text = log.read_text(encoding="utf-8", errors="replace")
+        return Watched(True, read_json(answer)["value"], text) if answer.exists() else Watched(False, None, text)
+
+
+def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+    """The tool's child is the one that holds the GPU."""
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    process.kill()
+    process.wait()

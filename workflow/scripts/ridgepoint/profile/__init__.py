@@ -1,0 +1,1 @@
+"""Collecting Nsight Compute profiles."""

@@ -1,0 +1,104 @@
+"""An object that lives in a worker process. A bad access poisons a CUDA context, and a hang needs a kill."""
+
+import multiprocessing
+import os
+import pkgutil
+import signal
+import threading
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, Self
+
+from ridgepoint.errors import RidgepointError
+
+START_TIMEOUT_S = 300
+
+
+class WorkerLost(RidgepointError):
+    """A call ended its worker. `status` is `crashed` or `hung`."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Supervisor:
+    """Calls the methods of `module:Class(*arguments)` in a worker, which is started again after each loss."""
+
+    def __init__(self, service: str, *arguments: Any) -> None:
+        self._recipe = (service, arguments)
+        self._worker: BaseProcess | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def call(self, method: str, *arguments: Any, timeout: float) -> Any:
+        if self._worker is None:
+            self._start()
+        self._pipe.send((method, arguments))
+        return self._receive(timeout)
+
+    def stop(self) -> None:
+        if self._worker:
+            self._worker.kill()
+            self._worker.join()
+            self._pipe.close()
+            self._worker = None
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._worker = context.Process(target=_serve, args=(far_end, *self._recipe))
+        self._worker.start()
+        far_end.close()
+        try:
+            self._receive(START_TIMEOUT_S)
+        except WorkerLost as lost:
+            # Not a kernel's fault, so it must not be recorded as one.
+            raise RidgepointError(f"the worker could not start: {lost}. `ridgepoint doctor` may say why") from lost
+
+    def _receive(self, timeout: float) -> Any:
+        assert self._worker
+        if not self._pipe.poll(timeout):
+            self.stop()
+            raise WorkerLost("hung", f"no answer within {timeout:g} s")
+        try:
+            succeeded, value = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            self._worker.join()
+            code = self._worker.exitcode or 0
+            self.stop()
+            if -code in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+                raise RidgepointError("the worker was killed from outside; run the same command to resume") from None
+            succeeded, value = False, f"the process ended with {signal.strsignal(-code) if code < 0 else code}"
+        if not succeeded:
+            self.stop()
+            raise WorkerLost("crashed", value)
+        return value
+
+
+def _serve(pipe: Connection, service: str, arguments: tuple[Any, ...]) -> None:
+    os.dup2(2, 1)  # a kernel's printf must not land in a command's JSON
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        instance = pkgutil.resolve_name(service)(*arguments)
+        pipe.send((True, None))
+        while True:
+            method, arguments = pipe.recv()
+            pipe.send((True, getattr(instance, method)(*arguments)))
+    except (EOFError, BrokenPipeError):
+        os._exit(0)
+    except Exception as error:
+        pipe.send((False, str(error) if isinstance(error, RidgepointError) else f"{type(error).__name__}: {error}"))
+        os._exit(1)  # freeing memory in a poisoned context would only add noise
+
+
+def _end_with_parent() -> None:
+    """A worker must not keep the GPU after its supervisor is killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
