@@ -10,8 +10,8 @@ if config["fixpipe"]["files"]:
 rule fixpipe:
     """Set the configured Fixpipe timings, or a made-up example, against their rooflines."""
     input:
-        # Functions, because Snakemake takes braces in plain text for wildcards.
-        lambda _: [str(source.file) for source in FIXPIPE.sources.values()],
+        # Snakemake would take braces for wildcards. Such a file is still followed, through the index's name.
+        [source.file for source in FIXPIPE.sources.values() if "{" not in str(source.file)],
         code("fixpipe", "latency", "draw/style.py", "draw/labels.py", "tables.py"),
     output:
         FIXPIPE_OUTPUTS,

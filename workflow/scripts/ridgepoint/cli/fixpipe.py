@@ -1,12 +1,13 @@
 """`ridgepoint fixpipe`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ridgepoint.cli.output import JsonFlag, print_json, warn
+from ridgepoint.cli.output import JsonFlag, warn
 
 app = typer.Typer()
 
@@ -45,9 +46,13 @@ def fixpipe(
     study = analyse(source, fit)
     report = write_study(study, outputs)
     if as_json:
-        print_json(study.as_json())
+        # Not print_json: nothing here is NaN, and its search for one takes seconds on a large file.
+        print(json.dumps(study.as_json(), ensure_ascii=False, allow_nan=False))
     else:
         print(report, end="", flush=True)
-    for warning in study.warnings:
-        warn(warning)
-    print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
+    # The printed report ends with the warnings, so a terminal has just shown them.
+    if as_json or not sys.stdout.isatty():
+        for warning in study.warnings:
+            warn(warning)
+    counts = f"{len(study.tests)} used, {len(study.skipped)} skipped"
+    print(f"Rows: {counts}. Wrote {', '.join(map(str, outputs))}", file=sys.stderr)

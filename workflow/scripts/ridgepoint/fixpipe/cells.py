@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 NO_TIME = {"n/a", "na", "#n/a", "error"}
 LARGEST_DIMENSION = 1 << 24
 # Far beyond any unit mistake. Within it, no figure that is derived from a time overflows.
 TIME_RANGE_US = (1e-15, 1e15)
 
-NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)")
 # 1,024 or 1.024: a thousands separator in one country, a decimal mark in the next.
 TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
@@ -24,7 +25,9 @@ class Ambiguous(Exception):
 
     def __init__(self, name: str, text: str) -> None:
         whole, fraction = re.split("[.,]", text)
-        super().__init__(f"{name} {text} could be {whole}{fraction} or {whole}.{fraction}0; write it as one of those")
+        super().__init__(
+            f"{name} {text} could be {whole}{fraction} or {whole}.{fraction}0; write the one that you mean"
+        )
 
 
 def decimal_mark(times: Sequence[str], separator: str) -> str | None:
@@ -46,11 +49,14 @@ def read_time(text: str, decimal: str | None) -> float:
     return time
 
 
+@lru_cache(maxsize=1 << 14)
 def read_dimension(name: str, text: str, decimal: str | None) -> int:
     if not text:
         raise Unusable(f"{name} is empty")
     value = _number(name, text, decimal)
     if not value.is_integer():
+        if TWO_READINGS.fullmatch(text):
+            raise Ambiguous(name, text)
         raise Unusable(f"{name} {text} is not a whole number")
     if value > LARGEST_DIMENSION:
         raise Unusable(f"{name} {text} is over the limit of {LARGEST_DIMENSION}")
@@ -58,8 +64,7 @@ def read_dimension(name: str, text: str, decimal: str | None) -> int:
 
 
 def _number(name: str, text: str, decimal: str | None) -> float:
-    plain = text if text.isdecimal() else _with_point(name, text, decimal)
-    value = float(plain)
+    value = float(_with_point(name, text, decimal))
     if not math.isfinite(value):
         raise Unusable(f"{name} {text} is not finite")
     if value <= 0:
@@ -74,7 +79,7 @@ def _with_point(name: str, text: str, decimal: str | None) -> str:
             raise Ambiguous(name, text)
         if grouped[1] != decimal:
             plain = text.replace(grouped[1], "")
-    plain = plain.replace(",", ".").replace("−", "-")
+    plain = plain.lower().replace(",", ".").replace("−", "-")
     if not NUMBER.fullmatch(plain):
         raise Unusable(f"{name} {text!r:.40} is not a number")
     return plain

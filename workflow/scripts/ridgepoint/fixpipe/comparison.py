@@ -1,5 +1,6 @@
 """Several files side by side: a row and a roofline for each."""
 
+from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,9 @@ from ridgepoint.draw.style import OTHER_COLOURS
 from ridgepoint.fixpipe.figure import MARKERS, MOST_LABELLED, draw_crowd, draw_model, roofline_axes, set_limits
 from ridgepoint.fixpipe.study import Study
 from ridgepoint.latency.sizes import KIB
+
+# The alpha digits of a #rrggbb colour.
+TRANSLUCENT = "55"
 
 
 def summary(studies: dict[str, Study]) -> pd.DataFrame:
@@ -36,17 +40,17 @@ def draw_comparison(png: Path, pdf: Path, studies: dict[str, Study]) -> None:
     with roofline_axes(png, pdf, caption, size=(12, max(6.5, 1.5 + 0.55 * len(studies)))) as axes:
         axes.set_title("Fixpipe rooflines by scenario")
         set_limits(axes, list(studies.values()))
-        for index, (name, study) in enumerate(studies.items()):
-            tests, colour = study.tests, OTHER_COLOURS[index % len(OTHER_COLOURS)]
+        in_order = sorted(studies.items(), key=lambda item: item[1].scenario.number)
+        for (name, study), colour, marker in zip(in_order, cycle(OTHER_COLOURS), cycle(MARKERS)):
+            tests, entry = study.tests, _legend_entry(name, study)
             axes.axhline(study.model.peak_gbps, color=colour, linestyle="--", linewidth=0.8)
             draw_model(axes, study.model, color=colour)
-            entry = _legend_entry(name, study)
             if len(tests) > MOST_LABELLED:
-                draw_crowd(axes, tests, colour, entry)
+                draw_crowd(axes, tests, colour + TRANSLUCENT, entry)
             else:
                 # Hollow and of different shapes, because scenarios can share a curve.
-                style = {"color": colour, "fillstyle": "none", "markersize": 7, "clip_on": False, "label": entry}
-                axes.plot(tests["bytes"] / KIB, tests["measured_gbps"], MARKERS[index % len(MARKERS)], **style)
+                kib, rates = tests["bytes"] / KIB, tests["measured_gbps"]
+                axes.plot(kib, rates, marker, color=colour, fillstyle="none", markersize=7, clip_on=False, label=entry)
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), labelspacing=1)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -21,6 +22,7 @@ DPI = 300
 # Beyond this many tests, labels would hide the points: a few spread over the sizes stand for all.
 MOST_LABELLED, LABELLED_IN_A_CROWD = 40, 12
 MOST_LEGEND_ROWS = 24
+DOTS_ALONG_AN_AXIS = 250
 MARKERS = "os^DvP"
 
 
@@ -39,23 +41,23 @@ def draw_roofline(png: Path, pdf: Path, study: Study) -> None:
         if study.fit:
             draw_model(axes, study.fit.fitted.model, color=OTHER_COLOURS[1], linestyle=":", label="Fit")
         crowd = tests.drop(labelled.index)
-        draw_crowd(axes, crowd[~crowd["over_limit"]], "#9fb8cc", "Other tests")
+        draw_crowd(axes, crowd[~crowd["over_limit"]], "#c3d3e0", "Other tests")
         draw_crowd(axes, crowd[crowd["over_limit"]], "#e9a0a0", "Other tests, over 100%")
         labels = _draw_points(axes, labelled)
         _draw_parameters(axes, study)
-        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), ncols=legend_columns, title="Tests are [M,K,N]")
+        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), ncols=legend_columns, title="Shapes are [M,K,N]")
         place_labels(axes, labels)
 
 
 @contextmanager
 def roofline_axes(png: Path, pdf: Path, caption: str, size: tuple[float, float]) -> Iterator[Axes]:
     with figure(png, caption, size) as drawing:
-        matplotlib.rcParams.update({"savefig.dpi": DPI, "pdf.fonttype": 42})  # `figure` restores them
+        matplotlib.rcParams["savefig.dpi"] = DPI  # `figure` restores it
         axes = drawing.subplots()
         axes.set(xlabel="Destination size (KiB)", ylabel="Bandwidth (GB/s)")
         yield axes
         with atomic(pdf) as scratch:
-            drawing.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": caption})
+            drawing.savefig(scratch, format="pdf", dpi="figure", metadata={"CreationDate": None, "Subject": caption})
 
 
 def set_limits(axes: Axes, studies: list[Study]) -> None:
@@ -64,17 +66,19 @@ def set_limits(axes: Axes, studies: list[Study]) -> None:
     axes.set(xlim=(0, 1.08 * largest), ylim=(0, 1.1 * fastest))
 
 
-def draw_model(axes: Axes, model: LatencyModel, **style: object) -> None:
+def draw_model(axes: Axes, model: LatencyModel, **style: Any) -> None:
     # Spaced by ratio, because the curve bends within its first few KiB.
     kib = axes.get_xlim()[1] * np.geomspace(1e-7, 1, 400)
     axes.plot(kib, model.gbps(kib * KIB), linewidth=1.5, **style)
 
 
 def draw_crowd(axes: Axes, tests: pd.DataFrame, colour: str, name: str) -> None:
-    """Small dots, as one image in the PDF, so that its size does not grow with the tests."""
-    if len(tests):
-        kib, rates = tests["bytes"] / KIB, tests["measured_gbps"]
-        axes.scatter(kib, rates, s=6, color=colour, linewidths=0, rasterized=True, zorder=1, label=name)
+    """Small dots. Those that would cover each other are drawn once, so that the cost is bounded by the area."""
+    points = pd.DataFrame({"kib": tests["bytes"] / KIB, "gbps": tests["measured_gbps"]})
+    places = (points / [axes.get_xlim()[1], axes.get_ylim()[1]] * DOTS_ALONG_AN_AXIS).round()
+    dots = points[~places.duplicated()]
+    if len(dots):
+        axes.scatter(dots["kib"], dots["gbps"], s=8, color=colour, linewidths=0, rasterized=True, zorder=1, label=name)
 
 
 def _labelled(tests: pd.DataFrame) -> pd.DataFrame:
@@ -94,7 +98,7 @@ def _draw_points(axes: Axes, tests: pd.DataFrame) -> list[Label]:
         edge = {"markeredgecolor": ALERT, "markeredgewidth": 2} if flag else {"markeredgecolor": "white"}
         axes.plot(*point, MARKERS[lap], color=colour, markersize=8, label=shape + flag, zorder=3, clip_on=False, **edge)
         rate = f"{test.measured_gbps:.1f}" if 1 <= test.measured_gbps < 1e7 else f"{test.measured_gbps:.3g}"
-        labels.append(Label(*point, f"{rate} GB/s{flag}", ALERT if flag else colour))
+        labels.append(Label(*point, f"{rate} GB/s", ALERT if flag else colour))
     return labels
 
 
@@ -111,7 +115,7 @@ def _draw_parameters(axes: Axes, study: Study) -> None:
     axes.text(
         0.97,
         bottom,
-        "\n".join(f"{name:<13}{value}" for name, value in entries.items()),
+        "\n".join(f"{name:<14}{value}" for name, value in entries.items()),
         transform=axes.transAxes,
         ha="right",
         va="bottom",

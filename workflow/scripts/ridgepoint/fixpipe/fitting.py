@@ -40,14 +40,16 @@ class ScenarioFit:
         return found
 
     def columns(self) -> dict[str, Any]:
-        return {
+        """An end of an interval that is open or unknown is None."""
+        figures = {
             **self.head_cycles.columns("head_cycles"),
             **self.bytes_per_cycle.columns("bytes_per_cycle"),
             **self.fitted.peak_gbps.columns("peak_gbps"),
             **self.fitted.half_peak_bytes.columns("half_peak_bytes"),
             "residual_pct": self.fitted.residual_pct,
-            "contradicts_scenario": bool(self.contradictions) if self.has_intervals else None,
         }
+        finite = {name: value if math.isfinite(value) else None for name, value in figures.items()}
+        return finite | {"contradicts_scenario": bool(self.contradictions) if self.has_intervals else None}
 
 
 def fit_scenario(tests: pd.DataFrame, scenario: Scenario) -> ScenarioFit:

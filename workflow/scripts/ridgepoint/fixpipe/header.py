@@ -9,7 +9,7 @@ from ridgepoint.errors import RidgepointError
 Columns = dict[str, list[int]]
 
 SEPARATORS = ",;\t|"
-LINES_ABOVE_HEADER = 1000
+LINES_SEARCHED = 1000
 REQUIRED = {"id": "Test_ID", "m": "M", "k": "K", "n": "N", "time": "AIC_FixPipe_Time(us)"}
 # Keyed by the name in lower case, without spaces or punctuation.
 FIELDS = {
@@ -26,19 +26,19 @@ FIELDS = {
 
 def find_header(lines: list[str]) -> tuple[int, str]:
     """The index of the header's line, and its separator. What stands above it is a title."""
-    nearest: tuple[int, list[str]] = (0, [])
-    for index, line in enumerate(lines[: LINES_ABOVE_HEADER + 1]):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
-            if is_header(cells):
+    nearest: tuple[int, list[str], Columns] = (0, [], {})
+    for index, line in enumerate(lines[:LINES_SEARCHED]):
+        for separator in SEPARATORS if re.search("test|pipe", line, re.IGNORECASE) else "":
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
+            found = columns_of(cells)
+            if REQUIRED.keys() <= found.keys():
                 return index, separator
-            if len(columns_of(cells)) > len(columns_of(nearest[1])):
-                nearest = (index, cells)
-    index, cells = nearest
-    found = columns_of(cells)
+            if len(found) > len(nearest[2]):
+                nearest = (index, cells, found)
+    index, cells, found = nearest
     if len(found) < 2:
         raise RidgepointError(
-            f"no header such as {','.join(REQUIRED.values())} in the first {LINES_ABOVE_HEADER} lines; "
+            f"no header such as {','.join(REQUIRED.values())} in the first {LINES_SEARCHED} lines; "
             "the file must be CSV, saved as UTF-8"
         )
     missing = ", ".join(name for field, name in REQUIRED.items() if field not in found)
@@ -52,10 +52,6 @@ def is_header(cells: list[str]) -> bool:
 def columns_of(cells: list[str]) -> Columns:
     columns: Columns = {}
     for place, cell in enumerate(cells):
-        if field := field_named(cell):
+        if field := FIELDS.get(re.sub(r"[\W_]+", "", cell.casefold())):
             columns.setdefault(field, []).append(place)
     return columns
-
-
-def field_named(cell: str) -> str | None:
-    return FIELDS.get(re.sub(r"[\W_]+", "", cell.casefold()))

@@ -17,6 +17,8 @@ FOLDER = Path("results/fixpipe")
 SUMMARY = FOLDER / "summary.csv"
 COMPARISON = (FOLDER / "comparison.png", FOLDER / "comparison.pdf")
 INDEX_PREFIX = ".made-"
+# Each has an entry in the comparison's legend.
+MOST_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ def make_plan(settings: dict[str, Any]) -> Plan:
             source = open_source(file, settings["scenarios"], scenario, entry.get("head_overhead"))
             if source not in sources:
                 sources.append(source)
+            if len(sources) > MOST_FILES:
+                raise RidgepointError(f"config: `fixpipe.files` names over {MOST_FILES} files; narrow it")
     return Plan(dict(zip(_names([source.file for source in sources]), sources, strict=True)), settings["fit"])
 
 

@@ -13,8 +13,6 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.cells import NUMBER, Ambiguous, Unusable, decimal_mark, read_dimension, read_time
 from ridgepoint.fixpipe.header import Columns, columns_of, find_header, is_header
 
-# Spares most rows the full test for a header.
-MAY_BE_HEADER = re.compile("pipe", re.IGNORECASE)
 WHOLE_AS_FLOAT = r"(\d+)[.,]0+"
 
 
@@ -70,7 +68,9 @@ def _values(row: _Row, decimal: str | None) -> tuple[int, int, int, str, float]:
     if row.fault:
         raise Unusable(row.fault)
     time = read_time(row.time, decimal)
-    m, k, n = (read_dimension(name, text, decimal) for name, text in (("M", row.m), ("K", row.k), ("N", row.n)))
+    m = read_dimension("M", row.m, decimal)
+    k = read_dimension("K", row.k, decimal)
+    n = read_dimension("N", row.n, decimal)
     return m, k, n, row.shape, time
 
 
@@ -89,17 +89,23 @@ def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
     # Lines of one cell: titles if a header follows, and otherwise listed as skipped.
     lone: list[_Row] = []
     for line, cells in _records(lines, start, separator):
-        filled = [cell for cell in cells if cell]
-        if not columns or (MAY_BE_HEADER.search("".join(filled)) and is_header(cells)):
+        filled, content = len(cells) - cells.count(""), "".join(cells)
+        # Looking for "pipe" spares nearly every row the slower test.
+        if not columns or ("pipe" in content.casefold() and is_header(cells)):
             columns, width, lone = columns_of(cells), len(cells), []
-        elif len(filled) == 1:
-            lone.append(_Row(line, fault=f"not a row of the table: {filled[0]!r:.40}"))
+        elif filled == 1:
+            lone.append(_Row(line, fault=f"not a row of the table: {content!r:.40}"))
         elif filled:
             yield from lone
             lone = []
             unfinished = line == len(lines) and not lines[-1].endswith("\n")
-            fields = {field: _cell(line, field, cells, places) for field, places in columns.items()}
-            yield _Row(line, **fields, fault=_fault(cells, columns, width, unfinished))
+            fault = _fault(cells, columns, width, unfinished)
+            cells += [""] * (width - len(cells))
+            fields = {
+                field: _agreed(line, field, [cells[place] for place in places]) if places[1:] else cells[places[0]]
+                for field, places in columns.items()
+            }
+            yield _Row(line, **fields, fault=fault)
     yield from lone
 
 
@@ -109,22 +115,20 @@ def _records(lines: list[str], start: int, separator: str) -> Iterator[tuple[int
     line = start + 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, list(map(str.strip, cells))
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise RidgepointError(f"line {line}: {error}; check the quotes there") from error
 
 
-def _cell(line: int, field: str, cells: list[str], places: list[int]) -> str:
-    found = ""
-    for place in places:
-        if place < len(cells) and cells[place]:
-            if found and found != cells[place]:
-                raise RidgepointError(
-                    f"line {line}: two {field} columns disagree ({found!r:.40} and {cells[place]!r:.40}); remove one"
-                )
-            found = cells[place]
-    return found
+def _agreed(line: int, field: str, cells: list[str]) -> str:
+    """The value of a field that has several columns."""
+    value, *others = sorted(set(cells) - {""}) or [""]
+    if others:
+        raise RidgepointError(
+            f"line {line}: two {field} columns disagree ({value!r:.40} and {others[0]!r:.40}); remove one"
+        )
+    return value
 
 
 def _fault(cells: list[str], columns: Columns, width: int, unfinished: bool) -> str:

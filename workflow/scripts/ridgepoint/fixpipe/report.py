@@ -17,17 +17,17 @@ FORMULA = [
 ]
 # Each column's two-line heading and its format.
 FIGURES = {
-    "bytes": ("", "bytes", "{:.15g}"),
-    "measured_cycles": ("cycles", "measured", "{:.2f}"),
-    "theory_cycles": ("cycles", "theory", "{:.2f}"),
-    "time_us": ("time (us)", "measured", "{:.6f}"),
-    "theory_time_us": ("time (us)", "theory", "{:.6f}"),
-    "measured_gbps": ("GB/s", "measured", "{:.3f}"),
-    "theory_gbps": ("GB/s", "theory", "{:.3f}"),
-    "utilisation_pct": ("", "utilisation", "{:.2f}%"),
+    "bytes": ("", "bytes", ".15g"),
+    "measured_cycles": ("cycles", "measured", ".2f"),
+    "theory_cycles": ("cycles", "theory", ".2f"),
+    "time_us": ("time (us)", "measured", ".6f"),
+    "theory_time_us": ("time (us)", "theory", ".6f"),
+    "measured_gbps": ("GB/s", "measured", ".3f"),
+    "theory_gbps": ("GB/s", "theory", ".3f"),
+    "utilisation_pct": ("utilisation", "(%)", ".2f"),
 }
 # A longer id pushes its own row aside instead of widening every row.
-WIDEST_COLUMN = 40
+WIDEST_TEXT = 40
 
 
 def text_report(study: Study) -> str:
@@ -66,14 +66,20 @@ def shapes(tests: pd.DataFrame) -> list[str]:
 
 def _table(study: Study) -> list[str]:
     tests = study.tests
-    columns = [["", "test", *tests["test_id"].tolist()], ["", "[M,K,N]", *shapes(tests)]]
-    columns += [
-        [upper, lower, *map(form.format, tests[name].tolist())] for name, (upper, lower, form) in FIGURES.items()
-    ]
-    widths = [min(max(map(len, column)), WIDEST_COLUMN) for column in columns]
-    layout = "  ".join(f"{{:{'<' if place < 2 else '>'}{width}}}" for place, width in enumerate(widths)) + "{}"
-    flags = ["", "", *("  ! over 100%" if over else "" for over in tests["over_limit"].tolist())]
-    return [layout.format(*row).rstrip() for row in zip(*columns, flags, strict=True)]
+    texts = {"test": tests["test_id"].tolist(), "[M,K,N]": shapes(tests)}
+    headings, fields = [], []
+    for heading, cells in texts.items():
+        width = min(max(map(len, [heading, *cells])), WIDEST_TEXT)
+        headings.append((" " * width, heading.ljust(width)))
+        fields.append(f"%-{width}s")
+    for name, (upper, lower, form) in FIGURES.items():
+        width = max(len(upper), len(lower), len(format(tests[name].max(), form)))
+        headings.append((upper.rjust(width), lower.rjust(width)))
+        fields.append(f"%{width}{form}")
+    layout = "  ".join(fields) + "%s"
+    flags = ["  ! over 100%" if over else "" for over in tests["over_limit"].tolist()]
+    rows = zip(*texts.values(), *(tests[name].tolist() for name in FIGURES), flags, strict=True)
+    return [*map("  ".join, zip(*headings, strict=True)), *(layout % row for row in rows)]
 
 
 def _averages(study: Study) -> list[str]:

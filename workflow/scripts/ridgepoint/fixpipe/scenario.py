@@ -10,6 +10,7 @@ from typing import Any
 from ridgepoint.errors import RidgepointError
 
 NAMED_SCENARIO = re.compile(r"scenario[ _-]?(\d+)", re.IGNORECASE)
+LONGEST_HEAD = 10**9
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Scenario:
 
     @property
     def title(self) -> str:
-        return f"scenario {self.number}" + (self.path and f": {self.path}") + (self.chip and f" ({self.chip})")
+        return f"scenario {self.number}" + (self.chip and f" ({self.chip})") + (self.path and f": {self.path}")
 
 
 def choose_scenario(
@@ -61,8 +62,10 @@ def choose_scenario(
     scenario = _scenario(number, known)
     if head is not None:
         scenario = replace(scenario, head=head)
-    if not (scenario.head >= 0 and math.isfinite(scenario.head + scenario.peak_gbps)):
-        raise RidgepointError(f"scenario {number}: head overhead, size and clock must be finite and not negative")
+    if not 0 <= scenario.head <= LONGEST_HEAD:
+        raise RidgepointError(f"the head overhead must be from 0 to {LONGEST_HEAD:,} cycles, not {scenario.head:g}")
+    if math.isnan(scenario.peak_gbps):
+        raise RidgepointError(f"config: scenario {number}'s size and mhz must be numbers")
     return scenario, [
         f"{origin} ({number}) contradicts {other}, which says scenario {said}; using scenario {number}"
         for other, said in stated[1:]

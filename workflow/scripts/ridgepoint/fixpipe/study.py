@@ -46,12 +46,13 @@ class Study:
         return {f"avg_{column}": float(self.tests[column].mean()) for column in columns}
 
     def as_json(self) -> dict[str, Any]:
+        columns = {name: values.tolist() for name, values in self.tests.items()}
         return {
             "file": str(self.source.file),
             "scenario": self.scenario.number,
             "head_cycles": self.scenario.head,
             "peak_gbps": self.scenario.peak_gbps,
-            "rows": self.tests.to_dict("records"),
+            "rows": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
             "skipped": [row._asdict() for row in self.skipped],
             **self.averages(),
             "warnings": self.warnings,

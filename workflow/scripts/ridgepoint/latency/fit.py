@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import least_squares
+from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 from ridgepoint.errors import RidgepointError
@@ -64,48 +64,49 @@ def fit(size_bytes: ArrayLike, time_us: ArrayLike) -> Fit:
     if len(np.unique(sizes)) < 2:
         raise NoFit("a fit needs at least two different sizes")
 
-    # Time is terms @ weights. These units put both weights near 1, whatever the range of the data.
+    # Time is a weighted sum of these terms. Their units put both weights near 1, whatever the range of the data.
     latency_unit, slope_unit = times.min(), (times / sizes).min()
     terms = np.column_stack([np.full_like(sizes, latency_unit), sizes * slope_unit])
-    weights, covariance = _solve(terms, times)
-    fitted = terms @ weights
+    weights = _best_weights(terms, times)
+    fitted = (terms * weights).sum(axis=1)
     if weights[1] * terms[:, 1].max() < SMALLEST_SIZE_SHARE * fitted.max():
         raise NoFit("time does not grow with size, so there is no peak to fit")
 
-    quantile = stdtrit(len(sizes) - 2, (1 + CONFIDENCE) / 2)
-    latency = _estimate(weights[0], quantile * math.sqrt(covariance[0, 0])).scaled(float(latency_unit))
-    slope = _estimate(weights[1], quantile * math.sqrt(covariance[1, 1])).scaled(float(slope_unit))
-    ratio_gradient = np.array([1, -weights[0] / weights[1]]) / weights[1]
-    ratio = _estimate(weights[0] / weights[1], quantile * math.sqrt(ratio_gradient @ covariance @ ratio_gradient))
+    # The intervals are those of the model linearised at the fit.
+    freedom = len(times) - 2
+    variance = np.sum(np.log(times / fitted) ** 2) / freedom if freedom else math.nan
+    sensitivity = np.linalg.inv(np.linalg.qr(terms / fitted[:, None], mode="r"))
+
+    def estimate(value: float, gradient: ArrayLike) -> Estimate:
+        margin = stdtrit(freedom, (1 + CONFIDENCE) / 2) * math.sqrt(variance) * np.linalg.norm(gradient @ sensitivity)
+        return Estimate(float(value), float(np.maximum(value - margin, 0)), float(value + margin))
+
+    ratio = weights[0] / weights[1]
+    slope = estimate(weights[1], [0, 1]).scaled(float(slope_unit))
     misses = 100 * (times / fitted - 1)
     return Fit(
-        latency_us=latency,
+        latency_us=estimate(weights[0], [1, 0]).scaled(float(latency_unit)),
         peak_gbps=_reciprocal(slope).scaled(1 / BYTES_PER_US_IN_A_GBPS),
-        half_peak_bytes=ratio.scaled(float(latency_unit / slope_unit)),
+        half_peak_bytes=estimate(ratio, np.array([1, -ratio]) / weights[1]).scaled(float(latency_unit / slope_unit)),
         residual_pct=float(np.sqrt(np.mean(misses**2))),
         worst_residual_pct=float(np.abs(misses).max()),
     )
 
 
-def _solve(terms: Floats, times: Floats) -> tuple[Floats, Floats]:
-    """The non-negative weights that fit best, and their covariance."""
-    solution = least_squares(
-        lambda weights: np.log(terms @ weights / times),
-        x0=[1, 1],
-        jac=lambda weights: terms / (terms @ weights)[:, None],
-        bounds=(0, np.inf),
-        ftol=None,
-        xtol=1e-12,
-        gtol=1e-14,
-    )
-    freedom = len(times) - 2
-    variance = 2 * solution.cost / freedom if freedom else math.nan
-    inverse = np.linalg.pinv(solution.jac)
-    return np.where(solution.active_mask, 0, solution.x), variance * inverse @ inverse.T
+def _best_weights(terms: Floats, times: Floats) -> Floats:
+    """Neither is negative. For a given mix of the terms the best scale is a mean, so only the mix is searched."""
+    constant, growing = terms.T
 
+    def blend(mix: float) -> Floats:
+        return (1 - mix) * constant + mix * growing
 
-def _estimate(value: float, margin: float) -> Estimate:
-    return Estimate(float(value), float(np.maximum(value - margin, 0)), float(value + margin))
+    def gain(mix: float) -> float:
+        """Positive where more of the growing term would fit better."""
+        misses = np.log(times / blend(mix))
+        return float(np.sum((misses - misses.mean()) * (growing - constant) / blend(mix)))
+
+    mix = 0 if gain(0) <= 0 else 1 if gain(1) >= 0 else brentq(gain, 0, 1, xtol=1e-15)
+    return np.exp(np.log(times / blend(mix)).mean()) * np.array([1 - mix, mix])
 
 
 def _reciprocal(estimate: Estimate) -> Estimate:

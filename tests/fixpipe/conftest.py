@@ -1,0 +1,54 @@
+import sys
+
+import pytest
+
+from ridgepoint import config
+from ridgepoint.cli import main
+from ridgepoint.fixpipe.source import open_source
+from ridgepoint.fixpipe.study import analyse
+
+
+@pytest.fixture(autouse=True)
+def work_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="perf_result_scenario1.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def known(work_folder):
+    return config.load()["fixpipe"]["scenarios"]
+
+
+@pytest.fixture
+def study_of(save, known):
+    """The study of rows of `id,M,K,N,time` in scenario 1."""
+
+    def study_of(*rows, fit=False):
+        return analyse(open_source(save("\n".join(["Test_ID,M,K,N,AIC_FixPipe_Time(us)", *rows])), known), fit)
+
+    return study_of
+
+
+@pytest.fixture
+def ridgepoint(monkeypatch, capsys):
+    """Run the command line; returns its status, standard output and standard error."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ridgepoint", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code, out, err)
+
+    return run
