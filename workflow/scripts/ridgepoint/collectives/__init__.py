@@ -1,0 +1,1 @@
+"""The collectives study: plan, measure, parse, decide, apply and confirm."""

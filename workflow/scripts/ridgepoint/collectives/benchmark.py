@@ -1,0 +1,156 @@
+"""Our own stand-in for nccl-tests on a site that has none: one process a rank, with the same options and output.
+
+Run as `python -m ridgepoint.collectives.benchmark`. It needs no MPI library: the launcher gives the rank, and a file
+carries NCCL's id.
+"""
+
+import argparse
+import ctypes
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ridgepoint.collectives.names import COLLECTIVES, SHARED_OUT, bus_factor
+from ridgepoint.collectives.pattern import DATATYPES, Pattern
+from ridgepoint.files import atomic
+
+ROOT = 0
+# The rank, the number of ranks, and the rank within the node.
+LAUNCHERS = [
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"),
+    ("SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"),
+]
+
+
+class Rank:
+    def __init__(self, options: argparse.Namespace) -> None:
+        variables = next((names for names in LAUNCHERS if names[0] in os.environ), None)
+        if not variables:
+            sys.exit("error: start this program with Open MPI's mpirun or with srun")
+        self.rank, self.ranks, local_rank = (int(os.environ[name]) for name in variables)
+        self.host = socket.gethostname().partition(".")[0]
+        if options.share_gpu:
+            # NCCL refuses two ranks on one GPU unless each seems to be on a host of its own.
+            self.host = f"shared{self.rank}"
+            os.environ.update(NCCL_HOSTID=self.host, NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+        if options.library:
+            # CuPy would prefer a wheel's library, but takes one that is already loaded.
+            ctypes.CDLL(options.library, ctypes.RTLD_GLOBAL)
+
+        import cupy
+        from cupy.cuda import nccl
+
+        if not nccl.available:
+            sys.exit("error: CuPy finds no NCCL; install nvidia-nccl-cu13 (or -cu12), or set `collectives.program`")
+        self.cupy, self.nccl = cupy, nccl
+        self.device = cupy.cuda.Device(0 if options.share_gpu else local_rank % cupy.cuda.runtime.getDeviceCount())
+        self.device.use()
+        self.comm = nccl.NcclCommunicator(self.ranks, self._unique_id(options.id_file), self.rank)
+
+    def _unique_id(self, path: Path) -> bytes:
+        if self.rank == ROOT:
+            with atomic(path) as scratch:
+                scratch.write_bytes(self.nccl.get_unique_id())
+        # Listing the folder sees past NFS's cache of missing names. The launch's timeout ends a wait in vain.
+        while path not in path.parent.iterdir():
+            time.sleep(0.02)
+        return path.read_bytes()
+
+    def exchange(self, own: np.ndarray) -> np.ndarray:
+        """Every rank's array, in the order of the ranks. It is also a barrier."""
+        send, receive = self.cupy.asarray(own), self.cupy.empty((self.ranks, own.size), own.dtype)
+        self.comm.allGather(send.data.ptr, receive.data.ptr, own.nbytes, self.nccl.NCCL_UINT8, 0)
+        return receive.get()
+
+    def call(self, collective: str, send: Any, receive: Any, count: int, datatype: str, times: int) -> float:
+        """Seconds a call, over `times` calls queued back to back."""
+        reduces = [self.nccl.NCCL_SUM] if "reduce" in collective else []
+        root = [ROOT] if collective in ("broadcast", "reduce") else []
+        arguments = (send.data.ptr, receive.data.ptr, count, DATATYPES[datatype].nccl_number, *reduces, *root, 0)
+        name = COLLECTIVES[collective]
+        function = getattr(self.comm, name[0].lower() + name[1:])
+        start = time.perf_counter()
+        for _ in range(times):
+            function(*arguments)
+        self.device.synchronize()
+        return (time.perf_counter() - start) / max(times, 1)
+
+    def say(self, line: str) -> None:
+        if self.rank == ROOT:
+            print(line, flush=True)
+
+
+def introduce(rank: Rank, options: argparse.Namespace) -> None:
+    rank.say(f"# ridgepoint benchmark, nccl-library={rank.nccl.get_version()}")
+    rank.say(f"# Collective test starting: {options.collective}")
+    rank.say(
+        f"# nThread 1 nGpus 1 minBytes {options.b} maxBytes {options.e} warmup iters: {options.w} iters: {options.n}"
+    )
+    card = rank.cupy.cuda.runtime.getDeviceProperties(rank.device.id)["name"].decode()
+    line = f"#  Rank {rank.rank:2} Group  0 Pid {os.getpid():6} on {rank.host} device {rank.device.id:2} {card}"
+    for other in rank.exchange(np.frombuffer(line.encode().ljust(251)[:251], np.uint8).copy()):
+        rank.say(other.tobytes().decode().rstrip())
+    rank.say("#" + "out-of-place".rjust(76))
+    rank.say("#       size         count      type   redop    root        time   algbw   busbw  #wrong")
+    rank.say("#        (B)    (elements)                                  (us)  (GB/s)  (GB/s)")
+
+
+def sweep(rank: Rank, options: argparse.Namespace) -> int:
+    """Print a row for each size, and return how many values were wrong."""
+    collective, datatype = options.collective, options.d
+    pattern = Pattern(datatype, rank.ranks)
+    shares = rank.ranks if collective in SHARED_OUT else 1
+    element = pattern.dtype.itemsize
+    sizes = [size for step in range(64) if (size := options.b * options.f**step) <= options.e]
+    counts = [count for size in sizes if (count := size // element // shares)]
+    send, receive = (rank.cupy.empty(max(counts, default=1) * shares, pattern.dtype) for _ in range(2))
+    pattern.fill(send, rank.rank)
+
+    redop = "sum" if "reduce" in collective else "none"
+    root = ROOT if collective in ("broadcast", "reduce") else -1
+    all_wrong = 0
+    for count in counts:
+        size = count * shares * element
+        # The checked call comes first, since it also makes any connections that this size needs.
+        receive.data.memset(0xFF, size)
+        rank.call(collective, send, receive, count, datatype, 1)
+        own_wrong = pattern.count_wrong(collective, receive, count, rank.rank, ROOT)
+        rank.call(collective, send, receive, count, datatype, options.w)
+        rank.exchange(np.zeros(3, np.uint8))
+        own_seconds = rank.call(collective, send, receive, count, datatype, options.n)
+        seconds, wrong, _ = rank.exchange(np.array([own_seconds / rank.ranks, own_wrong, 0.0])).sum(axis=0)
+        algbw = size / seconds / 1e9
+        rank.say(
+            f"{size:12}  {count:12}  {datatype:>8}  {redop:>6}  {root:6}  {seconds * 1e6:10.2f}  {algbw:6.2f}  "
+            f"{algbw * bus_factor(collective, rank.ranks):6.2f}  {wrong:6.0f}"
+        )
+        all_wrong += int(wrong)
+    return all_wrong
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("collective", choices=COLLECTIVES)
+    for flag in "befnw":
+        parser.add_argument(f"-{flag}", type=int, required=True)
+    parser.add_argument("-d", choices=DATATYPES, required=True)
+    parser.add_argument("--id-file", type=Path, required=True)
+    parser.add_argument("--share-gpu", action="store_true")
+    parser.add_argument("--library")
+    options = parser.parse_args()
+
+    rank = Rank(options)
+    introduce(rank, options)
+    wrong = sweep(rank, options)
+    rank.comm.destroy()
+    rank.say(f"# Out of bounds values : {wrong} {'FAILED' if wrong else 'OK'}")
+    sys.exit(bool(wrong) and rank.rank == ROOT)
+
+
+if __name__ == "__main__":
+    main()

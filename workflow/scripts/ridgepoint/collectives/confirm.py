@@ -1,0 +1,76 @@
+"""Measuring again with the rules applied, beside fresh launches without them.
+
+The baseline cannot be the control: a rule was chosen because it beat those very launches, luck included.
+"""
+
+import logging
+import shutil
+from pathlib import Path
+
+from ridgepoint.collectives import freshness, paths, plan
+from ridgepoint.collectives.build import build_folder, built_library, tuning_file
+from ridgepoint.collectives.launch import Tuning
+from ridgepoint.collectives.names import AUTO
+from ridgepoint.collectives.patch import original, patch_file
+from ridgepoint.collectives.plan import Group, Launch
+from ridgepoint.collectives.rules import Rule, conf_line, format_conf, read_qz
+from ridgepoint.collectives.runner import Job, outstanding, publish, run_jobs
+from ridgepoint.collectives.settings import Settings
+from ridgepoint.collectives.site import Site
+from ridgepoint.collectives.study import store_key
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import digest, read_json, sha256, write_json, write_text
+
+log = logging.getLogger(__name__)
+
+ARMS = ["control", "tuned"]
+
+
+def confirm(settings: Settings) -> None:
+    request, rules = freshness.confirming(settings), read_qz(paths.QZ)
+    store = paths.STORE / read_json(paths.STUDY)["name"]
+    trials = {group: [rule for rule in rules if rule.applies_to(*group)] for group in plan.groups(settings)}
+    trials = {group: own for group, own in trials.items() if own}
+    arms = {group: _arms(settings, store, group, own) for group, own in trials.items()}
+    jobs = [
+        Job(Launch(group, AUTO, repeat), *arms[group][arm])
+        for repeat in plan.rounds(settings)
+        for group in trials
+        for arm in plan.rotated(ARMS, repeat)
+    ]
+    if outstanding(settings, jobs)[0]:
+        log.info("Confirming %d rules.", sum(map(len, trials.values())))
+        run_jobs(_site_as_before(settings, store, rules), jobs)
+
+    shutil.rmtree(paths.CONFIRM_LOGS, ignore_errors=True)
+    for arm in ARMS:
+        publish([job for job in jobs if job.folder.name == arm], paths.CONFIRM_LOGS / arm)
+    tried = [group._asdict() | {"rules": list(map(conf_line, own))} for group, own in trials.items()]
+    method = "patch" if settings.source_tree else "plugin"
+    write_json(paths.CONFIRMATION, {"request": request, "method": method, "groups": tried})
+
+
+def _arms(settings: Settings, store: Path, group: Group, rules: list[Rule]) -> dict[str, tuple[Path, Tuning | None]]:
+    """Launches are filed by the rules that apply to them, so that editing one rule repeats only its own."""
+    if settings.source_tree:
+        means = [build_folder(settings).name, original(tuning_file(settings))]
+    else:
+        means = [sha256(paths.PLUGIN_SOURCE)]
+    folder = store / "confirm" / digest([group, sorted(map(conf_line, rules)), means])[:12]
+    write_text(conf := folder / "tuner.conf", format_conf(rules))
+    tuning = Tuning(library=built_library(settings)) if settings.source_tree else Tuning(conf=conf)
+    return {"control": (folder / "control", None), "tuned": (folder / "tuned", tuning)}
+
+
+def _site_as_before(settings: Settings, store: Path, rules: list[Rule]) -> Site:
+    if settings.source_tree and patch_file(tuning_file(settings), rules, dry_run=True):
+        raise RidgepointError(
+            f"{paths.QZ} or {tuning_file(settings)} changed after the build; run `snakemake collectives` again"
+        )
+    site = Site(settings)
+    if not store.name.endswith(store_key(site)):
+        raise RidgepointError(
+            f"the GPU, the program or an NCCL, RCCL or UCX variable differs from {store / 'conditions.json'}. Restore "
+            "it, or measure a new baseline with `snakemake collectives --forcerun collectives_measure`"
+        )
+    return site

@@ -1,0 +1,69 @@
+"""What each step was asked for, by content. A step's output records it, so that Snakemake can be told when it differs.
+
+Modification times cannot say this: the study itself writes qz.txt, and touching a file must not cost an allocation.
+"""
+
+import os
+import time
+from pathlib import Path
+
+from ridgepoint.collectives import paths
+from ridgepoint.collectives.logfiles import log_files
+from ridgepoint.collectives.plan import choices, groups
+from ridgepoint.collectives.settings import Settings
+from ridgepoint.files import digest, read_json, sha256, write_text
+
+
+def measuring(settings: Settings) -> str:
+    if settings.logs:
+        files = log_files(map(Path, settings.logs))
+        return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    if not settings.configured:
+        return digest([sha256(file) for file in sorted(paths.RECORDING.rglob("*")) if file.is_file()])
+    cases = [(group, choices(settings, group.collective)) for group in groups(settings)]
+    return digest([settings.conditions(), cases, settings.repeats])
+
+
+def deciding(settings: Settings) -> str:
+    return digest([settings.min_gain, settings.trust_single_repeat, paths.QZ.exists() and sha256(paths.QZ)])
+
+
+def confirming(settings: Settings) -> str:
+    return digest([deciding(settings), settings.source_tree, settings.build_command, settings.build_modules])
+
+
+def is_measured(settings: Settings) -> bool:
+    return _is_current(paths.STUDY, measuring(settings)) and not settings.retry_failed
+
+
+def measure_stamp(settings: Settings) -> str:
+    return _stamp("measure", is_measured(settings))
+
+
+def decide_stamp(settings: Settings) -> str:
+    return _stamp("decide", _is_current(paths.DECISION, deciding(settings)))
+
+
+def confirm_stamp(settings: Settings) -> str:
+    return _stamp("confirm", _is_current(paths.CONFIRMATION, confirming(settings)))
+
+
+def _is_current(output: Path, request: str) -> bool:
+    try:
+        return bool(read_json(output)["request"] == request)
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def _stamp(name: str, current: bool) -> str:
+    """An input that is older than any output while the step is current, and new otherwise.
+
+    It is set afresh for each command, so a dry run or a touch leaves nothing behind that would start a job later.
+    """
+    path = paths.BUILD / f"{name}.stamp"
+    if not (current and path.exists()):
+        # Snakemake passes over a newer file whose content it has seen.
+        write_text(path, f"{time.time_ns()}\n")
+    if current:
+        os.utime(path, (0, 0))
+    return str(path)

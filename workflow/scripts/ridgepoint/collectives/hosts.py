@@ -1,0 +1,81 @@
+"""Node lists: one host a line, Slurm's compressed form, or the current allocation."""
+
+import itertools
+import math
+import os
+import re
+import subprocess
+
+from ridgepoint.errors import RidgepointError
+
+MAX_HOSTS = 4096
+HOST = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
+# Commas separate hosts, except inside brackets.
+ENTRY = re.compile(r"(?:\[[^\[\]]*\]|[^\s,;])+")
+SLOTS = re.compile(r"\b(?:max[-_])?slots\s*=\s*\d+", re.IGNORECASE)
+
+
+def parse_hosts(text: str, origin: str) -> list[str]:
+    """Each host once, in the order given. Comments and a hostfile's `slots=` are ignored."""
+    hosts: dict[str, None] = {}
+    for number, line in enumerate(text.splitlines(), start=1):
+        try:
+            entries = ENTRY.findall(SLOTS.sub("", line := line.partition("#")[0]))
+            if len(entries) > 1 and not re.search("[,;]", line):
+                raise ValueError(f"{line.strip()!r} is not a host name")
+            for entry in entries:
+                hosts.update(dict.fromkeys(_expand(entry)))
+                if len(hosts) > MAX_HOSTS:
+                    raise ValueError(f"more than {MAX_HOSTS} hosts")
+        except ValueError as error:
+            raise RidgepointError(
+                f"{origin}, line {number}: {error}; write one host a line, or a list such as node[01-04,07],gpu9"
+            ) from error
+    if not hosts:
+        raise RidgepointError(f"{origin} names no host; write one a line, or a list such as node[01-04]")
+    return list(hosts)
+
+
+def allocation() -> list[str]:
+    """The nodes of the Slurm job that this process runs in."""
+    job = os.environ.get("SLURM_JOB_ID")
+    if not job:
+        raise RidgepointError(
+            "config: `collectives.nodes` takes its hosts from a Slurm allocation, and this is none. Use the Slurm "
+            "profile, run inside `salloc`, or name the hosts in `collectives.hosts`"
+        )
+    # Snakemake's job step keeps the job's id, but not its node list.
+    nodes = os.environ.get("SLURM_JOB_NODELIST") or (
+        subprocess.run(
+            ["squeue", "--noheader", f"--jobs={job}", "--format=%N"], stdout=subprocess.PIPE, text=True
+        ).stdout
+    )
+    return parse_hosts(nodes, f"the node list of Slurm job {job}")
+
+
+def hostfile(hosts: list[str], slots: int) -> str:
+    return "".join(f"{host} slots={slots}\n" for host in hosts)
+
+
+def _expand(entry: str) -> list[str]:
+    pieces = re.split(r"\[([^\[\]]*)\]", entry)
+    options = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(pieces)]
+    if math.prod(map(len, options)) > MAX_HOSTS:
+        raise ValueError(f"more than {MAX_HOSTS} hosts")
+    hosts = ["".join(parts) for parts in itertools.product(*options)]
+    if not all(map(HOST.fullmatch, hosts)):
+        raise ValueError(f"{entry!r} is not a host name")
+    return hosts
+
+
+def _numbers(ranges: str) -> list[str]:
+    numbers: list[str] = []
+    for part in ranges.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"{part!r} is not a number or a rising range")
+        span = range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(numbers) + len(span) > MAX_HOSTS:
+            raise ValueError(f"more than {MAX_HOSTS} hosts")
+        numbers += [str(number).zfill(len(match[1])) for number in span]
+    return numbers

@@ -1,0 +1,69 @@
+"""The collectives, algorithms and protocols that a rule can name, and how each program spells them."""
+
+import re
+
+AUTO = "auto"
+
+# Our name, and the library's without its `ncclFunc`.
+COLLECTIVES = {
+    "all_gather": "AllGather",
+    "all_reduce": "AllReduce",
+    "broadcast": "Broadcast",
+    "reduce_scatter": "ReduceScatter",
+    "reduce": "Reduce",
+}
+# Our name, and the value for NCCL_ALGO or NCCL_PROTO, in the order of the library's own numbers.
+ALGORITHMS = {
+    "tree": "Tree",
+    "ring": "Ring",
+    "collnet_direct": "CollNetDirect",
+    "collnet_chain": "CollNetChain",
+    "nvls": "NVLS",
+    "nvls_tree": "NVLSTree",
+    "pat": "PAT",
+}
+PROTOCOLS = {"ll": "LL", "ll128": "LL128", "simple": "Simple"}
+
+# Each rank holds one share of these collectives' message.
+SHARED_OUT = ("all_gather", "reduce_scatter")
+
+UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+
+
+def canonical(name: str, known: dict[str, str]) -> str | None:
+    """`AllReduce`, `all-reduce` and `ALL_REDUCE` all name all_reduce."""
+    bare = re.sub(r"[-_ ]", "", name.lower())
+    return next((ours for ours in known if ours.replace("_", "") == bare), None)
+
+
+def join_choice(algo: str, proto: str) -> str:
+    return AUTO if algo == proto == AUTO else f"{algo}-{proto}"
+
+
+def split_choice(choice: str) -> tuple[str, str]:
+    algo, _, proto = choice.partition("-")
+    return algo, proto or AUTO
+
+
+def bus_factor(collective: str, ranks: int) -> float:
+    """What turns size over time into bus bandwidth, as nccl-tests defines it."""
+    if collective == "all_reduce":
+        return 2 * (ranks - 1) / ranks
+    return 1.0 if collective in ("broadcast", "reduce", "sendrecv") else (ranks - 1) / ranks
+
+
+def parse_size(text: str) -> int | None:
+    """Bytes, from `4096`, `4K` or `4KiB`; None for anything else."""
+    match = re.fullmatch(r"([0-9]{1,19})(?:([KMGT])(?:IB)?|B)?", text.upper())
+    size = int(match[1]) * UNITS[match[2] or ""] if match else None
+    return size if size is not None and size < 1 << 63 else None
+
+
+def format_size(size: int) -> str:
+    """The shortest exact form."""
+    suffix = max(
+        (suffix for suffix, unit in UNITS.items() if size % unit == 0 and size >= unit),
+        key=UNITS.__getitem__,
+        default="",
+    )
+    return f"{size // UNITS[suffix]}{suffix}"

@@ -1,0 +1,109 @@
+"""Which launches a study makes, in which order, and how long they are likely to take."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ridgepoint.collectives.names import AUTO, bus_factor, join_choice
+from ridgepoint.collectives.settings import Settings
+from ridgepoint.errors import RidgepointError
+
+# The library logs its choice on every call, which would slow small messages. So a short launch of its own, which is
+# never timed, asks what ran.
+PROBE = 0
+
+
+class Group(NamedTuple):
+    """What a rule is conditional on, apart from size."""
+
+    collective: str
+    nodes: int
+    ranks: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    group: Group
+    choice: str
+    repeat: int
+
+    @property
+    def name(self) -> str:
+        return f"np{self.group.ranks}/{self.group.collective}.{self.choice}.{self.repeat}.log"
+
+
+def layouts(settings: Settings) -> list[tuple[int, int]]:
+    """Pairs of nodes and ranks, the largest first."""
+    if settings.shared_gpu_ranks:
+        # Ranks can share a GPU only by each posing as a node.
+        return [(ranks, ranks) for ranks in sorted(settings.shared_gpu_ranks, reverse=True)]
+    counts = sorted(settings.node_counts or range(1, settings.host_count + 1), reverse=True)
+    if counts[0] > settings.host_count:
+        raise RidgepointError(
+            f"config: `collectives.node_counts` asks for {counts[0]} nodes, but there are {settings.host_count}"
+        )
+    if counts[0] * settings.ranks_per_node < 2:
+        raise RidgepointError("config: a collective needs two ranks; add a host or raise `collectives.ranks_per_node`")
+    return [(count, count * settings.ranks_per_node) for count in counts if count * settings.ranks_per_node > 1]
+
+
+def groups(settings: Settings) -> list[Group]:
+    return [Group(collective, *layout) for layout in layouts(settings) for collective in settings.operations]
+
+
+def choices(settings: Settings, collective: str) -> list[str]:
+    forced = [
+        join_choice(algo, proto)
+        for algo in settings.algorithms[collective]
+        # The other algorithms have one protocol.
+        for proto in (settings.protocols if algo in ("tree", "ring") else ["simple"])
+    ]
+    return [AUTO, *forced]
+
+
+def rounds(settings: Settings) -> range:
+    # On a shared GPU a call takes milliseconds, so the timed launches can log what ran.
+    return range(1 if settings.shared_gpu_ranks else PROBE, settings.repeats + 1)
+
+
+def baseline(settings: Settings) -> list[Launch]:
+    """Every case once before any case again, with rivals side by side and taking turns to go first."""
+    return [
+        Launch(group, choice, repeat)
+        for repeat in rounds(settings)
+        for group in groups(settings)
+        for choice in rotated(choices(settings, group.collective), repeat)
+    ]
+
+
+def rotated(items: list[str], turns: int) -> list[str]:
+    start = turns % len(items)
+    return items[start:] + items[:start]
+
+
+def likely_seconds(settings: Settings, launch: Launch) -> float:
+    """A guess from typical figures, for before anything is measured."""
+    latency_s, bytes_per_s = (5e-3, 1e9) if settings.shared_gpu_ranks else (1e-4, 2e10)
+    factor = bus_factor(launch.group.collective, launch.group.ranks)
+    sweep = sum(latency_s + size * factor / bytes_per_s for size in settings.sizes)
+    calls = 2 if launch.repeat == PROBE else settings.iterations + settings.warmup + 1
+    halves = 2 if settings.program else 1
+    start = 4 if settings.shared_gpu_ranks else 8 + launch.group.ranks / 32
+    return start + settings.pause_s + sweep * calls * halves
+
+
+def summary(settings: Settings) -> str:
+    launches = baseline(settings)
+    cases = len({(launch.group, launch.choice) for launch in launches})
+    probes = "" if settings.shared_gpu_ranks else " and a probe each"
+    return (
+        f"Collectives plan: {len(launches)} launches ({cases} cases with {settings.repeats} repeats{probes}), "
+        f"about {duration(sum(likely_seconds(settings, launch) for launch in launches))}. "
+        f"Confirming takes {2 * len(rounds(settings))} more for each collective and rank count that gets a rule."
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,128 @@
+"""Tuning rules, and their two written forms: qz.txt for people and tuner.conf for the plugin."""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ridgepoint.collectives.names import ALGORITHMS, COLLECTIVES, PROTOCOLS, canonical, format_size, parse_size
+from ridgepoint.errors import RidgepointError
+
+ANY = -1
+EXAMPLE = "all_reduce nodes=2 min_bytes=4K max_bytes=1M algo=tree proto=ll"
+REQUIRED = ("min_bytes", "max_bytes", "algo", "proto")
+
+
+@dataclass(frozen=True)
+class Rule:
+    collective: str
+    nodes: int  # or ANY
+    ranks: int
+    min_bytes: int
+    max_bytes: int
+    algo: str
+    proto: str
+    speedup: float | None = field(default=None, compare=False)
+
+    @property
+    def choice(self) -> str:
+        return f"{self.algo}-{self.proto}"
+
+    def applies_to(self, collective: str, nodes: int, ranks: int) -> bool:
+        return (collective, ranks) == (self.collective, self.ranks) and self.nodes in (nodes, ANY)
+
+
+def format_qz(rules: list[Rule]) -> str:
+    lines = []
+    for ranks, section in itertools.groupby(sorted(rules, key=lambda rule: -rule.ranks), lambda rule: rule.ranks):
+        lines += ["", f"test_np={ranks}", *map(_qz_line, section)]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def conf_line(rule: Rule) -> str:
+    collective = rule.collective.replace("_", "")
+    return f"{collective},{rule.min_bytes},{rule.max_bytes},{rule.algo},{rule.proto},-1,{rule.nodes},{rule.ranks}"
+
+
+def format_conf(rules: list[Rule]) -> str:
+    header = "# colltype,minbytes,maxbytes,algorithm,protocol,channels,nNodes,nRanks"
+    return "".join(f"{line}\n" for line in [header, *map(conf_line, rules)])
+
+
+def read_qz(path: Path) -> list[Rule]:
+    return parse_qz(path.read_text("utf-8-sig", errors="replace"), str(path))
+
+
+def parse_qz(text: str, origin: str) -> list[Rule]:
+    rules: dict[Rule, int] = {}
+    ranks = None
+    for number, line in enumerate(text.splitlines(), start=1):
+        glued = "=".join(part.strip() for part in line.partition("#")[0].lower().split("="))
+        words = re.findall(r"[^\s,;]+", glued)
+        try:
+            if len(words) == 1 and words[0].startswith("test_np="):
+                ranks = _count("test_np", words[0].removeprefix("test_np="))
+            elif words:
+                rules.setdefault(_rule(words, ranks), number)
+        except ValueError as error:
+            raise RidgepointError(f"{origin}, line {number}: {error}. A rule reads `{EXAMPLE}`") from error
+    _refuse_overlaps(rules, origin)
+    return list(rules)
+
+
+def _qz_line(rule: Rule) -> str:
+    nodes = "" if rule.nodes == ANY else f" nodes={rule.nodes}"
+    sizes = f"min_bytes={format_size(rule.min_bytes)} max_bytes={format_size(rule.max_bytes)}"
+    comment = f"  # {rule.speedup:.2f}x" if rule.speedup else ""
+    return f"{rule.collective}{nodes} {sizes} algo={rule.algo} proto={rule.proto}{comment}"
+
+
+def _rule(words: list[str], ranks: int | None) -> Rule:
+    collective = _name("collective", words[0], COLLECTIVES)
+    if ranks is None:
+        raise ValueError("this rule has no `test_np=N` heading above it")
+    fields: dict[str, str] = {}
+    for word in words[1:]:
+        key, _, value = word.partition("=")
+        if key not in ("nodes", *REQUIRED) or key in fields:
+            raise ValueError(f"{word!r} is an unknown or repeated field")
+        fields[key] = value
+    if missing := [key for key in REQUIRED if key not in fields]:
+        raise ValueError(f"`{missing[0]}=` is missing")
+    first, last = parse_size(fields["min_bytes"]), parse_size(fields["max_bytes"])
+    if first is None or last is None:
+        raise ValueError("a size is a whole number of bytes, or of K, M, G or T (powers of 1024)")
+    if first > last:
+        raise ValueError("min_bytes is larger than max_bytes")
+    nodes = _count("nodes", fields["nodes"]) if "nodes" in fields else ANY
+    if nodes > ranks:
+        raise ValueError(f"{ranks} ranks cannot fill {nodes} nodes")
+    algo, proto = _name("algorithm", fields["algo"], ALGORITHMS), _name("protocol", fields["proto"], PROTOCOLS)
+    return Rule(collective, nodes, ranks, first, last, algo, proto)
+
+
+def _name(kind: str, word: str, known: dict[str, str]) -> str:
+    if name := canonical(word, known):
+        return name
+    raise ValueError(f"{word!r} is not a known {kind} ({', '.join(known)})")
+
+
+def _count(key: str, text: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text):
+        raise ValueError(f"{key} must be a positive whole number, not {text!r}")
+    return int(text)
+
+
+def _refuse_overlaps(lines: dict[Rule, int], origin: str) -> None:
+    """The plugin and the patch must agree, and a reader must not have to know which rule comes first."""
+    furthest: dict[tuple[str, int], dict[int, Rule]] = {}
+    for rule in sorted(lines, key=lambda rule: rule.min_bytes):
+        earlier = furthest.setdefault((rule.collective, rule.ranks), {})
+        for other in earlier.values():
+            if other.max_bytes >= rule.min_bytes and (other.nodes == rule.nodes or ANY in (other.nodes, rule.nodes)):
+                first, second = sorted((lines[other], lines[rule]))
+                raise RidgepointError(
+                    f"{origin}, lines {first} and {second}: both rules cover {format_size(rule.min_bytes)} bytes; "
+                    "narrow or remove one"
+                )
+        earlier[rule.nodes] = rule

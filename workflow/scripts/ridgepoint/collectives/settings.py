@@ -1,0 +1,117 @@
+"""The `collectives:` section of the config, and what follows from it."""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.collectives.hosts import parse_hosts
+from ridgepoint.collectives.names import parse_size
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import sha256
+
+SOURCES = ("hosts", "hosts_file", "nodes", "shared_gpu_ranks", "logs")
+# The study sets these for each launch, so that the automatic case has none of them.
+CHOICE_VARIABLES = ("NCCL_ALGO", "NCCL_PROTO", "NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE")
+
+
+@dataclass(frozen=True)
+class Settings:
+    hosts: str | list[str] | None
+    hosts_file: str | None
+    nodes: int | None
+    shared_gpu_ranks: list[int]
+    logs: list[str]
+    ranks_per_node: int
+    node_counts: list[int]
+    operations: list[str]
+    algorithms: dict[str, list[str]]
+    protocols: list[str]
+    min_bytes: int | str | None
+    max_bytes: int | str | None
+    step_factor: int
+    datatype: str
+    iterations: int
+    warmup: int
+    repeats: int
+    timeout_s: float
+    pause_s: float
+    retry_failed: bool
+    program: str | None
+    program_args: list[Any]
+    wrapper: str | None
+    launcher: str
+    launcher_args: list[Any]
+    gres: str | None
+    modules: list[str]
+    mca: dict[str, Any]
+    ucx: dict[str, Any]
+    env: dict[str, Any]
+    export: list[str]
+    min_gain: float
+    trust_single_repeat: bool
+    source_tree: str | None
+    build_command: str
+    build_modules: list[str]
+
+    def __post_init__(self) -> None:
+        sources = [key for key in SOURCES if getattr(self, key)]
+        if len(sources) > 1:
+            raise _refusal(sources[0], f"cannot be combined with `{sources[1]}`; keep one of them")
+        if self.shared_gpu_ranks and self.program:
+            raise _refusal("program", "needs `hosts`, `hosts_file` or `nodes`; only our own benchmark can share a GPU")
+        if self.mca and self.launcher == "srun":
+            raise _refusal("mca", "is for mpirun; with srun, set OMPI_MCA_<name> under `env`")
+        if self.program and "{collective}" not in self.program and len(self.operations) > 1:
+            raise _refusal("program", "must contain {collective}, as in build/{collective}_perf")
+        if forced := set(CHOICE_VARIABLES) & {*self.env}:
+            raise _refusal("env", f"sets {min(forced)}, which the study sets for each case; remove it")
+        if not self.sizes:
+            raise _refusal("min_bytes", "is larger than `max_bytes`")
+
+    @property
+    def configured(self) -> bool:
+        return any(getattr(self, key) for key in SOURCES)
+
+    @cached_property
+    def named_hosts(self) -> list[str]:
+        if self.hosts_file:
+            return parse_hosts(Path(self.hosts_file).read_text("utf-8-sig", errors="replace"), self.hosts_file)
+        if self.hosts:
+            text = self.hosts if isinstance(self.hosts, str) else "\n".join(self.hosts)
+            return parse_hosts(text, "config: `collectives.hosts`")
+        return ["localhost"] if self.shared_gpu_ranks else []
+
+    @property
+    def host_count(self) -> int:
+        return self.nodes or len(self.named_hosts)
+
+    @property
+    def slots(self) -> int:
+        return max(self.shared_gpu_ranks, default=self.ranks_per_node)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        largest = self.max_bytes or ("16M" if self.shared_gpu_ranks else "1G")
+        first, last = parse_size(str(self.min_bytes or "1K")) or 1, parse_size(str(largest)) or 1
+        return [size for step in range(64) if (size := first * self.step_factor**step) <= last]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def conditions(self) -> dict[str, Any]:
+        """Every setting that can change a time. Launches are comparable only if these are equal."""
+        keys = ("nodes", "datatype", "iterations", "warmup", "program", "program_args", "launcher", "launcher_args")
+        keys_of_site = ("modules", "mca", "ucx", "env", "export")
+        return {key: getattr(self, key) for key in (*keys, *keys_of_site)} | {
+            "hosts": self.named_hosts,
+            "ranks_per_node": None if self.shared_gpu_ranks else self.ranks_per_node,
+            "sizes": self.sizes,
+            "wrapper": self.wrapper and sha256(Path(shutil.which(self.wrapper) or self.wrapper).expanduser()),
+        }
+
+
+def _refusal(key: str, reason: str) -> RidgepointError:
+    return RidgepointError(f"config: `collectives.{key}` {reason} (docs/collectives-settings.md lists the settings)")

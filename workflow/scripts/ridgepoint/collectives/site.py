@@ -1,0 +1,137 @@
+"""The machines, launcher and program of one study, and the command line for a launch on them."""
+
+import os
+import shutil
+import socket
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.assets import PACKAGE
+from ridgepoint.collectives.environment import with_modules
+from ridgepoint.collectives.hosts import allocation, hostfile
+from ridgepoint.collectives.names import COLLECTIVES
+from ridgepoint.collectives.plan import PROBE, Group, Launch
+from ridgepoint.collectives.settings import CHOICE_VARIABLES, Settings
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import sha256
+from ridgepoint.gpu.card import find_card, pin, require_card
+from ridgepoint.gpu.lock import gpu_lock
+
+# Variables that change times. They reach every rank, not only those that inherit this host's environment.
+STEERING = ("NCCL_", "RCCL_", "UCX_")
+OURS = (*CHOICE_VARIABLES, "NCCL_DEBUG", "NCCL_DEBUG_SUBSYS", "NCCL_DEBUG_FILE")
+
+
+class Site:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.hosts = settings.named_hosts or allocation()[: settings.nodes]
+        if len(self.hosts) < settings.host_count:
+            raise RidgepointError(
+                f"config: `collectives.nodes` is {settings.nodes}, but the allocation has {len(self.hosts)}"
+            )
+        self.card = require_card() if settings.shared_gpu_ranks else None
+        if self.card:
+            pin(self.card)
+        self.environment = self._environment()
+        if not shutil.which(settings.launcher, path=self.environment.get("PATH")):
+            raise RidgepointError(
+                f"{settings.launcher} is not on the PATH; install it, or name its module in `collectives.modules`"
+            )
+        self.wrapper = [self._executable("wrapper", settings.wrapper)] if settings.wrapper else []
+        self.programs = {
+            collective: self._executable("program", settings.program.replace("{collective}", collective))
+            for collective in settings.operations
+            if settings.program
+        }
+
+    def identity(self) -> dict[str, Any]:
+        """The settings' conditions, and those that only show on the machine."""
+        if program := self.settings.program:
+            found = (self._find(program.replace("{collective}", collective)) for collective in COLLECTIVES)
+            files = [Path(file) for file in found if file]
+        else:
+            files = [Path(__file__).with_name("benchmark.py")]
+        return self.settings.conditions() | {
+            "program_hashes": [sha256(file) for file in files],
+            "variables": {name: value for name, value in self.environment.items() if name.startswith(STEERING)},
+            "gpu": self.card and [self.card.uuid, self.card.driver],
+        }
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Keep other ridgepoint jobs off this host's card, if the launches use it."""
+        here = {"localhost", "127.0.0.1", socket.gethostname(), socket.gethostname().partition(".")[0]}
+        card = self.card or (find_card() if here & {*self.hosts} else None)
+        return gpu_lock(card.uuid) if card else nullcontext()
+
+    def hosts_of(self, group: Group) -> list[str]:
+        return self.hosts[: group.nodes]
+
+    def command(self, launch: Launch, scratch: Path, variables: dict[str, str], library: Path | None) -> list[str]:
+        """Arguments, for no shell. `variables` are those that this launch adds to the environment."""
+        return [
+            *self._launcher(launch.group, scratch, variables),
+            *self.wrapper,
+            *self._program(launch, scratch, library),
+        ]
+
+    def _launcher(self, group: Group, scratch: Path, variables: dict[str, str]) -> list[str]:
+        settings, hosts = self.settings, self.hosts_of(group)
+        slots = group.ranks // len(hosts)
+
+        def filled(value: object) -> str:
+            return str(value).replace("{ranks}", str(group.ranks)).replace("{hosts}", str(len(hosts)))
+
+        own = [filled(argument) for argument in settings.launcher_args]
+        if settings.launcher == "srun":
+            layout = [f"--nodes={len(hosts)}", f"--ntasks={group.ranks}", f"--ntasks-per-node={slots}"]
+            nodes = [] if settings.shared_gpu_ranks else [f"--nodelist={','.join(hosts)}"]
+            return ["srun", *layout, *nodes, "--kill-on-bad-exit=1", "--export=ALL", *own]
+
+        (scratch / "hostfile").write_text(hostfile(hosts, slots))
+        command = ["mpirun", *(["--allow-run-as-root"] if os.geteuid() == 0 else [])]
+        command += ["-np", str(group.ranks), "-hostfile", str(scratch / "hostfile")]
+        # Binding a rank to one core starves the library's proxy threads.
+        command += [] if any("bind-to" in argument for argument in own) else ["--bind-to", "none"]
+        for name, value in settings.mca.items():
+            command += ["--mca", name, filled(value)]
+        wanted = {*settings.export, *settings.env, *([] if settings.program else ["PYTHONPATH"])}
+        exported = {name for name in self.environment if name in wanted or name.startswith(STEERING)} | {*variables}
+        return [*command, *(word for name in sorted(exported) for word in ("-x", name)), *own]
+
+    def _program(self, launch: Launch, scratch: Path, library: Path | None) -> list[str]:
+        settings, collective = self.settings, launch.group.collective
+        iterations, warmup = (1, 1) if launch.repeat == PROBE else (settings.iterations, settings.warmup)
+        sweep = {"-b": settings.sizes[0], "-e": settings.sizes[-1], "-f": settings.step_factor}
+        options = sweep | {"-d": settings.datatype, "-n": iterations, "-w": warmup}
+        arguments = [str(word) for option in options.items() for word in option]
+        if settings.program:
+            return [self.programs[collective], *arguments, "-g", "1", "-c", "1", *map(str, settings.program_args)]
+        arguments += ["--id-file", str(scratch / "id"), *(["--share-gpu"] if settings.shared_gpu_ranks else [])]
+        arguments += ["--library", str(library)] if library else []
+        return [sys.executable, "-m", "ridgepoint.collectives.benchmark", collective, *arguments]
+
+    def _environment(self) -> dict[str, str]:
+        settings = self.settings
+        environment = {name: value for name, value in with_modules(settings.modules).items() if name not in OURS}
+        environment |= {f"UCX_{name.removeprefix('UCX_')}": str(value) for name, value in settings.ucx.items()}
+        environment |= {name: str(value) for name, value in settings.env.items()}
+        if not settings.program:
+            environment.setdefault("PYTHONPATH", str(PACKAGE.parent))
+        if "SLURM_JOB_ID" in environment and "SLURM_NODELIST" not in environment:
+            # Snakemake's job step removes these, and Open MPI refuses a Slurm job without them.
+            nodes = allocation()
+            environment["SLURM_NODELIST"] = ",".join(nodes)
+            environment["SLURM_TASKS_PER_NODE"] = f"{settings.slots}(x{len(nodes)})"
+        return environment
+
+    def _find(self, program: str) -> str | None:
+        return shutil.which(Path(program).expanduser(), path=self.environment.get("PATH"))
+
+    def _executable(self, key: str, program: str) -> str:
+        # Ranks on other hosts have another PATH.
+        if found := self._find(program) or self._find(str(Path(program).absolute())):
+            return str(Path(found).absolute())
+        raise RidgepointError(f"config: `collectives.{key}`: {program} is not an executable file")

@@ -1,0 +1,83 @@
+"""What the rules need to know while Snakemake reads them. It imports nothing heavy and prints nothing."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ridgepoint.collectives import paths, plan
+from ridgepoint.collectives.settings import SOURCES, Settings
+from ridgepoint.errors import RidgepointError
+from ridgepoint.files import read_json
+from ridgepoint.gpu.card import find_card
+
+Mode = Literal["measure", "logs", "recording", "keep"]
+DEFAULT_SHARED_RANKS = [2, 4]
+
+
+def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
+    """Where the times come from, and the settings that follow."""
+    settings = Settings(**config["collectives"])
+    if config["source"] not in ("auto", "measure") and paths.STUDY.exists():
+        return "keep", settings
+    if settings.logs:
+        _refuse_own_output(settings.logs)
+        return "logs", settings
+    if settings.configured:
+        return "measure", settings
+    if paths.STUDY.exists() and _is_worth_keeping(read_json(paths.STUDY)):
+        return "keep", settings
+    if on_cluster or config["source"] == "measure" or _has_gpu():
+        return "measure", replace(settings, shared_gpu_ranks=DEFAULT_SHARED_RANKS)
+    return "recording", settings
+
+
+def joins_all(config: dict[str, Any], mode: Mode) -> bool:
+    return mode != "keep" and any(config["collectives"][key] for key in SOURCES)
+
+
+def allocation(settings: Settings) -> dict[str, Any]:
+    """What the Slurm executor asks for. `mpi` makes it leave the starting of ranks to us."""
+    launches = plan.baseline(settings)
+    # Room for confirming, for a poor guess, and for a few launches that hang.
+    seconds = 3 * sum(plan.likely_seconds(settings, launch) for launch in launches) + 5 * settings.timeout_s
+    resources = {
+        "mpi": settings.launcher,
+        "nodes": settings.host_count,
+        "cpus_per_task": 2,
+        "mem_mb": 4000 * settings.slots,
+        "runtime": math.ceil(seconds / 60),
+        "gres": settings.gres or f"gpu:{1 if settings.shared_gpu_ranks else settings.ranks_per_node}",
+    }
+    # The executor refuses one task a node, and would repeat `tasks` for each GPU.
+    resources |= (
+        {"tasks_per_node": settings.slots} if settings.slots > 1 else {"tasks": settings.host_count, "tasks_per_gpu": 0}
+    )
+    if settings.hosts or settings.hosts_file:
+        resources["slurm_extra"] = f"--nodelist={','.join(settings.named_hosts)}"
+    return resources
+
+
+def _is_worth_keeping(study: dict[str, Any]) -> bool:
+    """With no settings, only the recording gives way, and only a shared GPU's study can be continued."""
+    return study["origin"] != "recording" and not (
+        study["shared_gpu"] and _has_gpu() and (paths.STORE / study["name"]).exists()
+    )
+
+
+def _has_gpu() -> bool:
+    try:
+        return find_card() is not None
+    except RidgepointError:
+        # Measuring will say why it is unusable; other targets need not fail for it.
+        return True
+
+
+def _refuse_own_output(logs: list[str]) -> None:
+    output = paths.OUT.resolve()
+    for path in logs:
+        if (given := Path(path).resolve()).is_relative_to(output) or output.is_relative_to(given):
+            raise RidgepointError(
+                f"config: `collectives.logs`: {path} overlaps {paths.OUT}, which the study rewrites; "
+                "keep the logs in a folder of their own"
+            )
