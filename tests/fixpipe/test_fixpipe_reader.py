@@ -82,6 +82,7 @@ def test_a_variation_gives_the_clean_result(content, save, known):
         ("3,8,8,8,s,0.5", "ends in the middle"),
         ("# 3,8,8,8,s,0.5,1", "commented out"),
         ("3;8;8;8;s;0.5;1", "not a row"),
+        ("3;8;8;8;s;0.5;1\nTitle,,,,,,\n" + HEADER, "not a row"),
     ],
 )
 def test_a_bad_row_is_skipped_with_its_line_and_reason(row, reason):

@@ -26,7 +26,7 @@ def present():
 def test_snakemake_makes_a_configured_file_once(save):
     save(TIMES, "my {run}/it's.csv")
     save('fixpipe: {fit: true, files: [{file: "my {run}/it\'s.csv", scenario: 1, head_overhead: 25}]}', "config.yaml")
-    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c1", "fixpipe"]
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "fixpipe", "--config", "source=measure"]
     runs = [subprocess.run(command, capture_output=True, text=True) for _ in range(2)]
     assert runs[0].returncode == 0, runs[0].stderr
     assert "Nothing to be done" in runs[1].stdout + runs[1].stderr

@@ -11,8 +11,10 @@ import pandas as pd
 
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.cells import NUMBER, Ambiguous, Unusable, decimal_mark, read_dimension, read_time
-from ridgepoint.fixpipe.header import Columns, columns_of, find_header, is_header
+from ridgepoint.fixpipe.header import SEPARATORS, Columns, columns_of, find_header, is_header
 
+# Too many separators for a title: a row that was saved with another separator than the header's.
+TABULAR = re.compile(f"([{SEPARATORS}])(.*?\\1){{3}}")
 WHOLE_AS_FLOAT = r"(\d+)[.,]0+"
 
 
@@ -92,6 +94,7 @@ def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
         filled, content = len(cells) - cells.count(""), "".join(cells)
         # Looking for "pipe" spares nearly every row the slower test.
         if not columns or ("pipe" in content.casefold() and is_header(cells)):
+            yield from (row for row in lone if TABULAR.search(lines[row.line - 1].strip(separator + "\n")))
             columns, width, lone = columns_of(cells), len(cells), []
         elif filled == 1:
             lone.append(_Row(line, fault=f"not a row of the table: {content!r:.40}"))
