@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 
 from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, kernel_colour
 from ridgepoint.tabulate.measurements import BASELINE, PORTABLE
 from ridgepoint.tabulate.views import on_tensor_cores
 
+BAR_HEIGHT = 0.7
 TENSOR_MARKING: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 PORTABLE_MARKING: dict[str, Any] = {"alpha": 0.45}
 
@@ -24,8 +25,9 @@ def kernel_rows(axes: Axes, labels: list[str], named: bool) -> None:
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.grid(visible=False)
-    banded, across = range(0, len(labels), 2), axes.get_yaxis_transform()
-    axes.barh(banded, 1, height=1, transform=across, color=GRID, alpha=0.55, zorder=0, in_layout=False)
+    band = partial(Rectangle, transform=axes.get_yaxis_transform(), facecolor=(GRID, 0.55), zorder=0, in_layout=False)
+    for position in range(0, len(labels), 2):
+        axes.add_artist(band((0, position - 0.5), 1, 1))
 
 
 def draw_bars(axes: Axes, rows: pd.DataFrame, lengths: pd.Series, labels: list[str]) -> None:
@@ -33,7 +35,8 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, lengths: pd.Series, labels: list[s
         marking = TENSOR_MARKING if on_tensor_cores(row["unit"]) else {}
         marking = marking | (PORTABLE_MARKING if row["kernel"].endswith(PORTABLE) else {})
         colour = kernel_colour(row["sweep"] or row["kernel"])
-        axes.barh(labels.index(row["label"]), length, height=0.7, color=colour, in_layout=False, **marking)
+        corner = (0, labels.index(row["label"]) - BAR_HEIGHT / 2)
+        axes.add_artist(Rectangle(corner, length, BAR_HEIGHT, facecolor=colour, in_layout=False, **marking))
 
 
 def write_column(

@@ -90,19 +90,6 @@ def table(rows: pd.DataFrame, *columns: Column) -> Table:
     return Table(columns, [[_cell(row[column.field], column) for column in columns] for row in rows.to_dict("records")])
 
 
-def listed(words: Sequence[str]) -> str:
-    """`a`, `a and b`, `a, b and c`."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def whole(number: float) -> str:
-    return f"{number:,.0f}"
-
-
 def _cell(value: Any, column: Column) -> Cell:
     if column.spell is None:
         return Cell("" if pd.isna(value) else str(value), None)

@@ -26,6 +26,10 @@ class Evidence:
     ncu: pd.DataFrame
     copies_fit: pd.DataFrame
 
+    @property
+    def failed_kernels(self) -> list[str]:
+        return list(self.failures.loc[self.failures["status"] != "declined", "kernel"].unique())
+
     def folded(self, stage: str) -> pd.DataFrame:
         """A stage's medians, with each sweep as its best variant."""
         return views.with_sweeps_folded(self.medians[self.medians["stage"] == stage])

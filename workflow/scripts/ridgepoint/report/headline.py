@@ -1,11 +1,13 @@
 """What a reader should know first."""
 
 import statistics
+from typing import Any
 
 import pandas as pd
 
-from ridgepoint.report.content import Highlight, Highlights, Paragraph, Section, counted, listed
+from ridgepoint.report.content import Highlight, Highlights, Paragraph, Section
 from ridgepoint.report.evidence import Evidence
+from ridgepoint.report.words import counted, listed
 from ridgepoint.tabulate.measurements import BASELINE
 from ridgepoint.tabulate.views import at_headline_size, factor, on_tensor_cores, percent, scientific, significant
 
@@ -18,9 +20,9 @@ CEILINGS = {
 
 
 def notices(evidence: Evidence) -> list[Paragraph]:
-    run, failures, medians = evidence.run, evidence.failures, evidence.medians
+    run, medians = evidence.run, evidence.medians
     warnings = list(run["warnings"])
-    if failed := list(failures.loc[failures["status"] != "declined", "kernel"].unique()):
+    if failed := evidence.failed_kernels:
         warnings.append(f"{listed(failed)} failed; see Failures.")
     if above := list(medians.loc[medians["above_roof"].astype(bool), "kernel"].unique()):
         warnings.append(f"{listed(above)} ran above the measured roof; see Spread and throttling.")
@@ -32,7 +34,9 @@ def notices(evidence: Evidence) -> list[Paragraph]:
 
 
 def headline(evidence: Evidence) -> Section:
-    highlights = [*_at_one_size(at_headline_size(evidence.medians)), *_over_all_shapes(evidence.medians)]
+    """A kernel that failed anywhere keeps its other times in the tables, but makes no headline."""
+    sound = evidence.medians[~evidence.medians["kernel"].isin(evidence.failed_kernels)]
+    highlights = [*_at_one_size(at_headline_size(sound)), *_over_all_shapes(sound)]
     ceilings = evidence.ceilings
     roofs = [text.format(significant(ceilings[key] / 1000)) for key, text in CEILINGS.items() if ceilings.get(key)]
     method = Paragraph(
@@ -43,25 +47,25 @@ def headline(evidence: Evidence) -> Section:
 
 
 def _at_one_size(rows: pd.DataFrame) -> list[Highlight]:
-    ours = rows[(rows["kernel"] != BASELINE) & (rows["accuracy"] == "fp32")].dropna(subset="vs_cublas")
-    ranked = ours[ours["kernel"] != "auto"].sort_values("ms", kind="stable").to_dict("records")
-    tensor = [row for row in ranked if on_tensor_cores(row["unit"])]
-    plain = [row for row in ranked if not on_tensor_cores(row["unit"])]
-    return [
-        *(
-            Highlight(
-                f"{factor(row['vs_cublas'])} cuBLAS",
-                f"{row['kernel']} at {row['m']}³, {kind}: {_rate(row)}. Its error is {scientific(row['error'])}, "
-                f"and cuBLAS's {scientific(row['cublas_error'])}.",
-            )
-            for kind, fastest in {"on tensor cores": tensor[:1], "without tensor cores": plain[:1]}.items()
-            for row in fastest
-        ),
-        *(
-            Highlight(f"{significant(row['gflops'] / 1000)} TFLOP/s", _baseline(row))
-            for row in rows[rows["kernel"] == BASELINE].to_dict("records")
-        ),
-    ]
+    """The fastest kernel of FP32 accuracy on each kind of unit, then cuBLAS. auto would only repeat one of them."""
+    ours = rows[~rows["kernel"].isin([BASELINE, "auto"]) & (rows["accuracy"] == "fp32")].dropna(subset="vs_cublas")
+    ranked = ours.assign(tensor=ours["unit"].map(on_tensor_cores)).sort_values("ms", kind="stable")
+    fastest = map(_of_kernel, ranked.drop_duplicates("tensor").to_dict("records"))
+    return [*fastest, *map(_of_baseline, rows[rows["kernel"] == BASELINE].to_dict("records"))]
+
+
+def _of_kernel(row: dict[str, Any]) -> Highlight:
+    return Highlight(
+        f"{factor(row['vs_cublas'])} cuBLAS",
+        f"{row['kernel']} at {row['m']}³, {'on' if row['tensor'] else 'without'} tensor cores: "
+        f"{significant(row['gflops'] / 1000)} TFLOP/s, {percent(row['pct_of_roof'])} of its roof. "
+        f"Its error is {scientific(row['error'])}, and cuBLAS's {scientific(row['cublas_error'])}.",
+    )
+
+
+def _of_baseline(row: dict[str, Any]) -> Highlight:
+    text = f"cuBLAS itself at {row['m']}³: {percent(row['pct_of_roof'])} of its roof."
+    return Highlight(f"{significant(row['gflops'] / 1000)} TFLOP/s", text)
 
 
 def _over_all_shapes(medians: pd.DataFrame) -> list[Highlight]:
@@ -72,11 +76,3 @@ def _over_all_shapes(medians: pd.DataFrame) -> list[Highlight]:
     ends = [f"{factor(row['vs_cublas'])} at {row['shape']}" for row in (worst, best)]
     text = f"auto, as a geometric mean over {counted(len(rows), 'shape')}, from {ends[0]} to {ends[1]}."
     return [Highlight(f"{factor(statistics.geometric_mean(rows['vs_cublas']))} cuBLAS", text)]
-
-
-def _rate(row: dict) -> str:
-    return f"{significant(row['gflops'] / 1000)} TFLOP/s, {percent(row['pct_of_roof'])} of its roof"
-
-
-def _baseline(row: dict) -> str:
-    return f"cuBLAS itself at {row['m']}³: {percent(row['pct_of_roof'])} of its roof."

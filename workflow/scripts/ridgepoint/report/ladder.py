@@ -3,20 +3,9 @@
 import pandas as pd
 
 from ridgepoint.ncu import metrics
-from ridgepoint.report.content import (
-    Block,
-    Column,
-    Definitions,
-    Heading,
-    Paragraph,
-    Picture,
-    Section,
-    Table,
-    listed,
-    table,
-    whole,
-)
+from ridgepoint.report.content import Block, Column, Definitions, Heading, Paragraph, Picture, Section, Table, table
 from ridgepoint.report.evidence import Evidence
+from ridgepoint.report.words import listed, whole
 from ridgepoint.tabulate import views
 from ridgepoint.tabulate.measurements import BASELINE
 from ridgepoint.tabulate.views import duration, factor, percent, scientific, significant

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from ridgepoint.report.content import Block, Column, Heading, Paragraph, Section, counted, listed, table
+from ridgepoint.report.content import Block, Column, Heading, Paragraph, Section, table
 from ridgepoint.report.evidence import Evidence
+from ridgepoint.report.words import counted, listed
 from ridgepoint.tabulate.views import duration, factor, significant, wall_name
 
 # Figures that differ by less than this count as the same.

@@ -1,8 +1,9 @@
 """The sections on shapes, sweeps and copies. Each is empty, and left out, if the run did not measure it."""
 
-from ridgepoint.report.content import Appendix, Column, Heading, Paragraph, Picture, Section, table, whole
+from ridgepoint.report.content import Appendix, Column, Heading, Paragraph, Picture, Section, table
 from ridgepoint.report.evidence import Evidence
 from ridgepoint.report.ladder import ratio_grid
+from ridgepoint.report.words import whole
 from ridgepoint.tabulate.views import duration, factor, percent, significant, wall_name
 
 DIRECTIONS = {"d2d": "device to device", "h2d": "host to device"}

@@ -2,21 +2,9 @@
 
 import pandas as pd
 
-from ridgepoint.report.content import (
-    Appendix,
-    Block,
-    Column,
-    Definitions,
-    Heading,
-    Paragraph,
-    Picture,
-    Section,
-    counted,
-    listed,
-    table,
-    whole,
-)
+from ridgepoint.report.content import Appendix, Block, Column, Definitions, Heading, Paragraph, Picture, Section, table
 from ridgepoint.report.evidence import Evidence
+from ridgepoint.report.words import counted, listed, whole
 from ridgepoint.tabulate.clocks import clock_summary
 from ridgepoint.tabulate.views import duration, factor, percent, scientific, significant
 
