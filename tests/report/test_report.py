@@ -37,9 +37,9 @@ def test_the_headline_leaves_out_tf32(reported):
 
 
 def test_the_headline_leaves_out_a_kernel_that_failed_elsewhere(reported):
-    wrong = {"shape": "tiny", "m": 1, "n": 1, "k": 1, "kernel": "k7", "status": "wrong"}
-    folder = reported(lambda folder: write_records(folder / "shapes.txt", [wrong]), kernels=["k0", "k6", "k7"])
-    assert "cuBLAS**: k6 at 4096³" in markdown(folder)
+    wrong = {"shape": "tiny", "m": 1, "n": 1, "k": 1, "kernel": "k6", "status": "wrong"}
+    folder = reported(lambda folder: write_records(folder / "shapes.txt", [wrong]), kernels=["k0", "k5", "k6"])
+    assert "cuBLAS**: k5 at 4096³" in markdown(folder)
 
 
 @pytest.mark.parametrize(
