@@ -5,8 +5,9 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.compare.side import Side
-from ridgepoint.tabulate.measurements import BASELINE, PLACE, timed
+from ridgepoint.tabulate.measurements import PLACE, timed
 
 # The stage, shape, m, n and k, then the kernel.
 Key = tuple[Any, ...]

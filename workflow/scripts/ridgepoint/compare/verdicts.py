@@ -5,9 +5,10 @@ from typing import Any
 
 from scipy.special import stdtrit
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.compare.estimate import Estimate, estimates
 from ridgepoint.compare.side import Side
-from ridgepoint.tabulate.measurements import BASELINE, PLACE
+from ridgepoint.tabulate.measurements import PLACE
 from ridgepoint.tabulate.views import on_tensor_cores
 
 # Every verdict rests on one end of the interval at a time, so each end holds at 95%.

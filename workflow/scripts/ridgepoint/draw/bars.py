@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, kernel_colour
-from ridgepoint.tabulate.measurements import BASELINE, PORTABLE
 from ridgepoint.tabulate.views import on_tensor_cores
 
 BAR_HEIGHT = 0.7
@@ -33,7 +33,7 @@ def kernel_rows(axes: Axes, labels: list[str], named: bool) -> None:
 def draw_bars(axes: Axes, rows: pd.DataFrame, lengths: pd.Series, labels: list[str]) -> None:
     for row, length in zip(rows.to_dict("records"), lengths, strict=True):
         marking = TENSOR_MARKING if on_tensor_cores(row["unit"]) else {}
-        marking = marking | (PORTABLE_MARKING if row["kernel"].endswith(PORTABLE) else {})
+        marking = marking | (PORTABLE_MARKING if row["kernel"].endswith(PORTABLE_SUFFIX) else {})
         colour = kernel_colour(row["sweep"] or row["kernel"])
         corner = (0, labels.index(row["label"]) - BAR_HEIGHT / 2)
         axes.add_artist(Rectangle(corner, length, BAR_HEIGHT, facecolor=colour, in_layout=False, **marking))
@@ -59,7 +59,10 @@ def marking_keys(rows: pd.DataFrame) -> list[Patch]:
     plain: dict[str, Any] = {"facecolor": MUTED}
     keys = {
         "on tensor cores": (any(map(on_tensor_cores, rows["unit"])), TENSOR_MARKING),
-        "the Ampere and Ada path, forced": (any(name.endswith(PORTABLE) for name in rows["kernel"]), PORTABLE_MARKING),
+        "the Ampere and Ada path, forced": (
+            any(name.endswith(PORTABLE_SUFFIX) for name in rows["kernel"]),
+            PORTABLE_MARKING,
+        ),
         "red figures: above the roof": (rows["above_roof"].any(), {"facecolor": ALERT}),
     }
     return [Patch(label=label, **plain | style) for label, (used, style) in keys.items() if used]

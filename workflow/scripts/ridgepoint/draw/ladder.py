@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.draw.bars import draw_bars, kernel_rows, marking_keys, say_only, write_column
 from ridgepoint.draw.style import INK, MUTED, figure
 from ridgepoint.runs.caption import caption
 from ridgepoint.tabulate import views
-from ridgepoint.tabulate.measurements import BASELINE
 
 # In inches.
 ROW_HEIGHT = 0.27

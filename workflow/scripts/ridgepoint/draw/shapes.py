@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.draw.bars import draw_bars, kernel_rows, marking_keys, say_only, write_column
 from ridgepoint.draw.style import INK, MUTED, figure
 from ridgepoint.runs.caption import caption
 from ridgepoint.tabulate import views
-from ridgepoint.tabulate.measurements import BASELINE
 
 ACROSS = 4
 MAX_PANELS = 32

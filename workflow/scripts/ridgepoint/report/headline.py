@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.report.content import Highlight, Highlights, Paragraph, Section
 from ridgepoint.report.evidence import Evidence
 from ridgepoint.report.words import counted, listed
-from ridgepoint.tabulate.measurements import BASELINE
 from ridgepoint.tabulate.views import at_headline_size, factor, on_tensor_cores, percent, scientific, significant
 
 CEILINGS = {

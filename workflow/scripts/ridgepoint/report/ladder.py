@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.ncu import metrics
 from ridgepoint.report.content import Block, Column, Definitions, Heading, Paragraph, Picture, Section, Table, table
 from ridgepoint.report.evidence import Evidence
 from ridgepoint.report.words import listed, whole
 from ridgepoint.tabulate import views
-from ridgepoint.tabulate.measurements import BASELINE
 from ridgepoint.tabulate.views import duration, factor, percent, scientific, significant
 
 FIRST_RUNG = "k1"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ridgepoint.tabulate import roofs
-from ridgepoint.tabulate.measurements import BASELINE, PLACE, PROBLEM
+from ridgepoint.tabulate.measurements import PLACE, PROBLEM, beside_baseline
 
 _SHARED = [
     *PROBLEM,
@@ -39,15 +39,6 @@ def medians(timed: pd.DataFrame, ceilings: dict[str, Any], built: dict[str, Any]
     ratios = rounds["vs_cublas"]
     table["ratio_spread_pct"] = (100 * (ratios.max() - ratios.min()) / ratios.median()).where(ratios.count() > 1)
     return _rated(beside_baseline(table.reset_index(), PLACE), ceilings, built)[MEDIAN_COLUMNS]
-
-
-def beside_baseline(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Add `vs_cublas` and `cublas_error`, from the row of k0 that agrees in `keys`."""
-    baseline = table[table["kernel"] == BASELINE].drop_duplicates(keys, keep="last")
-    joined = table.merge(
-        baseline[keys].assign(cublas_ms=baseline["ms"], cublas_error=baseline["error"]), how="left", on=keys
-    )
-    return joined.assign(vs_cublas=joined["cublas_ms"] / joined["ms"])
 
 
 def _rated(table: pd.DataFrame, ceilings: dict[str, Any], built: dict[str, Any]) -> pd.DataFrame:

@@ -7,11 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.errors import RidgepointError
 from ridgepoint.runs.records import Record, parse_records
-
-BASELINE = "k0"
-PORTABLE = "-portable"
 
 PROBLEM = ["shape", "m", "n", "k"]
 # A named shape may be called `4096` too, so the stage is part of a shape's identity.
@@ -42,9 +40,18 @@ def timed(table: pd.DataFrame) -> pd.DataFrame:
     return table[sound.astype(bool)]
 
 
+def beside_baseline(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Add `vs_cublas` and `cublas_error`, from the row of k0 that agrees in `keys`."""
+    baseline = table[table["kernel"] == BASELINE].drop_duplicates(keys, keep="last")
+    joined = table.merge(
+        baseline[keys].assign(cublas_ms=baseline["ms"], cublas_error=baseline["error"]), how="left", on=keys
+    )
+    return joined.assign(vs_cublas=joined["cublas_ms"] / joined["ms"])
+
+
 def positions(names: pd.Series, kernels: Sequence[str]) -> pd.Series:
     """A key that sorts kernels as configured, with each portable row after its kernel."""
-    position = {name + PORTABLE: index + 0.5 for index, name in enumerate(kernels)}
+    position = {name + PORTABLE_SUFFIX: index + 0.5 for index, name in enumerate(kernels)}
     return names.map(position | {name: index for index, name in enumerate(kernels)})
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.files import read_json
 from ridgepoint.tables import write_csv
 from ridgepoint.tabulate import bench
-from ridgepoint.tabulate.measurements import BASELINE, in_order, read_measurements, timed
+from ridgepoint.tabulate.measurements import in_order, read_measurements, timed
 
 
 def write_random_shapes(folder: Path) -> list[str]:

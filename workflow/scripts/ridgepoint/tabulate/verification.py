@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.runs.records import Record
-from ridgepoint.tabulate.measurements import BASELINE
 
 NOT_RUN = ("skipped", "unavailable")
 
