@@ -51,6 +51,11 @@ def test_program_output_around_two_tables(page):
     assert launches[DURATION].tolist() == pytest.approx([117.344e-6, 2e-3] * 2)
 
 
+def test_columns_in_any_order_and_case_as_a_spreadsheet_saves_them():
+    launches = read("METRIC VALUE;metric unit;metric name;id;kernel name\n1,5;ms;Duration;0,0;a\n")
+    assert launches[["kernel", DURATION]].values.tolist() == [["a", 1.5e-3]]
+
+
 def test_units_differ_by_row_and_gaps_stay_empty():
     launches = read(
         """ID,Kernel Name,Section Name,Metric Name,Metric Unit,Metric Value,Rule Name,Rule Description

@@ -67,6 +67,8 @@ def verdicts_of(folder):
 def test_a_binary_and_its_dumps_agree(cubins, tmp_path, dumper):
     (tmp_path / "dump").write_text(tool(*dumper, cubins / "k6"))
     rows = count_file(cubins / "k6", pytest.fail)
+    if "-plr" in dumper:  # leaves out the NOPs that pad a function
+        rows[0]["total"] = pytest.approx(rows[0]["total"], abs=16)
     assert count_file(tmp_path / "dump", pytest.fail) == rows
     assert rows[0]["arch"] == "sm_90a"
     assert rows[0]["counts"]["FFMA"] >= 32 * 32

@@ -62,8 +62,13 @@ def test_opcodes_are_sorted_whole_and_by_width(opcode, expected):
 
 @pytest.mark.parametrize(
     "saved",
-    [FAT_BINARY, "\ufeff" + FAT_BINARY.replace("\n", "\r\n"), "$ cuobjdump -sass a.out\n" + FAT_BINARY.expandtabs()],
-    ids=["plain", "windows", "pasted"],
+    [
+        FAT_BINARY,
+        "\ufeff" + FAT_BINARY.replace("\n", "\r\n"),
+        "$ cuobjdump -sass a.out\n" + FAT_BINARY.expandtabs(),
+        FAT_BINARY.replace("FFMA", "\x1b[01;31m\x1b[KFFMA\x1b[m"),
+    ],
+    ids=["plain", "windows", "pasted", "coloured"],
 )
 def test_a_fat_binary_gives_a_row_for_each_architecture(tmp_path, saved):
     assert summary(tmp_path / "dump", saved) == [

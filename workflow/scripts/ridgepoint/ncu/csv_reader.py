@@ -13,7 +13,8 @@ from ridgepoint.ncu.names import GPU_NAME, metric_name
 from ridgepoint.ncu.numbers import NOT_MEASURED, SECONDS, readings, unit_scale
 
 EXPORT = "export it again with `LC_ALL=C ncu --import REPORT --csv --page raw --print-units base`"
-HEADER = re.compile(r'kernel name *"? *([,;\t])', re.IGNORECASE)
+HEADER = re.compile(r'kernel name *"? *([,;\t])|([,;\t]) *"? *kernel name')
+LAUNCH_ID = re.compile(r"\d+([.,]0+)?")
 
 Launch = dict[str, Any]
 
@@ -30,8 +31,8 @@ def read_csv(lines: Iterable[str], origin: str) -> pd.DataFrame:
     tables: list[_Table] = []
     refused = False
     for number, line in enumerate(lines, start=1):
-        if header := HEADER.search(line, 0, 1000):
-            tables.append(_Table(line, header[1], origin))
+        if "kernel name" in line.lower() and (header := HEADER.search(line.lower())):
+            tables.append(_Table(line, header[1] or header[2], origin))
         elif "ERR_NVGPUCTRPERM" in line:
             refused = True
         elif tables:
@@ -71,7 +72,7 @@ class _Table:
         identity, kernel = self._cell(cells, "id"), self._cell(cells, "kernel name")
         if not identity and not kernel and not self.launches and len(cells) > self.last_needed and any(cells):
             self.units = cells
-        if not identity.isdecimal() or not kernel or kernel.isdecimal():
+        if not LAUNCH_ID.fullmatch(identity) or not kernel or kernel.isdecimal():
             return
         if whole <= self.last_needed:
             raise self._error("the row is cut short")

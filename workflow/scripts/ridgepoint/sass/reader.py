@@ -14,6 +14,7 @@ FUNCTION = re.compile(r"\s*(?:Function\s*:\s*(.*\S)|\.text\.(.+?):(?:\s|$))")
 ARCH = re.compile(r"\s*(?:code for|\.target|arch =)\s+(sm_\w+)")
 # Older nvdisasm names the architecture only here.
 ARCH_FLAG = re.compile(r"\s*\.headerflags.*?\bEF_CUDA_SM(\d+)")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 KERNEL_MARK = "// ridgepoint kernel: "
 
 
@@ -32,6 +33,8 @@ def read_functions(lines: Iterable[str]) -> Iterator[Function]:
     arch = kernel = None
     addresses: list[int] = []
     for line in lines:
+        if "\x1b" in line:
+            line = COLOUR.sub("", line)
         if found := INSTRUCTION.match(line):
             if function:
                 addresses.append(int(found[1], 16))
