@@ -1,0 +1,80 @@
+// Which tile, and how much to split: every candidate's time is estimated in SM cycles, and the shortest wins.
+// The constants are fitted to timings on Hopper.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline.cuh"
+
+namespace {
+
+// A tile, and the share of the FMA peak that it reaches when K is long, in thousandths.
+template <class T, int EFFICIENCY>
+struct Candidate : T {
+  Schedule schedule;
+  double cycles;
+
+  Candidate(const SgemmArgs& args, const Card& card) {
+    schedule = {int(ceil_div(args.m, T::BM)), int(ceil_div(args.n, T::BN)), int(ceil_div(args.k, T::BK)), card.sms};
+    const int tiles = schedule.whole_tiles = schedule.tile_rows * schedule.tile_columns;
+    cycles = estimate(args, schedule);
+    if (tiles % card.sms == 0) return;
+
+    // Larger shares idle some SMs, but leave fewer pieces to join.
+    Schedule split = schedule;
+    split.whole_tiles = tiles / card.sms * card.sms;
+    const int even_share = ceil_div(int64_t(split.split_tiles()) * split.steps, card.sms);
+    for (split.share = even_share; split.share < split.steps; split.share += ceil_div(split.share, 16)) {
+      if (const double split_cycles = estimate(args, split); split_cycles < cycles) {
+        schedule = split;
+        cycles = split_cycles;
+      }
+    }
+  }
+
+  static double estimate(const SgemmArgs& args, const Schedule& schedule) {
+    constexpr double FMAS_PER_CYCLE = 128, STEP = T::BM * T::BN * T::BK / FMAS_PER_CYCLE * 1000 / EFFICIENCY;
+    constexpr double SUMS = CONSUMERS * T::TM * T::TN, SHARED_WRITE = 0.3 * SUMS;
+    constexpr double DIRECT_WRITE = T::GROUPS == 1 ? 0.18 * SUMS : SHARED_WRITE;
+    constexpr double JOIN_START = 2000, JOIN_PER_PIECE = 100, JOIN_BYTES_PER_SM_CYCLE = 9;
+
+    const bool direct = args.beta == 0.0f && rows_are_aligned(args.c, args.n, args.ldc);
+    const int waves = ceil_div(schedule.whole_tiles, schedule.blocks);
+    const double whole = waves * (schedule.steps * STEP + (direct ? DIRECT_WRITE : SHARED_WRITE));
+    if (schedule.split_tiles() == 0) return whole;
+
+    const bool shares_straddle = schedule.steps % schedule.share != 0 && schedule.split_tiles() > 1;
+    const double tile_pieces = double(schedule.steps) / schedule.share + shares_straddle;
+    const double bytes = tile_pieces * schedule.split_tiles() * sizeof(float) * T::BM * T::BN;
+    const double join = JOIN_START + JOIN_PER_PIECE * tile_pieces + bytes / (JOIN_BYTES_PER_SM_CYCLE * schedule.blocks);
+    return whole + schedule.share * STEP + (1 + shares_straddle) * DIRECT_WRITE + join;
+  }
+
+  static bool runs_on(const Card& card) { return T::PORTABLE || card.hopper; }
+
+  static SgemmStatus run(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {
+    return run_tiled<T>(args, plan, card, Candidate(args, card).schedule);
+  }
+};
+
+// BM, BN, BK, TM, TN, stages. The two with BN = 256 need Hopper's registers or shared memory.
+using Tile128x256 = Candidate<Tile<128, 256, 32, 16, 8, 3>, 850>;
+using Tile128x128 = Candidate<Tile<128, 128, 32, 8, 8, 3>, 810>;
+using Tile128x128Shallow = Candidate<Tile<128, 128, 16, 8, 8, 5>, 795>;
+using Tile128x96 = Candidate<Tile<128, 96, 32, 8, 12, 3>, 780>;
+using Tile128x64 = Candidate<Tile<128, 64, 32, 8, 8, 3>, 770>;
+using Tile128x32 = Candidate<Tile<128, 32, 32, 8, 8, 4>, 650>;
+using Tile64x128 = Candidate<Tile<64, 128, 32, 8, 8, 3>, 770>;
+using Tile48x128 = Candidate<Tile<48, 128, 32, 12, 8, 4>, 730>;
+using Tile32x256 = Candidate<Tile<32, 256, 32, 8, 8, 4>, 740>;
+using Tile32x128 = Candidate<Tile<32, 128, 32, 8, 8, 4>, 690>;
+
+template <class... Candidates>
+SgemmStatus run_fastest_tile(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {
+  const double cycles[] = {(Candidates::runs_on(card) ? Candidates(args, card).cycles : HUGE_VAL)...};
+  constexpr SgemmStatus (*runs[])(const SgemmArgs&, SgemmPlan&, const Card&) = {Candidates::run...};
+  return runs[std::min_element(cycles, cycles + sizeof...(Candidates)) - cycles](args, plan, card);
+}
+
+}  // namespace

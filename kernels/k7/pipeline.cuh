@@ -1,0 +1,92 @@
+// The tiled path: one persistent block on each SM, whose producer warps feed its consumer warps through a ring of
+// stages. A second kernel adds up the tiles that the schedule split, in a fixed order.
+#pragma once
+
+#include "card.cuh"
+#include "consumer.cuh"
+#include "dependent_launch.cuh"
+#include "producer.cuh"
+
+namespace {
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool CAN_BORROW_REGISTERS = true;
+#else
+constexpr bool CAN_BORROW_REGISTERS = false;
+#endif
+
+template <class T>
+__global__ void __launch_bounds__(CONSUMERS + PRODUCERS, 1)
+    tiled(const __grid_constant__ SgemmArgs args, const __grid_constant__ Schedule schedule, bool b_is_aligned,
+          bool c_is_aligned) {
+  if constexpr (T::BORROWS_REGISTERS && !CAN_BORROW_REGISTERS) {
+    __trap();  // the launcher takes such a tile only on Hopper
+  } else {
+    extern __shared__ __align__(128) float shared[];
+    const Ring<T> ring(shared);
+    if (threadIdx.x == 0) ring.init();
+    __syncthreads();
+    dependent::allow();
+
+    if (threadIdx.x < CONSUMERS) {
+      if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.inc.sync.aligned.u32 216;");
+      consume<T>(args, schedule, ring, c_is_aligned);
+    } else {
+      if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 72;");
+      if (b_is_aligned) {
+        produce<T, 4>(args, schedule, ring, threadIdx.x - CONSUMERS);
+      } else {
+        produce<T, 1>(args, schedule, ring, threadIdx.x - CONSUMERS);
+      }
+    }
+  }
+}
+
+constexpr int JOIN_THREADS = 128;
+
+// A thread adds four neighbouring outputs of the split tile blockIdx.y.
+template <class T>
+__global__ void __launch_bounds__(JOIN_THREADS) join_pieces(const SgemmArgs args, const Schedule schedule) {
+  constexpr int SLOT_VECTORS = T::BM * T::BN / 4;
+  static_assert(SLOT_VECTORS % JOIN_THREADS == 0);
+  const int tile = blockIdx.y, vector = blockIdx.x * JOIN_THREADS + threadIdx.x;
+  const Piece corner = schedule.locate<T>(schedule.whole_tiles + tile);
+  const int64_t row = corner.row + 4 * vector / T::BN, column = corner.column + 4 * vector % T::BN;
+  const int first = schedule.first_block(tile), count = schedule.last_block(tile) - first + 1;
+  const float4* pieces = static_cast<const float4*>(args.workspace) + (first + tile) * SLOT_VECTORS + vector;
+  dependent::wait();
+  if (row >= args.m || column >= args.n) return;
+
+  float sums[4] = {};
+  constexpr int BATCH = 8;  // loads in flight
+  for (int i = 0; i < count; i += BATCH) {
+    float4 parts[BATCH];
+#pragma unroll
+    for (int j = 0; j < BATCH; ++j) parts[j] = i + j < count ? __ldcg(pieces + (i + j) * SLOT_VECTORS) : float4{};
+#pragma unroll
+    for (const float4& part : parts) sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;
+  }
+#pragma unroll
+  for (int j = 0; j < 4; ++j) {
+    if (column + j < args.n) store_scaled(args.c + row * args.ldc + column + j, sums[j], args.alpha, args.beta);
+  }
+}
+
+template <class T>
+SgemmStatus run_tiled(const SgemmArgs& args, SgemmPlan& plan, const Card& card, const Schedule& schedule) {
+  plan.name_path("%dx%dx%d tiles, %d whole and %d split", T::BM, T::BN, T::BK, schedule.whole_tiles,
+                 schedule.split_tiles());
+  plan.workspace_bytes = sizeof(float) * schedule.slots() * T::BM * T::BN;
+  if (args.plan_only) return SgemmStatus::ok;
+
+  cudaFuncSetAttribute(tiled<T>, cudaFuncAttributeMaxDynamicSharedMemorySize, T::SHARED_BYTES);
+  tiled<T><<<schedule.blocks, CONSUMERS + PRODUCERS, T::SHARED_BYTES, args.stream>>>(
+      args, schedule, rows_are_aligned(args.b, args.n, args.ldb), rows_are_aligned(args.c, args.n, args.ldc));
+  if (schedule.split_tiles() > 0) {
+    const dim3 grid(T::BM * T::BN / 4 / JOIN_THREADS, schedule.split_tiles());
+    dependent::launch(join_pieces<T>, grid, JOIN_THREADS, args.stream, card.hopper, args, schedule);
+  }
+  return plan.launched();
+}
+
+}  // namespace

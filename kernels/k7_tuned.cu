@@ -1,0 +1,20 @@
+// k7: plain FP32 FMAs, tuned. Most problems take the tiled pipeline (k7/pipeline.cuh), where some warps copy and the
+// others multiply. Two kinds of problem are bound by memory and have kernels of their own: very short K, and very few
+// columns. docs/kernels-ffma.md has the reasons.
+#include "k7/choose_tile.cuh"
+#include "k7/narrow_n.cuh"
+#include "k7/short_k.cuh"
+
+SGEMM_LAUNCHER(args, plan) {
+  plan.has_portable_path = true;
+  plan.loads_per_fma = Tile128x256::LOADS_PER_FMA;
+  const Card card(args);
+
+  if (args.k <= 4) return run_short_k<Short<4, 16, 32, 10>>(args, plan);
+  if (args.k <= 8) return run_short_k<Short<8, 32, 32, 6>>(args, plan);
+  if (args.k <= 16) return run_short_k<Short<16, 32, 32, 4>>(args, plan);
+  if (args.n <= 4) return run_narrow_n<Narrow<4, 1, 256, 3>>(args, plan, card);
+  if (args.n <= 16) return run_narrow_n<Narrow<16, 2, 256, 2>>(args, plan, card);
+  return run_fastest_tile<Tile128x256, Tile128x128, Tile128x128Shallow, Tile128x96, Tile128x64, Tile128x32, Tile64x128,
+                          Tile48x128, Tile32x128>(args, plan, card);
+}

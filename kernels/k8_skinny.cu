@@ -1,0 +1,20 @@
+// k8: for small M, as in decoding, where reading B is the cost. Every path reads B once. Up to 16 rows it streams B
+// through registers (k8/stream.cuh). Beyond that the FMAs cost as much as the read, and k7's pipeline takes over, with
+// tiles that cover all of M.
+#include "k7/choose_tile.cuh"
+#include "k8/stream.cuh"
+
+SGEMM_LAUNCHER(args, plan) {
+  plan.has_portable_path = true;
+  plan.loads_per_fma = Tile32x256::LOADS_PER_FMA;
+  if (args.m > 64) return plan.decline("k8 is for M up to 64; past that, FMAs and not the read of B set the time");
+  const Card card(args);
+
+  if (args.m <= 1) return run_stream<Stream<1, 512, 8>>(args, plan, card);
+  if (args.m <= 4) return run_stream<Stream<4, 512, 8>>(args, plan, card);
+  if (args.m <= 8) return run_stream<Stream<8, 512, 8>>(args, plan, card);
+  if (args.m <= 16) return run_stream<Stream<16, 512, 4>>(args, plan, card);
+  if (args.m <= 32) return run_fastest_tile<Tile32x256, Tile32x128>(args, plan, card);
+  if (args.m <= 48) return run_fastest_tile<Tile48x128>(args, plan, card);
+  return run_fastest_tile<Tile64x128>(args, plan, card);
+}
