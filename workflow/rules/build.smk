@@ -9,9 +9,9 @@ rule build:
         "results/sass_raw.txt",
     log:
         "results/logs/build.log",
-    localrule: not REQUEST.build_on_gpu_node
     group:
         "gpu" if REQUEST.build_on_gpu_node else None
+    localrule: not REQUEST.build_on_gpu_node
     conda:
         CONDA
     resources:

@@ -32,7 +32,9 @@ def take_folder():
 
 def require_folder():
     if workflow.is_main_process and not FOLDER_LOCK:
-        raise RidgepointError("another ridgepoint workflow is running in this folder; wait for it, or use another folder")
+        raise RidgepointError(
+            "another ridgepoint workflow is running in this folder; wait for it, or use another folder"
+        )
 
 
 def make_request():
