@@ -73,6 +73,16 @@ def test_noise_is_unclear_and_not_the_same(side):
     assert verdicts(side(noise=0.04, seed=1), side(noise=0.04, seed=3), "k7") == {"unclear"}
 
 
+def test_throttling_is_not_a_slower_kernel(side):
+    free, capped = (with_records("k7", ms=ms, samples=[10.0] + [ms] * 6) for ms in (10.0, 10.5))
+    assert verdicts(side(free, sizes=[4096]), side(capped, sizes=[4096]), "k7") == {"unclear"}
+
+
+def test_a_slow_kernel_is_judged_on_one_sample_a_round(side):
+    a, b = (side(with_records("k7", samples=None), seed=seed, slowed={"k7": seed}) for seed in (1, 2))
+    assert verdicts(a, b, "k7") == {"slower"}
+
+
 def test_a_short_kernel_has_a_wider_margin(side):
     a, b = side(noise=0), side(noise=0, slowed={"k7": 1.03})
     assert [row["verdict"] for row in judge(a, b) if row["kernel"] == "k7"] == ["same", "slower", "slower", "slower"]

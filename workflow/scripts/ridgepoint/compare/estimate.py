@@ -22,6 +22,7 @@ MEDIAN_VARIANCE_FACTOR = math.pi / 2
 class Estimate:
     ms: float
     cublas_ms: float
+    fastest_vs_cublas: float  # of the two fastest samples
     variance: float  # of the ratio's logarithm
     freedom: int  # the variance's degrees of freedom; 0 if nothing was repeated
     unit: str
@@ -49,15 +50,20 @@ def _estimate(own: Rounds, baseline: Rounds) -> Estimate:
     if len(pairs) > 1:
         # Rounds also show what changes more slowly than samples. A few rounds may agree by luck: take the larger.
         across = statistics.variance(math.log(cublas["ms"] / row["ms"]) for row, cublas in pairs) / len(pairs)
-        variance, freedom = max(variance, across), len(pairs) - 1
+        variance, freedom = max((variance, max(freedom, len(pairs) - 1)), (across, len(pairs) - 1))
     return Estimate(
         ms=statistics.median(row["ms"] for row, _ in pairs),
         cublas_ms=statistics.median(cublas["ms"] for _, cublas in pairs),
+        fastest_vs_cublas=_fastest(baseline) / _fastest(own),
         variance=variance,
         freedom=freedom,
         unit=rows[0]["unit"],
         flags=frozenset(flag for row in rows for flag in row["flags"].split(",") if flag),
     )
+
+
+def _fastest(rounds: Rounds) -> float:
+    return min(sample for row in rounds.values() for sample in row["samples"])
 
 
 def _variance_of_median(samples: list[float]) -> float:

@@ -17,7 +17,7 @@ ONE_SIDED_CONFIDENCE = 0.95
 # How far the same code's ratio to cuBLAS may drift from one run to the next.
 MARGIN = 0.015
 # Tensor cores run into the power limit, where the clock depends on the card and its temperature.
-TENSOR_MARGIN = 0.025
+TENSOR_MARGIN = 0.02
 # Launch and event latency, which weigh on short kernels.
 MARGIN_MS = 0.002
 
@@ -48,18 +48,22 @@ def _judged(kernel: str, a: Estimate, b: Estimate, obstacle: str) -> dict[str, A
         verdict, reason = "unclear", "another process was on the GPU"
     elif math.isnan(reach):
         verdict, reason = "unclear", "one sample gives no interval"
-    elif low > 1 + margin:
-        verdict, reason = "faster", ""
-    elif high < 1 / (1 + margin):
-        verdict, reason = "slower", ""
-    elif low >= 1 / (1 + margin) and high <= 1 + margin:
-        verdict, reason = "same", ""
-    else:
+    elif (verdict := _beyond(low, margin)) != _beyond(high, margin):
         verdict, reason = "unclear", "the interval crosses the margin"
+    elif verdict not in ("same", _beyond(b.fastest_vs_cublas / a.fastest_vs_cublas, margin)):
+        # The power cap can add 5% to most of a round's samples on one card and none on the next. It takes a moment to
+        # act, so it spares the fastest.
+        verdict, reason = "unclear", "the fastest samples do not show it, as after throttling"
+    else:
+        reason = ""
     return {
         **{"ratio": ratio, "verdict": verdict, "reason": reason, "low": low, "high": high, "margin_pct": 100 * margin},
         **{"a_ms": a.ms, "b_ms": b.ms, "a_vs_cublas": a.vs_cublas, "b_vs_cublas": b.vs_cublas},
     }
+
+
+def _beyond(ratio: float, margin: float) -> str:
+    return "faster" if ratio > 1 + margin else "slower" if ratio < 1 / (1 + margin) else "same"
 
 
 def _half_width(a: Estimate, b: Estimate) -> float:

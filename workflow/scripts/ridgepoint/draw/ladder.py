@@ -17,7 +17,7 @@ from ridgepoint.tabulate import views
 # In inches.
 ROW_HEIGHT = 0.27
 BARS_WIDTH = 4.8
-COLUMN_WIDTH = 0.68
+COLUMN_WIDTH = 0.72
 LEGEND_ENTRY_WIDTH = 2.1
 
 NOTE = (

@@ -21,7 +21,7 @@ MAX_PANELS = 32
 PANEL_WIDTH = 3.0
 ROW_HEIGHT = 0.19
 # The share of a panel's width that bars and limits may take; two columns of figures follow.
-BARS_SHARE = 0.56
+BARS_SHARE = 0.54
 
 LIMITS: dict[str, dict[str, Any]] = {
     "cublas_ms": {"label": "cuBLAS", "color": INK, "linestyle": ":", "linewidth": 0.9},

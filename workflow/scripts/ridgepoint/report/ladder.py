@@ -19,6 +19,10 @@ COUNTERS = (
     Column("occupancy", metrics.OCCUPANCY, percent),
     Column("registers", metrics.REGISTERS, whole),
 )
+COUNTERS_NOTE = (
+    "These counters come from Nsight Compute, after the timing; ncu.csv has them all. Bytes used per sector counts "
+    "plain global loads only, so it is 0% for a kernel that loads by asynchronous copies."
+)
 
 
 def ladder(evidence: Evidence) -> Section:
@@ -74,7 +78,7 @@ def limits(evidence: Evidence) -> Section:
         sentences = counted["diagnosis"].where(counted["diagnosis"] != "", counted["reason"])
         blocks.append(Definitions(list(zip(counted["kernel"], sentences, strict=True))))
         blocks.append(table(counted, Column("kernel", "kernel"), *COUNTERS))
-        blocks.append(Paragraph("These counters come from Nsight Compute, after the timing; ncu.csv has them all."))
+        blocks.append(Paragraph(COUNTERS_NOTE))
     for (status, reason), group in profiles.drop(counted.index).groupby(["status", "reason"], sort=False):
         lead = f"No counters for {listed(list(group['kernel']))}."
         blocks.append(Paragraph(f"Profile {status}: {reason}" if reason else f"Profile {status}.", lead=lead))

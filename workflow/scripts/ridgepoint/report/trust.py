@@ -39,14 +39,20 @@ def failures(evidence: Evidence) -> Section:
     rows = evidence.failures
     if rows.empty:
         return Section("Failures", [Paragraph("None: every kernel took every case and passed it.")])
-    rows = rows.assign(place=rows["shape"].where(rows["shape"] != "", _sides(rows)))
+    # `unverified` only echoes a fault that has a row of its own.
+    explained = rows["kernel"].isin(rows.loc[~rows["status"].isin(["unverified", "declined"]), "kernel"])
+    rows = rows[~(explained & (rows["status"] == "unverified"))]
+    places = zip(rows["shape"], _sides(rows), rows["check"], strict=True)
+    rows = rows.assign(place=[shape or sides or check for shape, sides, check in places])
     grouped = rows.groupby(["kernel", "status", "stage", "note"], sort=False)["place"].agg(_some).reset_index()
     declined = grouped["status"] == "declined"
     stage, place, reason = Column("stage", "stage"), Column("at", "place"), Column("reason", "note")
     blocks: list[Block] = [Paragraph("No kernel was wrong, crashed, hung or failed to build.")]
     if not declined.all():
         blocks = [
-            Paragraph("A kernel has no time where it failed. failures.csv lists every case."),
+            Paragraph(
+                "A kernel has no time where it failed, and is not timed afterwards. failures.csv lists every case."
+            ),
             table(grouped[~declined], KERNEL, Column("outcome", "status"), stage, place, reason),
         ]
     if declined.any():
