@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from ridgepoint.gpu.card import find_card
+from standins import SMALL_STUDY, WorkFolder, gpu_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -12,3 +13,17 @@ def pytest_collection_modifyitems(items):
         for item in items:
             if item.get_closest_marker("gpu"):
                 item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+
+
+@pytest.fixture(scope="session")
+def gpu_machine(tmp_path_factory):
+    """The environment of a made-up machine with a GPU."""
+    return gpu_environment(tmp_path_factory.mktemp("machine"))
+
+
+@pytest.fixture(scope="session")
+def finished(gpu_machine, tmp_path_factory):
+    """A folder in which `all` has measured on that machine. Copy it before changing it."""
+    folder = WorkFolder(tmp_path_factory.mktemp("finished"), gpu_machine, **SMALL_STUDY)
+    folder.output = folder.run("all", "--cores", "8")
+    return folder

@@ -4,7 +4,7 @@ import time
 from types import SimpleNamespace
 
 import numpy as np
-from numpy import abs, float32, float64, square, uint8, uint32  # noqa: F401
+from numpy import abs, float32, float64, square, uint8, uint32, uint64  # noqa: F401
 
 
 class ndarray(np.ndarray):

@@ -55,12 +55,11 @@ class Reference:
         for rows in row_blocks(*result.shape):
             difference = result[rows] - self.exact[rows] if sign > 0 else result[rows] + self.exact[rows]
             relative = abs(difference) / self.scale[rows]
-            inside = relative <= limit  # written this way round, a NaN is outside
-            if not inside.all():
-                row, col = divmod(int(inside.argmin()), result.shape[1])
-                raise self._wrong(result, rows.start + row, col, sign, limit)
             squares += float(self._xp.square(difference).sum())
             worst = max(worst, float(relative.max()))
+            if worst > limit or math.isnan(squares):  # a maximum may pass over a NaN, but a sum cannot
+                row, col = divmod(int((relative <= limit).argmin()), result.shape[1])
+                raise self._wrong(result, rows.start + row, col, sign, limit)
         return Error(math.sqrt(squares) / (self._norm or 1.0), worst)
 
     def _wrong(self, result: Array, row: int, col: int, sign: int, limit: float) -> Wrong:

@@ -28,16 +28,20 @@ class Guarded:
 
     def checksum(self) -> int:
         """Of the matrix and its guards, but not of their signs."""
-        magnitude = self._xp.uint32(SIGN_BIT - 1)
+        magnitude = self._xp.uint64(SIGN_BIT - 1)
         return sum(int((self._bits[part] & magnitude).sum()) for part in row_blocks(self._bits.size, 1))
 
     def check_guards(self) -> None:
         cols = self.matrix.shape[1]
-        before, after = self._bits[: self._start] != POISON, self._bits[self._end :] != POISON
-        if before.any():
-            raise Wrong(f"wrote out of bounds, {self._start - int(before.argmax())} elements before {self.name}")
-        if after.any():
-            raise Wrong(f"wrote out of bounds, {int(after.argmax()) + 1} elements past the end of {self.name}")
-        if self.stride > cols and (between := self._rows[:, cols:] != POISON).any():
-            row, col = divmod(int(between.argmax()), self.stride - cols)
+        if (index := _first_written(self._bits[: self._start])) is not None:
+            raise Wrong(f"wrote out of bounds, {self._start - index} elements before {self.name}")
+        if (index := _first_written(self._bits[self._end :])) is not None:
+            raise Wrong(f"wrote out of bounds, {index + 1} elements past the end of {self.name}")
+        if self.stride > cols and (index := _first_written(self._rows[:, cols:].copy())) is not None:
+            row, col = divmod(index, self.stride - cols)
             raise Wrong(f"wrote out of bounds, between rows at {self.name}[{row},{cols + col}]")
+
+
+def _first_written(guard: Any) -> int | None:
+    # CuPy ships min ready built, while each form of any takes it seconds to compile.
+    return None if int(guard.min()) == POISON else int((guard != POISON).argmax())

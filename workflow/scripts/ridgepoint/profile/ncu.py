@@ -15,8 +15,13 @@ NOT_PERMITTED = (
 
 
 def command(*options: str | Path) -> list[str | Path]:
-    # ncu's default is to lock the clocks in some versions; the card's settings are not ours to change.
-    return [require_tool("ncu"), "--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base", *options]
+    return [
+        require_tool("ncu"),
+        *("--clock-control", "none"),  # some versions lock the clocks by default, and they are not ours to change
+        *("--target-processes", "application-only", "--apply-rules", "no"),
+        *("--csv", "--page", "raw", "--print-units", "base"),
+        *options,
+    ]
 
 
 def table(watched: Watched) -> str:
