@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,19 @@ def test_a_kernel_without_a_profile_keeps_its_row(tmp_path):
         {"kernel": "k1", "status": "refused", "reason": "ERR_NVGPUCTRPERM"}
     ]
     assert set(metrics.SIX_METRICS) < set(table) == set(ncu_table([]))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "limit", "gflops", "dram_intensity"),
+    [
+        ("k0", "the FMA pipe", 50_217, 475.1),
+        ("k1", "uncoalesced loads", 487.07, 366.2),
+        ("k6", "shared-memory traffic", 32_060, 392.7),
+    ],
+)
+def test_profiles_measured_on_an_h200(kernel, limit, gflops, dram_intensity):
+    """ncu's own output, cut down to the columns that are read."""
+    (row,) = ncu_table([Path(__file__).with_name("h200") / f"prof_{kernel}.json"]).to_dict("records")
+    assert row["limit"] == limit
+    assert (row["gflops"], row["dram_intensity"]) == pytest.approx((gflops, dram_intensity), rel=1e-4)
+    assert row["counted_gflops"] == pytest.approx(row["gflops"], rel=1e-3)

@@ -34,7 +34,7 @@ def draw_roofline(
         add_legend(charts[0], kernels, "per DRAM byte", "modelled intensity")
         if shapes:
             set_frame(charts[1], roofs, positions(shapes), room=ROOM_FOR_SHAPE_LABELS)
-            charts[1].set(ylim=charts[0].get_ylim(), title="Shapes, with the speed-up over cuBLAS", ylabel="")
+            charts[1].set(ylim=charts[0].get_ylim(), title="Shapes, with their speed relative to cuBLAS", ylabel="")
             add_legend(charts[1], shapes, "fastest besides cuBLAS", "cuBLAS")
             draw_chart(charts[1], Roofs(roofs.gflops, {"dram": roofs.gbps["dram"]}), shapes)
         draw_chart(charts[0], roofs, kernels)

@@ -14,6 +14,7 @@ from ridgepoint.ncu.diagnosis import diagnose
 from ridgepoint.ncu.roofline import LEVELS, rates
 
 COUNTERS = [*metrics.SIX_METRICS, *metrics.DIAGNOSIS_METRICS]
+COUNTS = [name for name in COUNTERS if name.endswith(".sum") and name != metrics.DURATION]
 COLUMNS = [
     *("kernel", "status", "reason", "limit", "diagnosis", "metrics_shape"),
     *(name for name in COUNTERS if name != metrics.DURATION),
@@ -24,7 +25,9 @@ COLUMNS = [
 
 def ncu_table(profiles: Iterable[Path]) -> pd.DataFrame:
     """From prof_<kernel>.json files. A kernel without a profile keeps its row."""
-    return pd.DataFrame([_row(read_json(path), str(path)) for path in profiles], columns=COLUMNS)
+    table = pd.DataFrame([_row(read_json(path), str(path)) for path in profiles], columns=COLUMNS)
+    # As floats, large counts would lose their last digits in the file.
+    return table.assign(**{name: table[name].astype(float).round().astype("Int64") for name in COUNTS})
 
 
 def combine(launches: pd.DataFrame) -> dict[str, float]:

@@ -1,0 +1,30 @@
+"""The readers and the diagnosis on the bundled recording, which is a real run."""
+
+import pytest
+
+from ridgepoint.assets import ROOT
+from ridgepoint.ncu.launches import read_work
+from ridgepoint.ncu.table import ncu_table
+from ridgepoint.pack.unpack import unpacked
+
+RECORDINGS = sorted((ROOT / "recordings").glob("*.tgz"))
+
+
+@pytest.fixture(scope="module", params=RECORDINGS, ids=lambda path: path.name)
+def folder(request):
+    with unpacked(request.param) as folder:
+        yield folder
+
+
+@pytest.mark.parametrize(("kernel", "limit"), [("k1", "uncoalesced loads"), ("k3", "shared-memory traffic")])
+def test_the_diagnosis_names_what_a_rung_suffers_from(folder, kernel, limit):
+    assert ncu_table([folder / f"prof_{kernel}.json"])["limit"].item() == limit
+
+
+def test_a_report_agrees_with_its_csv(folder):
+    pytest.importorskip("ncu_report")
+    work, gaps = read_work([folder / "prof_k1.ncu-rep"])
+    row = ncu_table([folder / "prof_k1.json"])
+    figures = ["time_us", "gflops", "dram_intensity", "l2_intensity", "l1_intensity"]
+    assert work[figures].to_numpy() == pytest.approx(row[figures].to_numpy(), rel=1e-3)
+    assert not gaps
