@@ -26,22 +26,24 @@ class Limits:
     def ceilings(self, shapes: dict[str, Case]) -> dict[str, Any]:
         probes, attributes = self._probes, self._stopwatch.attributes
         blocks = attributes["MultiProcessorCount"] * 8
+        # One buffer for all, so that no allocation falls between two reads.
+        data = self._random(max([DRAM_READ_BYTES // 4, *(case.k * case.n for case in shapes.values())]))
         # A quarter, because a line may be held by each of L2's two partitions.
-        in_l2 = self._random(1, attributes["L2CacheSize"] // 16)
+        in_l2 = data[: attributes["L2CacheSize"] // 4 // data.itemsize]
         return {
             "ffma_gflops": self._best_rate(probes.ffma_roof, blocks, 500),
             "tensor_fp16_gflops": self._best_rate(probes.tensor_roof, UNITS.index("tensor_fp16"), 1000),
             "tensor_tf32_gflops": self._best_rate(probes.tensor_roof, UNITS.index("tensor_tf32"), 1000),
-            "dram_gbps": self._best_rate(probes.read, self._random(1, DRAM_READ_BYTES // 4)),
+            "dram_gbps": self._best_rate(probes.read, data),
             "l2_gbps": self._best_rate(probes.read, in_l2, 500),
             "l1_gbps": self._best_rate(probes.l1_roof, in_l2, blocks, 1000),
-            "read_b_ms": {name: self._median(probes.read, self._random(c.k, c.n)) for name, c in shapes.items()},
+            "read_b_ms": {name: self._median(probes.read, data[: c.k * c.n]) for name, c in shapes.items()},
         }
 
     def copies(self) -> list[tuple[str, int, float]]:
         """Direction, bytes and microseconds. The host's side is pinned."""
         runtime, stream, largest = cupy.cuda.runtime, cupy.cuda.get_current_stream().ptr, COPY_SIZES[-1]
-        source, target = (self._random(1, largest // 4) for _ in range(2))
+        source, target = (self._random(largest // 4) for _ in range(2))
         host = cupy.cuda.alloc_pinned_memory(largest)
         routes = {"d2d": (address(source), runtime.memcpyDeviceToDevice), "h2d": (host.ptr, runtime.memcpyHostToDevice)}
         return [
@@ -50,11 +52,10 @@ class Limits:
             for size in COPY_SIZES
         ]
 
-    def _random(self, rows: int, cols: int) -> Any:
-        cupy.get_default_memory_pool().free_all_blocks()
-        matrix = cupy.empty((rows, cols), cupy.float32)
-        self._probes.fill_uniform(matrix, seed=4)
-        return matrix
+    def _random(self, count: int) -> Any:
+        row = cupy.empty((1, count), cupy.float32)
+        self._probes.fill_uniform(row, seed=4)
+        return row[0]
 
     def _median(self, launch: Callable[..., object], *arguments: Any) -> float:
         return statistics.median(self._stopwatch.samples(functools.partial(launch, *arguments), SAMPLES))

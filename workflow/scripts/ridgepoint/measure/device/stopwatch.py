@@ -1,6 +1,7 @@
 """Timing one launch with events, from a cold L2, with the host's launch cost left out."""
 
 import ctypes
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ridgepoint.measure.device.probes import Probes
 HOLD_TIMEOUT_S = 0.5
 # L2 is not strictly least-recently-used, so one L2's worth would leave some of it.
 FLUSH_L2_MULTIPLE = 4
+LONGEST_REST_MS = 50
 
 Step = Callable[[], object]
 
@@ -39,8 +41,7 @@ class Stopwatch:
     def warm_up(self, launch: Step, before: Step = _nothing) -> float:
         """The same steps without the hold, since loading a kernel for the first time waits for the device."""
         self._queue(launch, before, _nothing)
-        cupy.cuda.Device().synchronize()
-        return cupy.cuda.get_elapsed_time(self._start, self._stop)
+        return self._finish()
 
     def time(self, launch: Step, before: Step = _nothing, after: Step = _nothing) -> float:
         """Milliseconds that `launch` takes on the stream. Nothing runs until all three steps are queued."""
@@ -50,9 +51,9 @@ class Stopwatch:
             self._queue(launch, before, after)
         finally:
             self._flags[0] = 1
-        cupy.cuda.Device().synchronize()
+        elapsed = self._finish()
         self.timed_out = bool(self._flags[1])
-        return cupy.cuda.get_elapsed_time(self._start, self._stop)
+        return elapsed
 
     def samples(self, launch: Step, count: int) -> list[float]:
         self.warm_up(launch)
@@ -66,3 +67,10 @@ class Stopwatch:
         launch()
         self._stop.record(self._stream)
         after()
+
+    def _finish(self) -> float:
+        cupy.cuda.Device().synchronize()
+        elapsed = cupy.cuda.get_elapsed_time(self._start, self._stop)
+        # Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too.
+        time.sleep(min(elapsed, LONGEST_REST_MS) / 1000)
+        return elapsed
