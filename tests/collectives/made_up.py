@@ -4,7 +4,8 @@ import ctypes
 
 HEADER = (
     "#                                                              out-of-place                       in-place\n"
-    "#       size         count      type   redop    root     time   algbw   busbw #wrong     time   algbw   busbw #wrong\n"
+    "#       size         count      type   redop    root     time   algbw   busbw #wrong"
+    "     time   algbw   busbw #wrong\n"
     "#        (B)    (elements)                               (us)  (GB/s)  (GB/s)            (us)  (GB/s)  (GB/s)\n"
 )
 FOOTER = "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 1.5\n#\n"
@@ -63,3 +64,40 @@ class Tuner:
 
     def _call(self, slot, *arguments):
         assert ctypes.CFUNCTYPE(ctypes.c_int)(self.table[slot])(*arguments) == 0
+
+
+def tuning_source(by_info=False, backup=False):
+    """Our own imitation of tuning.cc, in one of its four signatures. `pick` returns algorithm * 3 + protocol."""
+    parameters = "struct ncclComm* comm, int coll, int algorithm, int protocol, size_t nBytes,\n    int numPipeOps"
+    arguments = "&comm, coll, cell / 3, cell % 3, bytes, 1"
+    if by_info:
+        parameters = "struct ncclInfo* info, int algorithm, int protocol, int numPipeOps"
+        arguments = "&info, cell / 3, cell % 3, 1"
+    return f"""#include <stddef.h>
+enum {{ ncclFuncBroadcast, ncclFuncReduce, ncclFuncAllGather, ncclFuncReduceScatter, ncclFuncAllReduce }};
+enum {{ NCCL_ALGO_TREE, NCCL_ALGO_RING }};
+enum {{ NCCL_PROTO_LL, NCCL_PROTO_LL128, NCCL_PROTO_SIMPLE }};
+struct ncclComm {{ int nRanks, nNodes; }};
+struct ncclInfo {{ ncclComm* comm; int coll; size_t nBytes; }};
+
+int ncclTopoGetAlgoTime({parameters}, float* time{", bool* backup" * backup}) {{
+  {"*backup = algorithm == NCCL_ALGO_RING && protocol == NCCL_PROTO_LL;" * backup}
+  float lat = 10 - algorithm - protocol;  // ring-simple is the quickest {{
+  int latCount = numPipeOps;
+  *time = lat * latCount + 1;
+  return 0;
+}}
+
+extern "C" int pick(int coll, size_t bytes, int nodes, int ranks) {{
+  ncclComm comm = {{ranks, nodes}};
+  [[maybe_unused]] ncclInfo info = {{&comm, coll, bytes}};
+  [[maybe_unused]] bool backup;
+  float times[6];
+  int best = 0;
+  for (int cell = 0; cell < 6; ++cell) {{
+    ncclTopoGetAlgoTime({arguments}, &times[cell]{", &backup" * backup});
+    if (times[cell] < times[best]) best = cell;
+  }}
+  return best;
+}}
+"""

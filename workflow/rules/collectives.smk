@@ -41,7 +41,6 @@ if COLL_MODE != "keep":
     rule collectives_measure:
         input:
             lambda wildcards: or_exit(coll_freshness.measure_stamp, COLL),
-            ancient(COLL_PLUGIN),
         output:
             str(coll_paths.STUDY),
         log:
@@ -84,12 +83,12 @@ rule collectives_decide:
 
 
 if COLL_MEASURES:
+    COLL_CONFIRM_LAUNCHES = or_exit(coll_freshness.confirm_needs_nodes, COLL)
 
     rule collectives_build:
         input:
-            str(coll_paths.STUDY),
+            str(coll_paths.DECISION),
             lambda wildcards: coll_freshness.confirm_stamp(COLL),
-            ancient(str(coll_paths.DECISION)),
         output:
             touch(str(coll_paths.BUILD / "candidate.done")),
         log:
@@ -104,25 +103,24 @@ if COLL_MEASURES:
 
     rule collectives_confirm:
         input:
-            str(coll_paths.STUDY),
+            str(coll_paths.DECISION),
             lambda wildcards: coll_freshness.confirm_stamp(COLL),
-            ancient(str(coll_paths.DECISION)),
-            ancient(rules.collectives_build.output if COLL_PATCHES else COLL_PLUGIN),
+            rules.collectives_build.output if COLL_PATCHES else COLL_PLUGIN,
         output:
             str(coll_paths.CONFIRMATION),
         log:
             "results/logs/collectives/confirm.log",
         conda:
             CONDA
-        # With the plugin, an allocation that measures the baseline also makes these launches.
-        localrule: not COLL_PATCHES and not or_exit(coll_freshness.is_measured, COLL)
+        localrule: not COLL_CONFIRM_LAUNCHES
         resources:
             gpu_turn=1,
             **COLL_ALLOCATION,
         params:
             settings=lambda wildcards, input: COLL.to_json(),
+            launch=lambda wildcards, input: "--no-launch" if ON_CLUSTER and not COLL_CONFIRM_LAUNCHES else "",
         shell:
-            "python -m ridgepoint stage --log {log} collectives-confirm {params.settings:q}"
+            "python -m ridgepoint stage --log {log} collectives-confirm {params.launch} {params.settings:q}"
 
 
 rule collectives_apply:

@@ -33,6 +33,7 @@ class Rank:
         if not variables:
             sys.exit("error: start this program with Open MPI's mpirun or with srun")
         self.rank, self.ranks, local_rank = (int(os.environ[name]) for name in variables)
+        self.collective = options.collective
         self.host = socket.gethostname().partition(".")[0]
         if options.share_gpu:
             # NCCL refuses two ranks on one GPU unless each seems to be on a host of its own.
@@ -63,9 +64,16 @@ class Rank:
 
     def exchange(self, own: np.ndarray) -> np.ndarray:
         """Every rank's array, in the order of the ranks. It is also a barrier."""
-        send, receive = self.cupy.asarray(own), self.cupy.empty((self.ranks, own.size), own.dtype)
-        self.comm.allGather(send.data.ptr, receive.data.ptr, own.nbytes, self.nccl.NCCL_UINT8, 0)
-        return receive.get()
+        table = np.zeros((self.ranks, own.size), own.dtype)
+        table[self.rank] = own
+        buffer = self.cupy.asarray(table)
+        start, byte = buffer.data.ptr, self.nccl.NCCL_UINT8
+        # NCCL_ALGO binds this call too, and only all_reduce has a tree.
+        if self.collective == "all_reduce":
+            self.comm.allReduce(start, start, table.nbytes, byte, self.nccl.NCCL_SUM, 0)
+        else:
+            self.comm.allGather(start + self.rank * own.nbytes, start, own.nbytes, byte, 0)
+        return buffer.get()
 
     def call(self, collective: str, send: Any, receive: Any, count: int, datatype: str, times: int) -> float:
         """Seconds a call, over `times` calls queued back to back."""
@@ -93,7 +101,7 @@ def introduce(rank: Rank, options: argparse.Namespace) -> None:
     )
     card = rank.cupy.cuda.runtime.getDeviceProperties(rank.device.id)["name"].decode()
     line = f"#  Rank {rank.rank:2} Group  0 Pid {os.getpid():6} on {rank.host} device {rank.device.id:2} {card}"
-    for other in rank.exchange(np.frombuffer(line.encode().ljust(251)[:251], np.uint8).copy()):
+    for other in rank.exchange(np.frombuffer(line.encode().ljust(256)[:256], np.uint8)):
         rank.say(other.tobytes().decode().rstrip())
     rank.say("#" + "out-of-place".rjust(76))
     rank.say("#       size         count      type   redop    root        time   algbw   busbw  #wrong")
@@ -121,9 +129,9 @@ def sweep(rank: Rank, options: argparse.Namespace) -> int:
         rank.call(collective, send, receive, count, datatype, 1)
         own_wrong = pattern.count_wrong(collective, receive, count, rank.rank, ROOT)
         rank.call(collective, send, receive, count, datatype, options.w)
-        rank.exchange(np.zeros(3, np.uint8))
+        rank.exchange(np.zeros(1))
         own_seconds = rank.call(collective, send, receive, count, datatype, options.n)
-        seconds, wrong, _ = rank.exchange(np.array([own_seconds / rank.ranks, own_wrong, 0.0])).sum(axis=0)
+        seconds, wrong = rank.exchange(np.array([own_seconds / rank.ranks, own_wrong])).sum(axis=0)
         algbw = size / seconds / 1e9
         rank.say(
             f"{size:12}  {count:12}  {datatype:>8}  {redop:>6}  {root:6}  {seconds * 1e6:10.2f}  {algbw:6.2f}  "

@@ -125,6 +125,7 @@ def _caveats(run: Run, group: Group) -> Iterable[str]:
 def _rows(sweeps: list[_Sweep], reading: _Reading) -> Iterable[tuple[object, ...]]:
     taken: dict[Case, set[int]] = defaultdict(set)
     datatypes: dict[Group, str] = {}
+    sources: dict[Group, Path] = {}
     # Repeats with a number of their own choose first.
     for sweep in sorted(sweeps, key=lambda sweep: sweep.repeat is None):
         group, choice = sweep.case
@@ -141,6 +142,9 @@ def _rows(sweeps: list[_Sweep], reading: _Reading) -> Iterable[tuple[object, ...
             reading.problems.append(
                 (sweep.path, f"the library ran {ran[fell_back[0]]} instead at {sizes}; not used there")
             )
+        if sweep.repeat is None and choice == AUTO and sources.setdefault(group, sweep.path) != sweep.path:
+            doubt = f"its name gives no choice, so it counts as a repeat of {sources[group].name}; see `parse --help`"
+            reading.problems.append((sweep.path, doubt))
         taken[sweep.case].add(repeat)
         yield from (
             (*group, row.size, *split_choice(choice), repeat, row.time_us)

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from ridgepoint.collectives import freshness, paths, plan
-from ridgepoint.collectives.build import build_folder, built_library, tuning_file
+from ridgepoint.collectives.build import build_folder, build_plugin, built_library, tuning_file
 from ridgepoint.collectives.launch import Tuning
 from ridgepoint.collectives.names import AUTO
 from ridgepoint.collectives.patch import original, patch_file
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 ARMS = ["control", "tuned"]
 
 
-def confirm(settings: Settings) -> None:
+def confirm(settings: Settings, may_launch: bool = True) -> None:
     request, rules = freshness.confirming(settings), read_qz(paths.QZ)
     store = paths.STORE / read_json(paths.STUDY)["name"]
     trials = {group: [rule for rule in rules if rule.applies_to(*group)] for group in plan.groups(settings)}
@@ -39,6 +39,10 @@ def confirm(settings: Settings) -> None:
         for arm in plan.rotated(ARMS, repeat)
     ]
     if outstanding(settings, jobs)[0]:
+        if not may_launch:
+            raise RidgepointError("the rules changed while the workflow ran; run it again to confirm them on the nodes")
+        if not (settings.source_tree or paths.PLUGIN.exists()):
+            build_plugin(paths.PLUGIN)
         log.info("Confirming %d rules.", sum(map(len, trials.values())))
         run_jobs(_site_as_before(settings, store, rules), jobs)
 

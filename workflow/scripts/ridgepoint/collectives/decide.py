@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
-from ridgepoint.collectives.gains import GROUP, SIZE, gains
+from ridgepoint.collectives.gains import GROUP, SIZE, chance, gains
 from ridgepoint.collectives.names import AUTO, COLLECTIVES, split_choice
 from ridgepoint.collectives.plan import Group
 from ridgepoint.collectives.rules import Rule
@@ -39,7 +38,7 @@ def decide(
         return Decision([], ["Nothing to compare: no size has times for both the automatic choice and a forced one."])
 
     rivals = compared.groupby(SIZE).gain.transform("size")
-    supported = stats.t.sf(compared.gain / compared.error, compared.freedom) < FALSE_RULE_RATE / rivals
+    supported = chance(compared.gain / compared.error, compared.freedom) < FALSE_RULE_RATE / rivals
     single = compared.error.isna()
     # The slack keeps a gain of exactly min_gain from failing on rounding.
     winners = compared[(compared.gain >= math.log1p(min_gain) - 1e-9) & (supported | (single & trust_single_repeat))]
@@ -85,6 +84,6 @@ def _single_repeat_note(single: int, total: int, trusted: bool) -> str:
     outcome = (
         "Their rules are written as asked, and may be chance."
         if trusted
-        else "They give no rule; measure again, or ask with --trust-single-repeat (`trust_single_repeat` in the config)."
+        else "They give no rule; measure again, or set --trust-single-repeat (config: `trust_single_repeat`)."
     )
     return f"Noise is unknown for {single} of {total} comparisons, which have only one repeat. {outcome}"

@@ -29,11 +29,19 @@ def deciding(settings: Settings) -> str:
 
 
 def confirming(settings: Settings) -> str:
-    return digest([deciding(settings), settings.source_tree, settings.build_command, settings.build_modules])
+    recipe = [settings.source_tree, settings.build_command, settings.build_modules]
+    return digest([deciding(settings), recipe if settings.source_tree else sha256(paths.PLUGIN_SOURCE)])
 
 
 def is_measured(settings: Settings) -> bool:
     return _is_current(paths.STUDY, measuring(settings)) and not settings.retry_failed
+
+
+def confirm_needs_nodes(settings: Settings) -> bool:
+    if is_measured(settings):
+        return not _is_current(paths.CONFIRMATION, confirming(settings))
+    # With the plugin, the allocation that measures the baseline confirms too. A rebuild would keep the nodes idle.
+    return bool(settings.source_tree)
 
 
 def measure_stamp(settings: Settings) -> str:

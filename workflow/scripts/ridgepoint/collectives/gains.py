@@ -4,8 +4,11 @@ Everything works on the logarithm of time, where noise and gains are ratios. A f
 noise, so it is pooled over the rival choices and the neighbouring sizes. docs/collectives-rules.md gives the reasons.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from ridgepoint.collectives.names import AUTO
 
@@ -34,6 +37,11 @@ def gains(times: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def chance(errors: Any, freedom: Any) -> Any:
+    """How likely noise alone is to give a gain of this many standard errors or more, by Student's t."""
+    return stdtr(freedom, -errors)
+
+
 def _cells(times: pd.DataFrame) -> pd.DataFrame:
     rows = times.assign(value=np.log(times.time_us), step=times.groupby(GROUP).bytes.rank("dense").astype(int) - 1)
     rows["cell"] = rows.groupby(CELL).ngroup()
@@ -44,7 +52,9 @@ def _cells(times: pd.DataFrame) -> pd.DataFrame:
     by_cell = rows.groupby("cell").value
     above_median = rows.value - by_cell.transform("median")
     own_noise = above_median.abs().groupby(rows.cell).median() * MAD_TO_SIGMA
-    rough_noise = np.fmax(_nearby(cells, cells.spread, "median"), own_noise).clip(lower=LEAST_NOISE)
+    # The spread is the steadier estimate, until outliers reach half of the cells. Few repeats make the MAD too small.
+    nearby_noise = np.fmin(_nearby(cells, cells.spread, "median"), 2 * _nearby(cells, own_noise, "median"))
+    rough_noise = np.fmax(nearby_noise, own_noise).clip(lower=LEAST_NOISE)
     limit = OUTLIER_SIGMAS * rows.cell.map(rough_noise)
 
     ordinary = rows.value.where(above_median <= limit).groupby(rows.cell)

@@ -11,7 +11,7 @@ from ridgepoint.errors import RidgepointError
 MAX_HOSTS = 4096
 HOST = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 # Commas separate hosts, except inside brackets.
-ENTRY = re.compile(r"(?:\[[^\[\]]*\]|[^\s,;])+")
+ENTRY = re.compile(r"(?:\[[^\[\]]*\]|[^\s,])+")
 SLOTS = re.compile(r"\b(?:max[-_])?slots\s*=\s*\d+", re.IGNORECASE)
 
 
@@ -21,7 +21,7 @@ def parse_hosts(text: str, origin: str) -> list[str]:
     for number, line in enumerate(text.splitlines(), start=1):
         try:
             entries = ENTRY.findall(SLOTS.sub("", line := line.partition("#")[0]))
-            if len(entries) > 1 and not re.search("[,;]", line):
+            if len(entries) > 1 and "," not in line:
                 raise ValueError(f"{line.strip()!r} is not a host name")
             for entry in entries:
                 hosts.update(dict.fromkeys(_expand(entry)))

@@ -18,7 +18,7 @@ from ridgepoint.collectives.paths import BUILD, PLUGIN
 from ridgepoint.collectives.plan import PROBE, Launch
 from ridgepoint.collectives.record import Record
 from ridgepoint.collectives.site import Site
-from ridgepoint.collectives.trace import read_trace, tracing_variables
+from ridgepoint.collectives.trace import read_trace, tracing_variables, warnings
 
 # How long a launcher gets to take down its ranks on other hosts.
 GRACE_S = 10
@@ -45,6 +45,7 @@ def run_launch(site: Site, launch: Launch, tuning: Tuning | None) -> tuple[str, 
             exit_status = _supervise(command, site.environment | variables, output, errors, site.settings.timeout_s)
         # Kept apart until now, so that a message cannot land inside a row.
         text, messages = ((scratch / name).read_text(errors="replace") for name in ("output", "errors"))
+        messages += "".join(f"# {warning}\n" for warning in warnings(scratch))
         trace = read_trace(scratch, launch.group, library) if traced else None
 
     status, reason = _outcome(site, launch, exit_status, (parse_log(text) or [Run()])[-1])

@@ -65,6 +65,12 @@ def _curves(upper: Axes, lower: Axes, times: pd.DataFrame, factor: float, colour
         lower.plot(time.index, time.index / time["median"] / 1e3 * factor, **style)
     upper.set_xscale("log", base=2)
     upper.set_yscale("log")
+    upper.yaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 5) if times.time_us.max() < 300 * times.time_us.min() else (1,))
+    )
+    upper.yaxis.set_major_formatter("{x:,.0f}")
+    upper.yaxis.set_minor_formatter(NullFormatter())
+    upper.set_ylim(times.time_us.min() / 1.6, times.time_us.max() * 1.6)
     lower.set_ylim(bottom=0)
     lower.set_xlabel("message size (bytes)")
     lower.xaxis.set_major_locator(LogLocator(base=2, numticks=7))

@@ -42,7 +42,7 @@ def measure(settings: Settings) -> None:
     jobs = [Job(launch, store / "baseline") for launch in plan.baseline(settings)]
     run_jobs(site, jobs)
     publish(jobs, paths.LOGS)
-    hardware = f"one {site.card.name}" if site.card else f"{len(site.hosts)} × {settings.ranks_per_node} ranks"
+    hardware = f"one {site.card.name}" if site.card else f"{len(site.hosts)} × {settings.ranks_per_node} GPUs"
     _describe(settings, "measured", store.name, hardware)
 
 

@@ -61,7 +61,7 @@ def _header(file: Any, path: Path) -> tuple[int, str, list[str]]:
                 return number, separator, names
             missing = min(missing, absent, key=len)
     raise RidgepointError(
-        f"{path} has no UTF-8 header with the column {', '.join(missing)}; `ridgepoint collectives parse` writes the table"
+        f"{path} has no UTF-8 header with the column {', '.join(missing)}; `collectives parse` writes one"
     )
 
 

@@ -11,7 +11,8 @@ CHOICE = re.compile(r"NCCL INFO (?:(\w+): )?(\d+) Bytes -> Algo (\w+) proto (\w+
 VERSION = re.compile(r"\b([NR]CCL) version\W+([\w.+-]+)")
 OUR_PLUGIN = re.compile(r"ridgepoint tuner: interface (\d)")
 OVERRIDE = re.compile(
-    r"(NCCL_ALGO|NCCL_PROTO) set by environment|TUNER/Plugin: Using (?:tuner plugin )?(?!tuner plugin|internal|ridgepoint)(\S+)"
+    r"(NCCL_ALGO|NCCL_PROTO) set by environment"
+    r"|TUNER/Plugin: Using (?:tuner plugin )?(?!tuner plugin|internal|ridgepoint)(\S+)"
 )
 
 
@@ -40,6 +41,12 @@ def read_trace(folder: Path, group: Group, library: Path | None) -> Trace:
         loaded = f"calling init: {library.parent}/{library.name.partition('.')[0]}.so"
         trace.library_ranks = sum(loaded in path.read_text(errors="replace") for path in folder.glob("loader.*"))
     return trace
+
+
+def warnings(folder: Path) -> list[str]:
+    """The library's complaints, which say why a launch failed."""
+    texts = (path.read_text(errors="replace") for path in folder.glob("nccl.*"))
+    return sorted({warning for text in texts for warning in re.findall(r"NCCL WARN .*", text)})
 
 
 def choices_made(debug_log: str, group: Group) -> dict[str, str]:

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
 from ridgepoint.collectives.collect import Collected, collect
-from ridgepoint.collectives.gains import GROUP, gains
+from ridgepoint.collectives.gains import GROUP, chance, gains
 from ridgepoint.collectives.names import AUTO
 from ridgepoint.collectives.plan import Group
 from ridgepoint.collectives.record import Record
@@ -70,10 +69,10 @@ def _by_gain(sizes: pd.DataFrame, min_gain: float, trust_single_repeat: bool) ->
         return "slower" if gain < -bar else "no gain"
     if sizes.error.isna().any():
         return KEPT if trust_single_repeat else "noise is unknown with one repeat"
-    if ((sizes.gain < -bar) & (stats.t.cdf(sizes.gain / sizes.error, sizes.freedom) < CHANCE / len(sizes))).any():
+    if ((sizes.gain < -bar) & (chance(-sizes.gain / sizes.error, sizes.freedom) < CHANCE / len(sizes))).any():
         return "slower at some sizes"
     # The sizes of one launch share its luck, so their errors do not average out.
-    return KEPT if stats.t.sf(gain / sizes.error.mean(), sizes.freedom.min()) < CHANCE else "gain within noise"
+    return KEPT if chance(gain / sizes.error.mean(), sizes.freedom.min()) < CHANCE else "gain within noise"
 
 
 def _ran(arm: Collected, group: Group, sizes: list[int]) -> list[str]:

@@ -58,10 +58,10 @@ def build(settings_json: str) -> None:
 
 
 @app.command("collectives-confirm")
-def confirm(settings_json: str) -> None:
+def confirm(settings_json: str, launch: bool = True) -> None:
     from ridgepoint.collectives.confirm import confirm
 
-    confirm(_settings(settings_json))
+    confirm(_settings(settings_json), launch)
 
 
 @app.command("collectives-apply")
