@@ -23,7 +23,7 @@ double ffma_microseconds(const SgemmArgs& args, int sms) {
 bool tensor_cores_pay(const SgemmArgs& args) {
   int device = 0, sms = 0;
   if (cudaGetDevice(&device) || cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device)) return false;
-  return k9::choose(args, sms).microseconds < ffma_microseconds(args, sms);
+  return k9::fits(args) && k9::choose(args, sms).microseconds < ffma_microseconds(args, sms);
 }
 
 // Passes on the kernel's answer, with its name in front of the path.

@@ -24,7 +24,7 @@ SGEMM_LAUNCHER(args, plan) {
   plan.unit = Unit::tensor_fp16;
   plan.products = 3;
   if (args.portable) return plan.decline("needs Hopper's wgmma, so it has no path for Ampere and Ada");
-  if (std::max({args.m, args.n, args.k}) > k9::LONGEST_SIDE) return plan.decline("M, N and K may be at most 2^29");
+  if (!k9::fits(args)) return plan.decline("M, N and K may be at most 2^29, and M·N at most 2^40");
   int sms = 0;
   if (const char* why = obstacle(sms)) {
     cudaGetLastError();  // a failed query must not be blamed on the next launch
@@ -35,7 +35,7 @@ SGEMM_LAUNCHER(args, plan) {
   const k9::Schedule& schedule = choice.schedule;
   plan.workspace_bytes = k9::Workspace(args, choice).bytes;
   plan.name_path(schedule.cut_tiles > 0 ? "%dx%d tiles%s, last wave in %d slices" : "%dx%d tiles%s",
-                 choice.transposed ? k9::BN : choice.bm, choice.transposed ? choice.bm : k9::BN,
+                 choice.transposed ? choice.bn : choice.bm, choice.transposed ? choice.bm : choice.bn,
                  choice.transposed       ? ", transposed"
                  : schedule.cluster == 2 ? " in pairs"
                                          : "",

@@ -11,11 +11,12 @@ struct RawB {
 };
 
 // A chunk is made of lines that are contiguous in global memory: B's rows or, when TRANSPOSED, its columns.
-template <bool TRANSPOSED>
+template <class T>
 struct ChunkOfB {
-  static constexpr int LINES = TRANSPOSED ? BN : BK, LENGTH = TRANSPOSED ? BK : BN;
+  static constexpr bool TRANSPOSED = T::TRANSPOSED;
+  static constexpr int LINES = TRANSPOSED ? T::BN : BK, LENGTH = TRANSPOSED ? BK : T::BN;
 
-  // From TMA, lines come cut into boxes, whose 16-byte pieces are swizzled against bank conflicts.
+  // Aligned lines come cut into boxes, whose 16-byte pieces are swizzled against bank conflicts.
   static constexpr int BOX = 32;
   __device__ static RawB read_swizzled(const float* chunk) {
     const auto pair_at = [&](int line, int position, int further) {
@@ -37,10 +38,11 @@ struct ChunkOfB {
     return raw;
   }
 
-  // Lines that TMA cannot address are copied from the 16-byte boundary before them, and so arrive shifted by up to
-  // three floats. The shift repeats every four lines.
-  static constexpr int PITCH = LENGTH + 4;
-  __device__ static int shift_of(const Matrix<const float>& b, int line) {
+  // TMA cannot address unaligned lines as one matrix, but it can as four, each of every fourth line and each starting
+  // at the 16-byte boundary before its first. So a line arrives shifted by up to three floats. The rest of the pitch
+  // is against bank conflicts.
+  static constexpr int PITCH = LENGTH + (TRANSPOSED ? 8 : 16), QUARTER = LINES / 4 * PITCH;
+  __host__ __device__ static int shift_of(const Matrix<const float>& b, int line) {
     return (unsigned(reinterpret_cast<uintptr_t>(b.data)) / 4 + line * unsigned(b.ld)) % 4;
   }
   __device__ static RawB read_shifted(const float* chunk, const Matrix<const float>& b) {
@@ -49,13 +51,13 @@ struct ChunkOfB {
 #pragma unroll
     for (int j = 0; j < 2; ++j) {
       const int line = (TRANSPOSED ? column : k) + j;
-      const float* from = chunk + line * PITCH + shift_of(b, line) + (TRANSPOSED ? k : column);
+      const float* from = chunk + line % 4 * QUARTER + line / 4 * PITCH + shift_of(b, line) + (TRANSPOSED ? k : column);
 #pragma unroll
       for (int i = 0; i < BK / 8; ++i) {
         if constexpr (TRANSPOSED) {
           raw.pairs[j][i] = {from[8 * i], from[8 * i + 1]};
         } else {
-          for (int c = 0; c < 2; ++c) (j == 0 ? raw.pairs[c][i].x : raw.pairs[c][i].y) = from[8 * i * PITCH + c];
+          for (int c = 0; c < 2; ++c) (j == 0 ? raw.pairs[c][i].x : raw.pairs[c][i].y) = from[2 * i * PITCH + c];
         }
       }
     }

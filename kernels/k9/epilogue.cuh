@@ -12,17 +12,17 @@ namespace k9 {
 template <class T>
 __device__ inline bool join_slices(const Problem& p, const Job& job, int slices, float (&sums)[T::SUMS],
                                    ColumnRange& range) {
-  constexpr int QUADS = T::SUMS / 4, STRIDE = slice_quads(T::BM) * MATH_THREADS;
+  constexpr int QUADS = T::SUMS / 4, STRIDE = slice_quads(T::BM) * T::MATH_THREADS;
   float4* const first = p.slice_sums + job.cut_tile * slices * STRIDE + threadIdx.x;
   float4* const mine = first + job.slice * STRIDE;
 #pragma unroll
   for (int i = 0; i < QUADS; ++i) {
-    __stcg(mine + i * MATH_THREADS, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
+    __stcg(mine + i * T::MATH_THREADS, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
   }
-  __stcg(mine + QUADS * MATH_THREADS, {range.peak[0], range.peak[1], range.risk[0], range.risk[1]});
+  __stcg(mine + QUADS * T::MATH_THREADS, {range.peak[0], range.peak[1], range.risk[0], range.risk[1]});
   __syncwarp();
   int earlier = 0;
-  if (threadIdx.x % 32 == 0) earlier = ptx::count_in(p.slices_done + job.cut_tile * MATH_WARPS + threadIdx.x / 32);
+  if (threadIdx.x % 32 == 0) earlier = ptx::count_in(p.slices_done + job.cut_tile * T::MATH_WARPS + threadIdx.x / 32);
   __syncwarp();
   if (__shfl_sync(ALL_LANES, earlier, 0) != slices - 1) return false;
 
@@ -35,13 +35,20 @@ __device__ inline bool join_slices(const Problem& p, const Job& job, int slices,
     const float4* from = first + slice * STRIDE;
 #pragma unroll
     for (int i = 0; i < QUADS; ++i) {
-      const float4 x = __ldcg(from + i * MATH_THREADS);
+      const float4 x = __ldcg(from + i * T::MATH_THREADS);
       sums[4 * i] += x.x, sums[4 * i + 1] += x.y, sums[4 * i + 2] += x.z, sums[4 * i + 3] += x.w;
     }
-    const float4 x = __ldcg(from + QUADS * MATH_THREADS);
+    const float4 x = __ldcg(from + QUADS * T::MATH_THREADS);
     range = {{fmaxf(range.peak[0], x.x), fmaxf(range.peak[1], x.y)}, {range.risk[0] + x.z, range.risk[1] + x.w}};
   }
   return true;
+}
+
+// Rounding toward zero leaves a chunk's sum short: on average by 1.8e-7 of it if its terms have one sign, and by half
+// that if they are mixed. Giving that back costs mixed signs nothing and takes the others below FP32's own error.
+// It is withheld where the row's or the column's peak fits in FP16's digits, so that integer products stay exact.
+__device__ inline float shortfall_of(float column_peak, int k) {
+  return k >= BK && needs_low_half(column_peak) ? 0x1.8p-23f : 0;
 }
 
 // Turns the sums into A·B, and returns the patches where they cannot be trusted.
@@ -49,24 +56,27 @@ template <class T>
 __device__ inline uint32_t unscale_and_check(const Problem& p, const Outputs& outputs, float (&sums)[T::SUMS],
                                              ColumnRange range) {
   close_range(range);
-  uint64_t doubts[2] = {};
-  const auto* scales = reinterpret_cast<const float4*>(p.row_scales + outputs.row(0));
+  uint32_t doubts[2][2] = {};
+  const auto* rows = reinterpret_cast<const float4*>(p.row_ranges + outputs.row(0));
+  const float shortfall[2] = {shortfall_of(range.peak[0], p.k), shortfall_of(range.peak[1], p.k)};
 #pragma unroll
   for (int r = 0; r < T::BM / 4; ++r) {
-    const float4 two_rows = scales[r / 2 * 4];
-    const RowScale scale = r % 2 ? RowScale{two_rows.z, two_rows.w} : RowScale{two_rows.x, two_rows.y};
+    const float4 two_rows = rows[r / 2 * 4];
+    const RowRange row = r % 2 ? RowRange{two_rows.z, two_rows.w} : RowRange{two_rows.x, two_rows.y};
 #pragma unroll
     for (int c = 0; c < 2; ++c) {
       float& sum = sums[sum_index(r, c)];
       // A row of zeros is exact, whatever the column holds.
-      if (!(fabsf(sum) >= floor_of(scale, range.peak[c], range.risk[c])) && scale.unit != 0) doubts[c] |= 1ull << r;
-      sum *= scale.unit;
+      ptx::mark_unless_at_least(doubts[c][r / 32], 1u << r % 32, fabsf(sum),
+                                floor_of(row, range.peak[c], range.risk[c]), row.peak);
+      sum = fmaf(sum, needs_low_half(row.peak) ? shortfall[c] : 0, sum) * RowBinade(row.peak).value();
     }
   }
+  const auto bits = [](const uint32_t (&words)[2]) { return uint64_t{words[1]} << 32 | words[0]; };
   uint32_t spoilt = 0;
 #pragma unroll 1
   for (int c = 0; c < 2; ++c) {
-    const uint64_t inside = outputs.column + c < p.n ? (c ? doubts[1] : doubts[0]) : 0;
+    const uint64_t inside = outputs.column + c < p.n ? (c ? bits(doubts[1]) : bits(doubts[0])) : 0;
     spoilt = settle_doubts<T::TRANSPOSED>(p, outputs, c, inside, c ? range.peak[1] : range.peak[0],
                                           c ? range.risk[1] : range.risk[0], spoilt);
   }
@@ -111,7 +121,7 @@ __device__ inline void finish_tile(const Problem& p, const Outputs& outputs, flo
   }
   if (p.c_in_pairs) {
     for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, int count) {
-      if (count > 0) *reinterpret_cast<float2*>(c) = {x, y};
+      if (count > 0) __stcg(reinterpret_cast<float2*>(c), {x, y});
     });
   } else {
     for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, int count) {

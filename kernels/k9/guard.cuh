@@ -5,6 +5,7 @@
 // argument.
 #pragma once
 
+#include "halves.cuh"
 #include "problem.cuh"
 
 namespace k9 {
@@ -12,7 +13,7 @@ namespace k9 {
 constexpr int PATCH = 16;  // repairs cover this many rows of a warp's columns; a bit mask names a tile's patches
 
 // In the units of the row's sums. NaN, which nothing reaches, marks a row or a column that the halves cannot hold.
-__device__ inline float floor_of(RowScale row, float column_peak, float column_risk) {
+__device__ inline float floor_of(RowRange row, float column_peak, float column_risk) {
   return fmaf(row.risk, column_peak, column_risk);
 }
 
@@ -54,8 +55,8 @@ __device__ inline uint32_t settle_doubts(const Problem& p, const Outputs& output
     const int lane = __ffs(lanes) - 1, r = __shfl_sync(ALL_LANES, __ffsll(doubts) - 1, lane), patch = r / ROWS;
     const uint64_t in_patch = doubts & uint64_t{(1 << ROWS) - 1} << patch * ROWS;
     const int row = outputs.row(r, lane), column = __shfl_sync(ALL_LANES, outputs.column + c, lane);
-    const RowScale scale = p.row_scales[row];
-    const float floor = __shfl_sync(ALL_LANES, floor_of(scale, peak, risk), lane) * scale.unit;
+    const RowRange range = p.row_ranges[row];
+    const float floor = __shfl_sync(ALL_LANES, floor_of(range, peak, risk), lane) * RowBinade(range.peak).value();
     if (!(spoilt >> patch & 1) && __reduce_add_sync(ALL_LANES, __popcll(in_patch)) <= WORTH_A_LOOK &&
         terms_exceed<TRANSPOSED>(p, row, column, floor)) {
       if (threadIdx.x % 32 == lane) doubts &= doubts - 1;

@@ -21,8 +21,12 @@ struct Binade {
 
   __device__ explicit Binade(float peak) { bits = max(__float_as_int(peak) & 0x7f800000, (127 + LOWEST) << 23); }
   __device__ float scale() const { return __uint_as_float(((2u * 127 + SCALED_EXPONENT) << 23) - bits); }
+  __device__ float value() const { return __int_as_float(bits); }
   __device__ float over_two_to(int exponent) const { return __int_as_float(bits - (exponent << 23)); }
 };
+
+using RowBinade = Binade<SCALED_EXPONENT - 127>;  // any lower, and the scale would overflow
+using ChunkBinade = Binade<-73>;                  // any lower, and the last bit of a chunk's sum could underflow FP32
 
 // Two neighbours along K. An Inf or a NaN leaves a NaN in `low`.
 struct Halves {
@@ -37,6 +41,7 @@ struct Halves {
 };
 
 __device__ inline uint32_t bits_of(__half2 pair) { return reinterpret_cast<const uint32_t&>(pair); }
+__device__ inline bool needs_low_half(float x) { return __float_as_int(x) & 0x1fff; }
 __device__ inline bool is_tiny(float x, float scale) { return x != 0 && fabsf(x) * scale < TINY; }
 
 }  // namespace k9

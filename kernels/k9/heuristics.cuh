@@ -17,30 +17,34 @@ struct TilingList {
 };
 
 // The transposed tilings serve a narrow N, where the larger operand is A and should be the one that is read once.
-using Tilings = TilingList<Tiling<32, 1, 6, 5, false>, Tiling<64, 1, 3, 5, false>, Tiling<128, 1, 3, 3, false>,
-                           Tiling<96, 2, 5, 3, false>, Tiling<128, 2, 5, 2, false>, Tiling<32, 1, 6, 5, true>,
-                           Tiling<64, 1, 3, 5, true>, Tiling<128, 1, 3, 3, true>>;
+using Tilings =
+    TilingList<Tiling<32, 128, 5>, Tiling<32, 192, 3>, Tiling<64, 128, 4>, Tiling<128, 128, 3>, Tiling<192, 128, 3>,
+               Tiling<256, 128, 2>, Tiling<32, 128, 5, true>, Tiling<64, 128, 4, true>, Tiling<128, 128, 3, true>>;
+
+// TMA's coordinates and the counts of tiles are 32-bit.
+inline bool fits(const SgemmArgs& args) {
+  return std::max({args.m, args.n, args.k}) <= 1 << 29 && args.m * args.n <= int64_t{1} << 40;
+}
 
 struct Choice {
-  int bm;
+  int bm, bn;
   bool transposed;
   int blocks;
   Schedule schedule;
   double microseconds;  // estimated
 
-  size_t slice_bytes() const {
-    return sizeof(float4) * schedule.cut_tiles * schedule.cluster * schedule.slices * slice_quads(bm) * MATH_THREADS;
-  }
+  int cut_warps() const { return schedule.cut_tiles * schedule.cluster * bn / WARP_COLUMNS; }
+  size_t slice_bytes() const { return sizeof(float4) * cut_warps() * 32 * schedule.slices * slice_quads(bm); }
 };
 
-inline Choice arrange(const SgemmArgs& args, int sms, int bm, bool transposed, int cluster, int slices) {
+inline Choice arrange(const SgemmArgs& args, int sms, int bm, int bn, bool transposed, int cluster, int slices) {
   const int64_t m = transposed ? args.n : args.m, n = transposed ? args.m : args.n;
-  Schedule s{cluster, int(ceil_div(m, bm)), int(ceil_div(n, cluster * BN)), int(ceil_div(args.k, BK))};
+  Schedule s{cluster, int(ceil_div(m, bm)), int(ceil_div(n, cluster * bn)), int(ceil_div(args.k, BK))};
   const int tiles = s.tiles_down * s.tiles_across, wave = sms / cluster;
   s.slices = slices;
   s.cut_tiles = slices > 1 ? tiles % wave : 0;
   s.whole_tiles = tiles - s.cut_tiles;
-  return {bm, transposed, cluster * std::min(wave, s.jobs()), s};
+  return {bm, bn, transposed, cluster * std::min(wave, s.jobs()), s};
 }
 
 inline double estimate(const SgemmArgs& args, const Choice& choice) {
@@ -64,7 +68,7 @@ inline Choice choose(const SgemmArgs& args, int sms) {
   Tilings::for_each([&](auto tiling) {
     const int most_slices = std::min<int64_t>(MOST_SLICES, ceil_div(args.k, BK));
     for (int slices = 1; slices <= most_slices; ++slices) {
-      Choice choice = arrange(args, sms, tiling.BM, tiling.TRANSPOSED, 1, slices);
+      Choice choice = arrange(args, sms, tiling.BM, tiling.BN, tiling.TRANSPOSED, 1, slices);
       if (choice.slice_bytes() > MOST_SLICE_BYTES) break;
       choice.microseconds = estimate(args, choice);
       if (choice.microseconds < best.microseconds) best = choice;

@@ -5,21 +5,21 @@
 
 namespace k9 {
 
-constexpr int BN = 128;  // a tile's columns
-constexpr int BK = 64;   // a chunk of K: what the tensor cores sum before FP32 takes over
-constexpr int WARP_COLUMNS = 16, MATH_WARPS = BN / WARP_COLUMNS, MATH_THREADS = 32 * MATH_WARPS;
-constexpr int THREADS = MATH_THREADS + 128;  // one more warpgroup loads
-constexpr int64_t LONGEST_SIDE = 1 << 29;    // TMA's coordinates are 32-bit
+constexpr int BK = 64;  // a chunk of K: what the tensor cores sum before FP32 takes over
+constexpr int WARP_COLUMNS = 16;
 constexpr unsigned ALL_LANES = ~0u;
 
-// A tile has PARTS × PART rows. One wgmma covers a part, so only one part's chunk sums take up registers at a time.
+// A block computes BM × BN outputs at a time, with a math warpgroup for each 64 columns and one more that loads.
 // TRANSPOSED tiles compute Cᵀ = Bᵀ·Aᵀ: everything that this folder calls A, B and C is then Bᵀ, Aᵀ and Cᵀ.
-template <int PART_, int PARTS_, int A_SLOTS_, int B_SLOTS_, bool TRANSPOSED_>
+template <int BM_, int BN_, int B_SLOTS_, bool TRANSPOSED_ = false>
 struct Tiling {
-  static constexpr int PART = PART_, PARTS = PARTS_, BM = PART * PARTS, SUMS = BM / 2;
+  static constexpr int BM = BM_, BN = BN_, SUMS = BM / 2;
   static constexpr bool TRANSPOSED = TRANSPOSED_;
-  static constexpr int A_SLOTS = A_SLOTS_, B_SLOTS = B_SLOTS_;  // parts of A and chunks of B in shared memory
-  static_assert(PART % 16 == 0 && BM <= 256 && A_SLOTS > PARTS);
+  static constexpr int MATH_WARPS = BN / WARP_COLUMNS, MATH_THREADS = 32 * MATH_WARPS, THREADS = MATH_THREADS + 128;
+  // One wgmma covers PART rows, so only that many rows' chunk sums take up registers beside the running sums.
+  static constexpr int PARTS = ceil_div(BM, 128), PART = BM / PARTS;
+  static constexpr int B_SLOTS = B_SLOTS_;  // chunks of B in shared memory; parts of A fill the rest
+  static_assert(PART % 16 == 0 && BM <= 256 && BN % 64 == 0);
 };
 
 template <class Value>
@@ -34,8 +34,8 @@ struct Matrix {
 };
 
 // What splitting a row of A leaves for the epilogue.
-struct alignas(8) RowScale {
-  float unit;  // the power of two that turns the row's sums into results; 0 for a row of zeros
+struct alignas(8) RowRange {
+  float peak;  // its largest magnitude, which fixes its scale
   float risk;  // what underflow took from the row, in the guard's terms; NaN if it holds an Inf
 };
 
@@ -49,12 +49,12 @@ struct Problem {
   float alpha, beta;
   Matrix<const float> a, b;
   Matrix<float> c;
-  bool b_by_tma;    // B is 16-byte aligned
+  bool b_aligned;   // B's lines start on 16-byte boundaries
   bool c_in_pairs;  // C's rows are whole, aligned float2s
 
   // The workspace.
   uint32_t* a_halves;    // for each row and chunk, BK high halves and then BK low halves
-  RowScale* row_scales;  // padded with rows of zeros to whole tiles
+  RowRange* row_ranges;  // padded with rows of zeros to whole tiles
   float4* slice_sums;
   int* slices_done;
 };

@@ -1,4 +1,4 @@
-// The product kernel. One warpgroup loads; two split B, multiply, and keep the running sums in FP32.
+// The product kernel. One warpgroup loads; the others split B, multiply, and keep the running sums in FP32.
 #pragma once
 
 #include "epilogue.cuh"
@@ -6,25 +6,6 @@
 #include "split_b.cuh"
 
 namespace k9 {
-
-// The two math warpgroups take turns on the tensor cores, so that each splits and adds while the other multiplies.
-struct Turns {
-  int group;
-
-  __device__ explicit Turns(int group) : group(group) {
-    if (group == 1) pass();
-  }
-  __device__ ~Turns() {
-    if (group == 0) take();
-  }
-#ifdef NO_TURNS
-  __device__ void take() const {}
-  __device__ void pass() const {}
-#else
-  __device__ void take() const { ptx::await_signal(1 + group); }
-  __device__ void pass() const { ptx::signal(2 - group); }
-#endif
-};
 
 // Starts high·low + low·high + high·high over one chunk. Tensor cores round their running sum toward zero, so the
 // small products go first: only the last four steps round at the sum's full size.
@@ -43,35 +24,59 @@ __device__ inline void multiply(float (&sums)[PART / 2], const SplitB& b, const 
   ptx::wgmma_commit();
 }
 
+// A math warp's place in the two rings.
 template <class T>
-__device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const Schedule& schedule, int group) {
-  using Chunk = ChunkOfB<T::TRANSPOSED>;
-  const int lane = threadIdx.x % 32;
-  const Turns turns(group);
-  Cursor<T::A_SLOTS> a_at;
+struct Consumer {
+  Shared<T>& shared;
+  Cursor<Shared<T>::A_SLOTS> a_at;
   Cursor<T::B_SLOTS> b_at;
+
+  __device__ RawB read_b(const Problem& p) {
+    shared.b_ring.full[b_at.slot].wait(b_at.lap);
+    const float* chunk = shared.b[b_at.slot];
+    return p.b_aligned ? ChunkOfB<T>::read_swizzled(chunk) : ChunkOfB<T>::read_shifted(chunk, p.b);
+  }
+  __device__ void release_b() {
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) shared.b_ring.empty[b_at.slot].arrive();
+    b_at.advance();
+  }
+  __device__ const typename Shared<T>::ASlot& await_a() {
+    shared.a_ring.full[a_at.slot].wait(a_at.lap);
+    return shared.a[a_at.slot];
+  }
+  // Every block of the cluster writes to the slot, so each is told.
+  __device__ void release_a(int cluster) {
+    if (threadIdx.x % 32 < cluster) ptx::arrive_at(shared.a_ring.empty[a_at.slot], threadIdx.x % 32);
+    a_at.advance();
+  }
+};
+
+// While one warpgroup splits or adds, another has the tensor cores.
+template <class T>
+__device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const Schedule& schedule) {
+  constexpr bool READ_AHEAD = T::BM < 256;  // the tallest tile has no registers for it
+  Consumer<T> rings{shared};
   ptx::await_previous_kernel();
   for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-    const Job job = schedule.job<T::BM>(index);
-    if (threadIdx.x < T::BM / 4) ptx::prefetch(p.row_scales + job.row + 4 * threadIdx.x);
+    const Job job = schedule.job<T>(index);
+    if (threadIdx.x < T::BM / 4) ptx::prefetch(p.row_ranges + job.row + 4 * threadIdx.x);
     float sums[T::SUMS] = {};
     ColumnRange range{};
+    RawB raw;
+    if (READ_AHEAD) raw = rings.read_b(p);
 #pragma unroll 1
-    for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk, b_at.advance()) {
-      shared.b_ring.full[b_at.slot].wait(b_at.lap);
-      const float* slot = shared.b[b_at.slot];
-      const SplitB b = split_b(p.b_by_tma ? Chunk::read_swizzled(slot) : Chunk::read_shifted(slot, p.b), range);
-      __syncwarp();
-      if (lane == 0) shared.b_ring.empty[b_at.slot].arrive();
+    for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
+      if (!READ_AHEAD) raw = rings.read_b(p);
+      const SplitB b = split_b(raw, range);
+      rings.release_b();
 #pragma unroll
-      for (int part = 0; part < T::PARTS; ++part, a_at.advance()) {
+      for (int part = 0; part < T::PARTS; ++part) {
         float chunk_sums[T::PART / 2];
-        shared.a_ring.full[a_at.slot].wait(a_at.lap);
-        turns.take();
-        multiply<T::PART>(chunk_sums, b, shared.a[a_at.slot]);
-        turns.pass();
+        multiply<T::PART>(chunk_sums, b, rings.await_a());
+        if (READ_AHEAD && part == T::PARTS - 1 && chunk + 1 < job.end_chunk) raw = rings.read_b(p);
         ptx::wgmma_wait(chunk_sums);
-        if (lane < schedule.cluster) ptx::arrive_at(shared.a_ring.empty[a_at.slot], lane);
+        rings.release_a(schedule.cluster);
 #pragma unroll
         for (int i = 0; i < T::PART / 2; ++i) {
           float& sum = sums[part * T::PART / 2 + i];
@@ -85,32 +90,31 @@ __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const 
 }
 
 template <class T>
-static __global__ void __launch_bounds__(THREADS, 1)
-    split_product(const __grid_constant__ CUtensorMap a_map, const __grid_constant__ CUtensorMap b_map,
-                  const __grid_constant__ Problem p, const __grid_constant__ Schedule schedule) {
+static __global__ void __launch_bounds__(T::THREADS, 1)
+    split_product(const __grid_constant__ Maps maps, const __grid_constant__ Problem p,
+                  const __grid_constant__ Schedule schedule) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   extern __shared__ __align__(1024) unsigned char memory[];
   auto& shared = *reinterpret_cast<Shared<T>*>(memory);
   if (threadIdx.x == 0) {
-    shared.a_ring.init(1, MATH_WARPS * schedule.cluster);
-    shared.b_ring.init(p.b_by_tma ? 1 : 32 * B_WARPS, MATH_WARPS);
+    shared.a_ring.init(T::MATH_WARPS * schedule.cluster);
+    shared.b_ring.init(T::MATH_WARPS);
     tma::publish_barriers();
   }
   __syncthreads();
   if (schedule.cluster > 1) ptx::sync_cluster();
 
+  constexpr int LOAD_REGISTERS = 24, MATH_REGISTERS = (65536 - 128 * LOAD_REGISTERS) / T::MATH_THREADS / 8 * 8;
   const int warp = __shfl_sync(ALL_LANES, threadIdx.x / 32, 0);  // the shuffle tells the compiler that it is uniform
-  if (warp < MATH_WARPS) {
-    ptx::grow_registers<240>();
-    compute_tiles(shared, p, schedule, warp / 4);
+  if (warp < T::MATH_WARPS) {
+    ptx::grow_registers<MATH_REGISTERS>();
+    compute_tiles(shared, p, schedule);
   } else {
-    ptx::shrink_registers<24>();
-    if (warp == MATH_WARPS + B_WARPS) {
-      if (threadIdx.x % 32 == 0) load_a(shared, a_map, schedule);
-    } else if (!p.b_by_tma) {
-      if (warp < MATH_WARPS + B_WARPS) load_b_shifted(shared, p, schedule, warp - MATH_WARPS);
-    } else if (threadIdx.x == MATH_THREADS) {
-      load_b_by_tma(shared, b_map, schedule);
+    ptx::shrink_registers<LOAD_REGISTERS>();
+    if (warp == T::MATH_WARPS) {
+      if (ptx::elected()) load_a(shared, maps.a, schedule);
+    } else if (warp == T::MATH_WARPS + 1) {
+      if (ptx::elected()) load_b(shared, maps, p, schedule);
     }
   }
 #endif

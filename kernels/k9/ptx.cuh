@@ -38,12 +38,17 @@ K9_WGMMA(128, K9_NAMES_64, "{%64, %65, %66, %67}, %68, %69", K9_SUMS_16(0), K9_S
 __device__ inline void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-// Waits for the committed products, and keeps the compiler from reading their sums any earlier.
+// Keeps the compiler from moving work on these values across this point.
+template <int COUNT>
+__device__ inline void pin(float (&values)[COUNT]) {
+#pragma unroll
+  for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+}
+
 template <int COUNT>
 __device__ inline void wgmma_wait(float (&d)[COUNT]) {
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-#pragma unroll
-  for (float& sum : d) asm volatile("" : "+f"(sum)::"memory");
+  pin(d);
 }
 
 template <int REGISTERS>
@@ -56,9 +61,18 @@ __device__ inline void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
 }
 
-// Named barriers between two warpgroups: one waits, the other signals and goes on.
-__device__ inline void await_signal(int name) { asm volatile("bar.sync %0, 256;" ::"r"(name) : "memory"); }
-__device__ inline void signal(int name) { asm volatile("bar.arrive %0, 256;" ::"r"(name) : "memory"); }
+// True in one lane of the warp. Unlike a test of the lane's number, it lets that lane use the uniform registers.
+__device__ inline bool elected() {
+  uint32_t chosen;
+  asm volatile(
+      "{\n"
+      ".reg .pred chosen;\n"
+      "elect.sync _|chosen, 0xffffffff;\n"
+      "selp.u32 %0, 1, 0, chosen;\n"
+      "}"
+      : "=r"(chosen));
+  return chosen;
+}
 
 __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" ::: "memory");
@@ -85,21 +99,23 @@ __device__ inline void load_for_pair(void* to, const CUtensorMap& map, int row, 
       : "memory");
 }
 
-// Starts filling 16 bytes of shared memory: the first `bytes` are copied and the rest are zero.
-__device__ inline void copy_quad(uint32_t to, const float* from, int bytes) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
-}
-
-__device__ inline void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
-
-// Arrives once this thread's copy_quad calls have landed.
-__device__ inline void arrive_after_copies(tma::Barrier& done) {
-  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(tma::shared_address(&done)) : "memory");
-}
-
 // Programmatic dependent launch: the next kernel may start early, and waits before it reads this one's results.
 __device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
 __device__ inline void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+
+// if (!(value >= floor) && enable != 0) marks |= mark. Written in C++, a run of these makes the compiler save up the
+// comparisons' results, and spill.
+__device__ inline void mark_unless_at_least(uint32_t& marks, uint32_t mark, float value, float floor, float enable) {
+  asm volatile(
+      "{\n"
+      ".reg .pred enabled, below;\n"
+      "setp.neu.f32 enabled, %4, 0.0;\n"
+      "setp.ltu.and.f32 below, %2, %3, enabled;\n"
+      "@below or.b32 %0, %0, %1;\n"
+      "}"
+      : "+r"(marks)
+      : "r"(mark), "f"(value), "f"(floor), "f"(enable));
+}
 
 // Adds 1 and returns the old count. Writes before it are visible to whoever counts in later.
 __device__ inline int count_in(int* counter) {

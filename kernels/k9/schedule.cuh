@@ -22,13 +22,12 @@ struct Schedule {
   int whole_tiles, cut_tiles, slices;
 
   __host__ __device__ int jobs() const { return whole_tiles + cut_tiles * slices; }
-  __host__ __device__ int counters() const { return cut_tiles * cluster * MATH_WARPS; }
 
   __device__ int rank() const { return blockIdx.x & (cluster - 1); }
   __device__ int first_job() const { return blockIdx.x >> (cluster - 1); }
   __device__ int job_step() const { return gridDim.x >> (cluster - 1); }
 
-  template <int BM>
+  template <class T>
   __device__ Job job(int index) const {
     Job job{0, 0, 0, chunks, -1, 0};
     unsigned tile = index - cut_tiles * slices;
@@ -41,11 +40,11 @@ struct Schedule {
       job.end_chunk = unsigned(chunks) * (job.slice + 1) / slices;
     }
     // Tiles run down bands of 2048 rows, so that a wave covers a square of C and shares its operands in L2.
-    constexpr unsigned BAND = 2048 / BM;
+    constexpr unsigned BAND = 2048 / T::BM;
     const unsigned top = tile / (BAND * tiles_across) * BAND, within = tile - top * tiles_across;
     const unsigned height = min(BAND, tiles_down - top);
-    job.row = (top + within % height) * BM;
-    job.column = (within / height * cluster + rank()) * BN;
+    job.row = (top + within % height) * T::BM;
+    job.column = (within / height * cluster + rank()) * T::BN;
     return job;
   }
 };

@@ -50,7 +50,7 @@ static __global__ void __launch_bounds__(1024) split_a(const Problem p, int padd
   if (blockIdx.x == 0) {
     const int thread = threadIdx.y * blockDim.x + threadIdx.x, threads = blockDim.x * blockDim.y;
     for (int i = thread; i < counters; i += threads) p.slices_done[i] = 0;
-    for (int i = p.m + thread; i < padded_m; i += threads) p.row_scales[i] = {};
+    for (int i = p.m + thread; i < padded_m; i += threads) p.row_ranges[i] = {};
   }
 
   // From the bottom up, so that the rows which the product wants first are still in L2.
@@ -74,8 +74,7 @@ static __global__ void __launch_bounds__(1024) split_a(const Problem p, int padd
   for_each_quad(
       [&](int, float4 x) { peak = fmaxf(fmaxf(peak, fmaxf(fabsf(x.x), fabsf(x.y))), fmaxf(fabsf(x.z), fabsf(x.w))); });
   peak = over_row(peak, peaks, [](float x, float y) { return fmaxf(x, y); });
-  const Binade<SCALED_EXPONENT - 127> binade(peak);  // any lower, and the scale would overflow
-  const float scale = binade.scale();
+  const float scale = RowBinade(peak).scale();
 
   float loss = 0;
   for_each_quad([&](int k, float4 x) {
@@ -93,7 +92,7 @@ static __global__ void __launch_bounds__(1024) split_a(const Problem p, int padd
   loss = over_row(loss, losses, [](float x, float y) { return x + y; });
   if (threadIdx.x == 0 && row >= 0) {
     constexpr float RISK_PER_LOSS = 1 / (UNDERFLOW_BUDGET * (1 << SCALED_EXPONENT));
-    p.row_scales[row] = {peak == 0 ? 0 : binade.over_two_to(0), isinf(peak) ? NAN : loss * RISK_PER_LOSS};
+    p.row_ranges[row] = {peak, isinf(peak) ? NAN : loss * RISK_PER_LOSS};
   }
 #endif
 }

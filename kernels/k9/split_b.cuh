@@ -24,7 +24,7 @@ __device__ inline SplitB split_b(const RawB& raw, ColumnRange& range) {
     float peak = fmaxf(even, odd);
     for (int step = 1; step < 4; step *= 2) peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, step));
     range.peak[c] = fmaxf(range.peak[c], peak);
-    const Binade<-73> binade(peak);  // any lower, and the last bit of a chunk's sum could underflow FP32
+    const ChunkBinade binade(peak);
     scale[c] = binade.scale();
     split.unscale[c] = binade.over_two_to(2 * SCALED_EXPONENT);
   }
