@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 # An address, the brace of a dual issue, a predicate, the opcode with its modifiers, and the operands. Data directives
-# have addresses too, but start with a dot; lines that hold only an encoding start with `/* 0x`.
-INSTRUCTION = re.compile(r"\s*/\*([0-9a-fA-F]+)\*/\s+(?:\{\s*)?(?:@!?\w+\s+)?([A-Z][\w.]*)([^;]*)")
+# have addresses too, but start with a dot.
+INSTRUCTION = re.compile(r"/\*([0-9a-fA-F]+)\*/\s+(?:\{\s*)?(?:@!?\w+\s+)?([A-Z][\w.]*)([^;]*)")
 BRANCH_TARGET = re.compile(r"\b0x([0-9a-f]+)\s*$")
-FUNCTION = re.compile(r"\s*(?:Function\s*:\s*(.*\S)|\.text\.(.+?):(?:\s|$))")
-ARCH = re.compile(r"\s*(?:code for|\.target|arch =)\s+(sm_\w+)")
+FUNCTION = re.compile(r"(?:Function\s*:\s*(.*\S)|\.text\.(.+?):(?:\s|$))")
+ARCH = re.compile(r"(?:code for|\.target|arch =)\s+(sm_\w+)")
 # Older nvdisasm names the architecture only here.
-ARCH_FLAG = re.compile(r"\s*\.headerflags.*?\bEF_CUDA_SM(\d+)")
+ARCH_FLAG = re.compile(r"\.headerflags.*?\bEF_CUDA_SM(\d+)")
 COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 KERNEL_MARK = "// ridgepoint kernel: "
 
@@ -35,6 +35,9 @@ def read_functions(lines: Iterable[str]) -> Iterator[Function]:
     for line in lines:
         if "\x1b" in line:
             line = COLOUR.sub("", line)
+        line = line.lstrip()
+        if line.startswith("/* 0x"):  # half of all lines hold only an encoding
+            continue
         if found := INSTRUCTION.match(line):
             if function:
                 addresses.append(int(found[1], 16))
