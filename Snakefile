@@ -30,6 +30,7 @@ include: "workflow/rules/copies.smk"
 include: "workflow/rules/collectives.smk"
 include: "workflow/rules/fixpipe.smk"
 include: "workflow/rules/pack.smk"
+include: "workflow/rules/slurm.smk"
 
 
 rule all:

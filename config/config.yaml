@@ -63,6 +63,23 @@ random_shapes:
   seed: 0
   kernels: [auto]
 
+# ---- Slurm ----
+
+# For `--profile profiles/slurm`; see docs/slurm.md. Unset, each is the cluster's default.
+slurm:
+  partition: null
+  account: null
+  qos: null
+  constraint: null
+  # The rest is for the SGEMM job alone.
+  gpu_type: null  # such as h100
+  gres: null  # such as gpu:h100:1, to ask with --gres instead of --gpus
+  minutes: 60
+  cpus: 8
+  mem_mb: 32000
+  modules: []  # such as [gcc/12, cuda/12.4]
+  sbatch_args: []  # such as [--exclusive]
+
 # ---- Collectives ----
 
 # docs/collectives-settings.md explains these, and examples/collectives/ is a whole site.

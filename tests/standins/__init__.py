@@ -3,13 +3,17 @@
 Kernels compute on the CPU, and every time that they give is made up. STANDIN_* variables steer them:
 UUID (the card's), OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or `fail` for
 profiles alone), SANITIZER (the name of a kernel in which it finds a race) and DELAY_US (added to each launch).
+PAUSE_AT names a stage, as `python -m ridgepoint stage` is given it: see python/sitecustomize.py.
 """
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
@@ -55,11 +59,19 @@ def gpu_environment(folder):
     }
 
 
+def wait_until(happened, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not happened():
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.05)
+
+
 class WorkFolder:
     """A user's folder, in which `ridgepoint` is run as they would run it."""
 
     def __init__(self, path, environment, **config):
         self.path, self.environment, self.results = path, environment, path / "results"
+        self.printed = path / "printed.txt"
         path.mkdir(parents=True, exist_ok=True)
         if config:
             (path / "config.yaml").write_text(yaml.safe_dump(config))
@@ -75,6 +87,33 @@ class WorkFolder:
         """Everything that the workflow printed."""
         done = self.ridgepoint("run", *arguments, status=status, **variables)
         return done.stderr + done.stdout
+
+    @contextmanager
+    def started(self, *arguments, **variables):
+        """The workflow in the background, in a process group of its own. What it prints goes to `self.printed`."""
+        command = [sys.executable, "-m", "ridgepoint", "run", *map(str, arguments)]
+        with self.printed.open("w") as printed:
+            process = subprocess.Popen(
+                command,
+                cwd=self.path,
+                env=self.environment | variables,
+                stdout=printed,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                # A test run in the background would hand down an ignored Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def wait_until(self, happened, process):
+        """While the workflow that `started` gave is running."""
+        wait_until(lambda: happened() or process.poll() is not None)
+        assert happened(), self.printed.read_text()
 
     def runs(self):
         return sorted(path.parent for path in self.results.glob("runs/*/run.json"))

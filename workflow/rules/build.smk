@@ -15,6 +15,6 @@ rule build:
     conda:
         CONDA
     resources:
-        gpu_turn=1,
+        **(ONE_GPU if REQUEST.action == "measure" else ONE_GPU_TIMED),
     shell:
-        "python -m ridgepoint stage --log {log} build"
+        MODULES + "python -m ridgepoint stage --log {log} build"

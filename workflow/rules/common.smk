@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free
 from ridgepoint import config as configuration
 from ridgepoint.assets import PACKAGE, ROOT
 from ridgepoint.errors import RidgepointError
+from ridgepoint.lifeline import WORKFLOW_PID
 
 
 def or_exit(function, *arguments):
@@ -27,9 +28,11 @@ config.update(or_exit(configuration.load, dict(config)))
 # Registered here because a profile's limit would be replaced by any --resources flag.
 workflow.register_resource("gpu_turn", 1)
 
+# Whatever environment is active, `python` in a rule is the one that runs Snakemake, with this copy of the package.
+CHECKOUT_PATH = f"export PYTHONPATH={shlex.quote(str(PACKAGE.parent))}${{{{PYTHONPATH:+:$PYTHONPATH}}}}; "
 shell.prefix(
-    "set -euo pipefail; "
-    f"export PYTHONPATH={shlex.quote(str(PACKAGE.parent))}${{{{PYTHONPATH:+:$PYTHONPATH}}}}; "
+    f"set -euo pipefail; export {WORKFLOW_PID}={os.getpid()}; "
+    f"{'' if ROOT.is_relative_to(PACKAGE) else CHECKOUT_PATH}"
     f'python() {{{{ {shlex.quote(sys.executable)} "$@"; }}}}; '
 )
 

@@ -13,9 +13,9 @@ rule preflight:
     conda:
         CONDA
     resources:
-        gpu_turn=1,
+        **ONE_GPU,
     shell:
-        "python -m ridgepoint stage --log {log} preflight"
+        MODULES + "python -m ridgepoint stage --log {log} preflight"
 
 
 rule open_run:
@@ -31,9 +31,9 @@ rule open_run:
     conda:
         CONDA
     resources:
-        gpu_turn=1,
+        **ONE_GPU_TIMED,
     shell:
-        "python -m ridgepoint stage --log {log} open-run"
+        MODULES + "python -m ridgepoint stage --log {log} open-run"
 
 
 rule verify:
@@ -48,9 +48,9 @@ rule verify:
     conda:
         CONDA
     resources:
-        gpu_turn=1,
+        **ONE_GPU,
     shell:
-        "python -m ridgepoint stage --log {log} measure {rule}"
+        MODULES + "python -m ridgepoint stage --log {log} measure {rule}"
 
 
 use rule verify as ceilings with:

@@ -42,10 +42,11 @@ rule verdict:
 
 
 onsuccess:
-    if workflow.is_main_process and TARGETS.whole_study:
+    slurm_jobs.SUBMITTED.unlink(missing_ok=True)
+    if TARGETS.whole_study:
         print(summary(), *REQUEST.notices, sep="\n", flush=True)
 
 
 onerror:
-    if workflow.is_main_process and REQUEST.action == "measure":
+    if REQUEST.action == "measure":
         shell(f"python -m ridgepoint stage salvage {' '.join(STUDIES)} || true")

@@ -16,9 +16,9 @@ rule profile:
     conda:
         CONDA
     resources:
-        gpu_turn=1,
+        **ONE_GPU,
     shell:
-        "python -m ridgepoint stage --log {log} profile {wildcards.kernel:q}"
+        MODULES + "python -m ridgepoint stage --log {log} profile {wildcards.kernel:q}"
 
 
 rule profile_report:

@@ -83,5 +83,6 @@ properties:
               type: [integer, string]
               pattern: '^[A-Za-z0-9_.-]+\Z'
               description: a whole number or a word
+  slurm: {$ref: slurm.schema.yaml}
   collectives: {$ref: collectives.schema.yaml}
   fixpipe: {$ref: fixpipe.schema.yaml}

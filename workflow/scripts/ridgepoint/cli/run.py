@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import typer
 
@@ -13,4 +14,15 @@ app = typer.Typer()
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
 def run(context: typer.Context) -> None:
     """Run the workflow in the current folder. The arguments are Snakemake's."""
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *context.args])
+    # -P, so that a user's random.py or yaml.py in this folder is not taken for the library.
+    command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]
+    os.execv(sys.executable, [*command, *with_bundled_profiles(context.args)])
+
+
+def with_bundled_profiles(arguments: list[str]) -> list[str]:
+    """`--profile profiles/slurm` means the package's, unless this folder has its own."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--profile=") else [word])]
+    return [
+        str(ROOT / word) if before == "--profile" and not Path(word).exists() and (ROOT / word).exists() else word
+        for before, word in zip(["", *words], words, strict=False)
+    ]

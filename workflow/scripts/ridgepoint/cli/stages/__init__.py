@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ridgepoint.cli.stages import collectives, counters, derive, fixpipe, sgemm
+from ridgepoint.lifeline import end_with_workflow
 
 app = typer.Typer()
 app.add_typer(sgemm.app)
@@ -18,7 +19,8 @@ app.add_typer(derive.app)
 
 
 @app.callback()
-def start_logging(log: Annotated[Path | None, typer.Option(help="Also append messages to this file.")] = None) -> None:
+def start(log: Annotated[Path | None, typer.Option(help="Also append messages to this file.")] = None) -> None:
+    end_with_workflow()
     logger = logging.getLogger("ridgepoint")
     logger.setLevel(logging.INFO)
     logger.addHandler(logging.StreamHandler(sys.stderr))
