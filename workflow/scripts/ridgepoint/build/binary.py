@@ -97,7 +97,7 @@ def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor) -> dict[str
         "has_portable_path": plan.has_portable_path,
         "loads_per_fma": plan.loads_per_fma or None,
         "uses": list(kernel.uses),
-        "functions": parse_resources(unit.log) if unit else [],
+        "functions": parse_resources(unit.log) if unit and unit.object_file else [],
     }
 
 

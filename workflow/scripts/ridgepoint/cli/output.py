@@ -7,9 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print nothing but one JSON value.")]
 
@@ -19,11 +16,11 @@ def print_json(value: Any) -> None:
 
 
 def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    table = Table(*(Column(Text(column)) for column in columns), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(_cell(row.get(column))) for column in columns))
-    # Never narrower than the table: a number cut short is a wrong number.
-    Console(width=1 << 16).print(table)
+    """Plain padding: Rich takes ten seconds to lay out 10,000 rows."""
+    lines = [list(columns), *([_cell(row.get(column)) for column in columns] for row in rows)]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for cells in lines:
+        print("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
 def warn(message: str) -> None:
