@@ -1,9 +1,9 @@
 """A made-up GPU machine: stand-ins for CuPy, NVML and CUDA's programs, so that the real workflow runs on a CPU.
 
 Kernels compute on the CPU, and every time that they give is made up. STANDIN_* variables steer them:
-UUID (the card's), OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or `fail` for
-profiles alone), SANITIZER (the name of a kernel in which it finds a race) and DELAY_US (added to each launch).
-PAUSE_AT names a stage, as `python -m ridgepoint stage` is given it: see python/sitecustomize.py.
+UUID (the card's), OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or for profiles
+alone `fail` or `killed`), SANITIZER (the name of a kernel in which it finds a race), DELAY_US (added to each launch),
+CUDA (the newest version that the driver runs, as 12040) and PAUSE_AT (see python/sitecustomize.py).
 """
 
 import os
@@ -34,10 +34,10 @@ SMALL_STUDY = {
 
 
 def plain_environment():
-    """A machine with no GPU, whatever this one has."""
+    """A machine with no GPU and no cluster, whatever this one has."""
     package = str(CHECKOUT / "workflow" / "scripts")
     path = os.pathsep.join(filter(None, [package, os.environ.get("PYTHONPATH")]))
-    return os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": path}
+    return os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": path, "SLURM_CONF": os.devnull}
 
 
 def gpu_environment(folder):

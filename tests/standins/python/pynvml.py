@@ -16,7 +16,7 @@ ANSWERS = {
     "nvmlDeviceGetCudaComputeCapability": (9, 0),
     "nvmlDeviceGetMemoryInfo": SimpleNamespace(total=8 << 30, free=8 << 30),
     "nvmlSystemGetDriverVersion": "580.0",
-    "nvmlSystemGetCudaDriverVersion": 13000,
+    "nvmlSystemGetCudaDriverVersion": int(os.environ.get("STANDIN_CUDA", 13000)),
     "nvmlDeviceGetCurrentClocksThrottleReasons": 0,
     "nvmlDeviceGetPowerUsage": 300_000,
     "nvmlDeviceGetClockInfo": 1500,

@@ -1,7 +1,7 @@
 """Holds a stage still in the middle of its work, so that a test can strike at a known moment.
 
 With STANDIN_PAUSE_AT="timing:4", the stage that is given the word `timing` stops in its fourth fsync, which comes when
-a row has been appended or just before a file takes its name. It writes its pid to `paused`, and goes on when that file
+a row has been appended or just before a file takes its name. It makes the file `paused`, and goes on when that
 is deleted. With "timing:4:full" that fsync instead finds the disk full, and half of its last line is lost.
 """
 
@@ -23,7 +23,7 @@ def fsync(descriptor):
         if FULL:
             os.truncate(f"/proc/self/fd/{descriptor}", os.fstat(descriptor).st_size - 20)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        PAUSED.write_text(str(os.getpid()))
+        PAUSED.touch()
         while PAUSED.exists():
             time.sleep(0.05)
     real_fsync(descriptor)

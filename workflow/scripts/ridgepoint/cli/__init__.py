@@ -1,10 +1,11 @@
 """The command line. Each command imports its work when called, so that start-up stays quick."""
 
+import errno
 import sys
 
 import typer
 
-from ridgepoint.cli import bench, collectives, compare, fixpipe, new, roofline, run, sass, stages
+from ridgepoint.cli import bench, collectives, compare, doctor, fixpipe, new, roofline, run, sass, stages
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(run.app)
+app.add_typer(doctor.app)
 app.add_typer(bench.app)
 app.add_typer(new.app)
 app.add_typer(sass.app)
@@ -30,4 +32,6 @@ def main() -> None:
     except RidgepointError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(f"error: {error}. Free some space and run the same command again; finished work is kept")
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

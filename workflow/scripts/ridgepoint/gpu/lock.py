@@ -14,11 +14,13 @@ LOCK_FOLDER = Path("/tmp")
 
 
 @contextmanager
-def gpu_lock(uuid: str) -> Iterator[None]:
+def gpu_lock(uuid: str, wait: bool = True) -> Iterator[None]:
     lock = FileLock(LOCK_FOLDER / f"ridgepoint-{uuid}.lock", mode=0o666)
     try:
         lock.acquire(timeout=0)
     except Timeout:
+        if not wait:
+            raise
         log.info("Waiting for another ridgepoint job to leave %s", uuid)
         lock.acquire()
     try:
