@@ -1,6 +1,7 @@
 """Running a function of device/bare.py in a new process, under a profiler or a sanitizer."""
 
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from typing import Any
 import psutil
 
 from ridgepoint.build.tools import tool_environment
+from ridgepoint.errors import RidgepointError
 from ridgepoint.files import read_json
 
 
@@ -39,6 +41,9 @@ def run_watched(tool: list[str | Path], function: str, *arguments: Any, timeout:
         except subprocess.TimeoutExpired:
             _kill_tree(process)
             return Watched(False, None, f"error: no end within {timeout:g} s")
+        if -process.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+            # Not the kernel's doing, so it must not be recorded as its result.
+            raise RidgepointError(f"{Path(command[0]).name} was killed from outside; run the same command to resume")
         text = log.read_text(encoding="utf-8", errors="replace")
         return Watched(True, read_json(answer)["value"], text) if answer.exists() else Watched(False, None, text)
 

@@ -21,6 +21,7 @@ app.add_typer(derive.app)
 @app.callback()
 def start(log: Annotated[Path | None, typer.Option(help="Also append messages to this file.")] = None) -> None:
     end_with_workflow()
+    logging.raiseExceptions = False  # on a full disk, each message would bring a traceback
     logger = logging.getLogger("ridgepoint")
     logger.setLevel(logging.INFO)
     logger.addHandler(logging.StreamHandler(sys.stderr))
