@@ -11,7 +11,6 @@ local-cores: 2
 keep-incomplete: true
 # A shared file system can be slow to show the login node what a job wrote.
 latency-wait: 60
-show-failed-logs: true
 
 slurm-jobname-prefix: ridgepoint
 slurm-keep-successful-logs: true

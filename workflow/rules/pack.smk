@@ -41,7 +41,13 @@ rule verdict:
         "python -m ridgepoint stage --log {log} verdict"
 
 
+def relay_from_jobs():
+    for line in slurm_jobs.messages():
+        logger.warning(line)
+
+
 onsuccess:
+    relay_from_jobs()
     slurm_jobs.SUBMITTED.unlink(missing_ok=True)
     if TARGETS.whole_study:
         print(summary(), *REQUEST.notices, sep="\n", flush=True)
@@ -50,3 +56,4 @@ onsuccess:
 onerror:
     if REQUEST.action == "measure":
         shell(f"python -m ridgepoint stage salvage {' '.join(STUDIES)} || true")
+    relay_from_jobs()

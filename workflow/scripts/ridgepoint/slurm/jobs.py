@@ -1,5 +1,6 @@
-"""A job goes on when the Snakemake that submitted it is killed, and the folder is the job's until it ends."""
+"""This folder's Slurm jobs. One goes on when its Snakemake is killed, and the folder is the job's until it ends."""
 
+import re
 import shutil
 import subprocess
 import time
@@ -12,6 +13,7 @@ from ridgepoint.runs.request import STATE
 SUBMITTED = STATE / "submitted"
 LOGS = Path(".snakemake/slurm_logs")
 LONGEST_PAUSE_S = 30
+MESSAGE = re.compile(r"^(?:\S*slurmstepd\S*: )?(?:error:|warning:|✗).*", re.MULTILINE)
 
 
 def live_jobs() -> list[str]:
@@ -34,3 +36,12 @@ def wait_for_jobs() -> None:
     while live_jobs():
         time.sleep(pause)
         pause = min(pause + 1, LONGEST_PAUSE_S)
+
+
+def messages() -> list[str]:
+    """The warnings and errors of this invocation's jobs, which the terminal would otherwise never show."""
+    if not SUBMITTED.exists():
+        return []
+    logs = [log for log in sorted(LOGS.rglob("*.log")) if log.stat().st_mtime >= SUBMITTED.stat().st_mtime]
+    found = {log: MESSAGE.findall(log.read_text(encoding="utf-8", errors="replace")) for log in logs}
+    return [line for log, lines in found.items() if lines for line in (f"From {log}:", *lines)]
