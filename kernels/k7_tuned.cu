@@ -10,11 +10,13 @@ SGEMM_LAUNCHER(args, plan) {
   plan.loads_per_fma = Tile128x256::LOADS_PER_FMA;
   const Card card(args);
 
-  if (args.k <= 4) return run_short_k<Short<4, 16, 32, 10>>(args, plan);
-  if (args.k <= 8) return run_short_k<Short<8, 32, 32, 6>>(args, plan);
-  if (args.k <= 16) return run_short_k<Short<16, 32, 32, 4>>(args, plan);
-  if (args.n <= 4) return run_narrow_n<Narrow<4, 1, 256, 3>>(args, plan, card);
+  // BK, TM, period, blocks on an SM.
+  if (args.k <= 4) return run_short_k<Short<4, 8, 8, 10>>(args, plan);
+  if (args.k <= 8) return run_short_k<Short<8, 16, 32, 6>>(args, plan);
+  if (args.k <= 16) return run_short_k<Short<16, 32, 16, 5>>(args, plan);
+  // TN, sets of rows in a warp, threads, blocks on an SM.
+  if (args.n <= 4) return run_narrow_n<Narrow<4, 1, 128, 6>>(args, plan, card);
   if (args.n <= 16) return run_narrow_n<Narrow<16, 2, 256, 2>>(args, plan, card);
-  return run_fastest_tile<Tile128x256, Tile128x128, Tile128x128Shallow, Tile128x96, Tile128x64, Tile128x32, Tile64x128,
-                          Tile48x128, Tile32x128>(args, plan, card);
+  return run_fastest_tile<Tile128x256, Tile128x128, Tile128x128Shallow, Tile128x64, Tile64x128, Tile32x128>(args, plan,
+                                                                                                            card);
 }

@@ -51,24 +51,29 @@ struct Candidate : T {
     return whole + schedule.share * STEP + (1 + shares_straddle) * DIRECT_WRITE + join;
   }
 
-  static bool runs_on(const Card& card) { return T::PORTABLE || card.hopper; }
+  static bool runs_on(const Card& card) {
+    if (T::PORTABLE || !card.hopper) return T::PORTABLE;
+    // Built for plain sm_90, the kernel of a tile that borrows registers is an empty shell, too small for its sums.
+    cudaFuncAttributes kernel{};
+    cudaFuncGetAttributes(&kernel, tiled<T>);
+    return kernel.numRegs > T::TM * T::TN;
+  }
 
   static SgemmStatus run(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {
     return run_tiled<T>(args, plan, card, Candidate(args, card).schedule);
   }
 };
 
-// BM, BN, BK, TM, TN, stages. The two with BN = 256 need Hopper's registers or shared memory.
-using Tile128x256 = Candidate<Tile<128, 256, 32, 16, 8, 3>, 850>;
-using Tile128x128 = Candidate<Tile<128, 128, 32, 8, 8, 3>, 810>;
-using Tile128x128Shallow = Candidate<Tile<128, 128, 16, 8, 8, 5>, 795>;
-using Tile128x96 = Candidate<Tile<128, 96, 32, 8, 12, 3>, 780>;
-using Tile128x64 = Candidate<Tile<128, 64, 32, 8, 8, 3>, 770>;
-using Tile128x32 = Candidate<Tile<128, 32, 32, 8, 8, 4>, 650>;
-using Tile64x128 = Candidate<Tile<64, 128, 32, 8, 8, 3>, 770>;
-using Tile48x128 = Candidate<Tile<48, 128, 32, 12, 8, 4>, 730>;
-using Tile32x256 = Candidate<Tile<32, 256, 32, 8, 8, 4>, 740>;
-using Tile32x128 = Candidate<Tile<32, 128, 32, 8, 8, 4>, 690>;
+// BM, BN, BK, TM, TN, stages. Those with BN = 256 need Hopper's registers or shared memory.
+using Tile128x256 = Candidate<Tile<128, 256, 32, 16, 8, 3>, 868>;
+using Tile128x128 = Candidate<Tile<128, 128, 32, 8, 8, 3>, 814>;
+using Tile128x128Shallow = Candidate<Tile<128, 128, 16, 8, 8, 5>, 797>;
+using Tile128x64 = Candidate<Tile<128, 64, 32, 8, 8, 3>, 760>;
+using Tile64x128 = Candidate<Tile<64, 128, 32, 8, 8, 3>, 785>;
+using Tile48x128 = Candidate<Tile<48, 128, 32, 12, 8, 4>, 755>;
+using Tile32x256 = Candidate<Tile<32, 256, 32, 8, 8, 4>, 780>;
+using Tile32x128 = Candidate<Tile<32, 128, 32, 8, 8, 4>, 715>;
+using Tile16x256 = Candidate<Tile<16, 256, 32, 4, 8, 4>, 700>;
 
 template <class... Candidates>
 SgemmStatus run_fastest_tile(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {

@@ -61,6 +61,7 @@ __global__ void __launch_bounds__(S::THREADS, S::BLOCKS_PER_SM) narrow_n(const S
   int turn = 0;
   for (int64_t k = slices.begin(), end = slices.end(args); k < end; k += S::BK, a_rows += S::BK, turn ^= 1) {
     const int depth = min(end - k, int64_t(S::BK));
+    // Not __ldg: the compiler would sink those loads below the barrier, and wait for memory twice.
     float a[S::TM][S::TK];
 #pragma unroll
     for (int i = 0; i < S::TM; ++i) {
@@ -77,8 +78,8 @@ __global__ void __launch_bounds__(S::THREADS, S::BLOCKS_PER_SM) narrow_n(const S
     for (int step = 0; step < S::TK; ++step) {
 #pragma unroll
       for (int first = 0; first < S::TN; first += 4) {
-        const float4 four = *reinterpret_cast<const float4*>(&b_chunks[turn][S::K_LANES * step + lane][first]);
-        const float b[] = {four.x, four.y, four.z, four.w};
+        const float4 run = *reinterpret_cast<const float4*>(&b_chunks[turn][S::K_LANES * step + lane][first]);
+        const float b[] = {run.x, run.y, run.z, run.w};
 #pragma unroll
         for (int i = 0; i < S::TM; ++i) {
 #pragma unroll

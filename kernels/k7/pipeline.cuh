@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(CONSUMERS + PRODUCERS, 1)
     tiled(const __grid_constant__ SgemmArgs args, const __grid_constant__ Schedule schedule, bool b_is_aligned,
           bool c_is_aligned) {
   if constexpr (T::BORROWS_REGISTERS && !CAN_BORROW_REGISTERS) {
-    __trap();  // the launcher takes such a tile only on Hopper
+    __trap();  // the launcher never takes this
   } else {
     extern __shared__ __align__(128) float shared[];
     const Ring<T> ring(shared);

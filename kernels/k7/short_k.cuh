@@ -7,12 +7,12 @@
 
 namespace {
 
-// BK is at least K.
+// BK is at least K. PERIOD is also the alignment that a strip reaches, in floats.
 template <int BK_, int TM_, int PERIOD_, int BLOCKS_PER_SM_>
 struct Short {
   static constexpr int BK = BK_, TM = TM_, TN = 4, PERIOD = PERIOD_, BLOCKS_PER_SM = BLOCKS_PER_SM_;
   static constexpr int WARPS = 4, BM = TM * PERIOD, BN = 32 * TN;
-  static_assert(BK % 4 == 0 && PERIOD % WARPS == 0 && TM * BK % 32 == 0);
+  static_assert(BK % 4 == 0 && PERIOD % TN == 0 && PERIOD % WARPS == 0 && TM * BK % 32 == 0);
 };
 
 template <class S>
@@ -29,6 +29,7 @@ __device__ inline void multiply_row(float (&sums)[S::TN], const float* a_row, co
   }
 }
 
+// A tile's PERIOD warps, one for each class of rows, are spread over neighbouring blocks.
 template <class S>
 __global__ void __launch_bounds__(32 * S::WARPS, S::BLOCKS_PER_SM) short_k(const SgemmArgs args, unsigned strips) {
   __shared__ __align__(16) float a_rows[S::WARPS][S::TM * S::BK];
@@ -39,7 +40,8 @@ __global__ void __launch_bounds__(32 * S::WARPS, S::BLOCKS_PER_SM) short_k(const
   if (row >= args.m) return;
   const int rows = min(ceil_div(args.m - row, S::PERIOD), int64_t(S::TM));
   const int shift = reinterpret_cast<uintptr_t>(args.c + row * args.ldc) / sizeof(float) % S::PERIOD;
-  const int64_t column = int64_t(tile % strips) * S::BN + S::TN * lane - shift;
+  const int64_t strip = int64_t(tile % strips) * S::BN - shift, column = strip + S::TN * lane;
+  if (strip >= args.n) return;
 
   bool inside[S::TN];
 #pragma unroll
