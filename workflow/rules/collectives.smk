@@ -29,9 +29,9 @@ rule collectives_plugin:
         str(coll_paths.PLUGIN),
     log:
         "results/logs/collectives/plugin.log",
+    localrule: True
     conda:
         CONDA
-    localrule: True
     shell:
         "python -m ridgepoint stage --log {log} collectives-plugin {output}"
 
@@ -45,12 +45,12 @@ if COLL_MODE != "keep":
             str(coll_paths.STUDY),
         log:
             "results/logs/collectives/measure.log",
+        localrule: not COLL_MEASURES
         conda:
             CONDA
-        localrule: not COLL_MEASURES
         resources:
-            gpu_turn=1,
             **COLL_ALLOCATION,
+            gpu_turn=1,
         params:
             # Snakemake does not track a parameter that takes `input`. The stamps decide which settings matter.
             settings=lambda wildcards, input: COLL.to_json(),
@@ -73,9 +73,9 @@ rule collectives_decide:
         str(coll_paths.PROPOSED),
     log:
         "results/logs/collectives/decide.log",
+    localrule: True
     conda:
         CONDA
-    localrule: True
     params:
         settings=lambda wildcards, input: COLL.to_json(),
     shell:
@@ -93,9 +93,9 @@ if COLL_MEASURES:
             touch(str(coll_paths.BUILD / "candidate.done")),
         log:
             "results/logs/collectives/build.log",
+        localrule: True
         conda:
             CONDA
-        localrule: True
         params:
             settings=lambda wildcards, input: COLL.to_json(),
         shell:
@@ -110,12 +110,12 @@ if COLL_MEASURES:
             str(coll_paths.CONFIRMATION),
         log:
             "results/logs/collectives/confirm.log",
+        localrule: not COLL_CONFIRM_LAUNCHES
         conda:
             CONDA
-        localrule: not COLL_CONFIRM_LAUNCHES
         resources:
-            gpu_turn=1,
             **COLL_ALLOCATION,
+            gpu_turn=1,
         params:
             settings=lambda wildcards, input: COLL.to_json(),
             launch=lambda wildcards, input: "--no-launch" if ON_CLUSTER and not COLL_CONFIRM_LAUNCHES else "",
@@ -134,9 +134,9 @@ rule collectives_apply:
         str(coll_paths.VERDICTS),
     log:
         "results/logs/collectives/apply.log",
+    localrule: True
     conda:
         CONDA
-    localrule: True
     params:
         settings=lambda wildcards, input: COLL.to_json(),
         patch="--patch" if COLL_PATCHES else "",
@@ -149,14 +149,14 @@ rule collectives_report:
     input:
         rules.collectives_decide.output,
         rules.collectives_apply.output,
-        code("collectives/report.py", "collectives/report.md.j2", "collectives/plots.py"),
+        code("collectives/report.py", "collectives/report.md.j2", "collectives/plots.py", "draw/style.py"),
     output:
         str(coll_paths.REPORT),
         directory(str(coll_paths.PLOTS)),
     log:
         "results/logs/collectives/report.log",
+    localrule: True
     conda:
         CONDA
-    localrule: True
     shell:
         "python -m ridgepoint stage --log {log} collectives-report"

@@ -76,7 +76,7 @@ def decide(
         return
     if rows:
         print_table(rows, [field.name for field in fields(Rule)])
-    print(f"Wrote {len(rows)} rules to {qz} and {conf}")
+    print(f"Rules written to {qz} and {conf}: {len(rows)}")
 
 
 @app.command()

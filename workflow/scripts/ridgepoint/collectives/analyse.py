@@ -44,7 +44,7 @@ def analyse(settings: Settings) -> None:
         notes.append("qz.txt was edited, and is used as it stands. Delete it to return to the rules in proposed.txt.")
     else:
         copy(paths.PROPOSED, paths.QZ)
-    log.info("%d rules proposed; %s has %d.", len(decision.rules), paths.QZ, len(read_qz(paths.QZ)))
+    log.info("Rules proposed: %d. In %s: %d.", len(decision.rules), paths.QZ, len(read_qz(paths.QZ)))
     for note in notes:
         log.warning(note)
     summary = {

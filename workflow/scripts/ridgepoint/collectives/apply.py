@@ -43,4 +43,4 @@ def apply(settings: Settings, patch: bool) -> None:
         rebuild(settings, remaining)
     else:
         paths.PATCH.unlink(missing_ok=True)
-    log.info("%d of %d rules remain, in %s.", len(remaining), len(rules), paths.TUNER_CONF)
+    log.info("Rules that remain in %s: %d of %d.", paths.TUNER_CONF, len(remaining), len(rules))

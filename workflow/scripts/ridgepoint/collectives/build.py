@@ -57,7 +57,7 @@ def rebuild(settings: Settings, rules: list[Rule]) -> None:
     values = {"source": source_tree(settings), "build": folder, "jobs": os.cpu_count() or 1}
     command = re.sub(r"\{(source|build|jobs)\}", lambda name: shlex.quote(str(values[name[1]])), settings.build_command)
     transcript = BUILD / "library.log"
-    log.info("Building with %d rules: %s (output in %s)", len(rules), command, transcript)
+    log.info("Building the library: %s (output in %s)", command, transcript)
     with transcript.open("wb") as output:
         status = subprocess.call(
             ["bash", "-ec", command],

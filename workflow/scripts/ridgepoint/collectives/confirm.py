@@ -43,7 +43,7 @@ def confirm(settings: Settings, may_launch: bool = True) -> None:
             raise RidgepointError("the rules changed while the workflow ran; run it again to confirm them on the nodes")
         if not (settings.source_tree or paths.PLUGIN.exists()):
             build_plugin(paths.PLUGIN)
-        log.info("Confirming %d rules.", sum(map(len, trials.values())))
+        log.info("Rules to confirm: %d.", sum(map(len, trials.values())))
         run_jobs(_site_as_before(settings, store, rules), jobs)
 
     shutil.rmtree(paths.CONFIRM_LOGS, ignore_errors=True)

@@ -15,6 +15,8 @@ from ridgepoint.files import digest, read_json, sha256, write_text
 
 
 def measuring(settings: Settings) -> str:
+    if settings.archive:
+        return sha256(Path(settings.archive))
     if settings.logs:
         files = log_files(map(Path, settings.logs))
         return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])

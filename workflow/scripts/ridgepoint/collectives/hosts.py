@@ -44,12 +44,12 @@ def allocation() -> list[str]:
             "config: `collectives.nodes` takes its hosts from a Slurm allocation, and this is none. Use the Slurm "
             "profile, run inside `salloc`, or name the hosts in `collectives.hosts`"
         )
-    # Snakemake's job step keeps the job's id, but not its node list.
-    nodes = os.environ.get("SLURM_JOB_NODELIST") or (
-        subprocess.run(
-            ["squeue", "--noheader", f"--jobs={job}", "--format=%N"], stdout=subprocess.PIPE, text=True
-        ).stdout
-    )
+    if not (nodes := os.environ.get("SLURM_JOB_NODELIST")):
+        # Snakemake's job step keeps the job's id, but not its node list.
+        asked = subprocess.run(["squeue", "--noheader", f"--jobs={job}", "--format=%N"], capture_output=True, text=True)
+        if not (nodes := asked.stdout.strip()):
+            said = " ".join(asked.stderr.split())
+            raise RidgepointError(f"squeue gave no nodes for Slurm job {job} ({said}); it must work inside a job")
     return parse_hosts(nodes, f"the node list of Slurm job {job}")
 
 

@@ -4,17 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ridgepoint.collectives.decide import with_choice
 from ridgepoint.collectives.names import AUTO, bus_factor, format_size
 from ridgepoint.collectives.rules import Rule
-from ridgepoint.files import atomic
+from ridgepoint.draw.style import INK, figure, plain_log_ticks
 
 COLOURS = {
-    AUTO: "black",
+    AUTO: INK,
     "tree-ll": "#D55E00",
     "tree-simple": "#E69F00",
     "ring-ll": "#009E73",
@@ -38,28 +37,22 @@ def draw_plots(timings: pd.DataFrame, rules: list[Rule], applied: list[Rule], ca
     colours = COLOURS | {choice: SPARE_COLOURS[index % len(SPARE_COLOURS)] for index, choice in enumerate(others)}
     for (nodes, ranks), layout in times.groupby(["nodes", "ranks"]):
         collectives = sorted(set(layout.collective))
-        figure = Figure(figsize=(max(4.0 * len(collectives), 9), 7.5))
-        grid = figure.subplots(2, len(collectives), sharex="col", squeeze=False)
-        # Fixed margins: fitting them would take most of the time for a large cluster.
-        edge = 0.85 / figure.get_figwidth()
-        figure.subplots_adjust(edge, 0.13, 1 - edge / 4, 0.9, wspace=0.25, hspace=0.06)
-        for collective, (upper, lower) in zip(collectives, grid.T, strict=True):
-            _curves(upper, lower, layout[layout.collective == collective], bus_factor(collective, ranks), colours)
-            own = [rule for rule in rules if rule.applies_to(collective, nodes, ranks)]
-            _shade(upper, lower, own, applied, colours)
-            upper.set_title(collective)
-        grid[0, 0].set_ylabel("time (µs), median and range")
-        grid[1, 0].set_ylabel("bus bandwidth (GB/s)")
-        figure.suptitle(f"{ranks} ranks on {nodes} node{'s' * (nodes > 1)}")
-        figure.text(0.5, 0.012, caption, ha="center", va="bottom", fontsize=8, color="0.3", parse_math=False)
-        with atomic(folder / plot_name(nodes, ranks)) as scratch:
-            figure.savefig(scratch, dpi=100)
+        with figure(folder / plot_name(nodes, ranks), caption, (max(3.8 * len(collectives), 8), 7)) as drawing:
+            grid = drawing.subplots(2, len(collectives), sharex="col", squeeze=False)
+            for collective, (upper, lower) in zip(collectives, grid.T, strict=True):
+                _curves(upper, lower, layout[layout.collective == collective], bus_factor(collective, ranks), colours)
+                own = [rule for rule in rules if rule.applies_to(collective, nodes, ranks)]
+                _shade(upper, lower, own, applied, colours)
+                upper.set_title(collective)
+            grid[0, 0].set_ylabel("time (µs), median and range")
+            grid[1, 0].set_ylabel("bus bandwidth (GB/s)")
+            drawing.suptitle(f"{ranks} ranks on {nodes} node{'s' * (nodes > 1)}")
 
 
 def _curves(upper: Axes, lower: Axes, times: pd.DataFrame, factor: float, colours: dict[str, str]) -> None:
     for choice, repeats in times.groupby("choice"):
         time = repeats.groupby("bytes").time_us.agg(["min", "median", "max"])
-        style = {"color": colours[choice], "marker": ".", "linewidth": 2 if choice == AUTO else 1.2}
+        style: dict = {"color": colours[choice], "marker": ".", "linewidth": 2.5 if choice == AUTO else 1.2}
         upper.plot(time.index, time["median"], label=choice, **style)
         upper.vlines(time.index, time["min"], time["max"], color=colours[choice], linewidth=1)
         lower.plot(time.index, time.index / time["median"] / 1e3 * factor, **style)
@@ -68,16 +61,13 @@ def _curves(upper: Axes, lower: Axes, times: pd.DataFrame, factor: float, colour
     upper.yaxis.set_major_locator(
         LogLocator(subs=(1, 2, 5) if times.time_us.max() < 300 * times.time_us.min() else (1,))
     )
-    upper.yaxis.set_major_formatter("{x:,.0f}")
-    upper.yaxis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(upper.yaxis)
     upper.set_ylim(times.time_us.min() / 1.6, times.time_us.max() * 1.6)
     lower.set_ylim(bottom=0)
     lower.set_xlabel("message size (bytes)")
     lower.xaxis.set_major_locator(LogLocator(base=2, numticks=7))
     lower.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(int(size))))
     lower.xaxis.set_minor_formatter(NullFormatter())
-    for axes in (upper, lower):
-        axes.grid(color="0.9")
 
 
 def _shade(upper: Axes, lower: Axes, rules: list[Rule], applied: list[Rule], colours: dict[str, str]) -> None:

@@ -55,6 +55,7 @@ class Settings:
     source_tree: str | None
     build_command: str
     build_modules: list[str]
+    archive: str | None = None  # the top-level `source`, if it is a path
 
     def __post_init__(self) -> None:
         sources = [key for key in SOURCES if getattr(self, key)]

@@ -1,4 +1,4 @@
-"""The first step: fill results/collectives/logs, by measuring, from the user's logs, or from the recording."""
+"""The first step: fill results/collectives/logs, by measuring, from the user's logs, an archive or the recording."""
 
 import logging
 import os
@@ -13,10 +13,13 @@ from ridgepoint.collectives.build import tuning_file
 from ridgepoint.collectives.logfiles import log_files
 from ridgepoint.collectives.patch import original
 from ridgepoint.collectives.proposal import is_edited, keep_copy
+from ridgepoint.collectives.rules import read_qz
 from ridgepoint.collectives.runner import Job, publish, run_jobs
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.site import Site
+from ridgepoint.errors import RidgepointError
 from ridgepoint.files import copy, digest, read_json, write_json, write_text
+from ridgepoint.pack.unpack import unpacked
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +36,10 @@ def caption(study: dict[str, Any]) -> str:
 
 def measure(settings: Settings) -> None:
     log.info(plan.summary(settings))
+    # A bad rule or an unfamiliar tree is refused before the hours of measuring, not after.
+    if paths.QZ.exists():
+        read_qz(paths.QZ)
     if settings.source_tree:
-        # An unfamiliar tree is refused before the hours of measuring, not after.
         original(tuning_file(settings))
     site = Site(settings)
     _clear_output()
@@ -57,16 +62,28 @@ def take_logs(settings: Settings) -> None:
 
 
 def replay(settings: Settings) -> None:
-    _clear_output()
-    for folder in (paths.LOGS, paths.CONFIRM_LOGS):
-        for file in (paths.RECORDING / folder.name).rglob("*.log"):
-            copy(file, paths.OUT / file.relative_to(paths.RECORDING))
-    copy(paths.RECORDING / paths.CONFIRMATION.name, paths.CONFIRMATION)
-    if not paths.QZ.exists():
-        write_text(paths.QZ, f"# {RECORDED}\n{(paths.RECORDING / paths.QZ.name).read_text()}")
-    study = read_json(paths.RECORDING / paths.STUDY.name) | {"origin": "recording"}
-    write_json(paths.STUDY, study | {"request": freshness.measuring(settings)})
+    study = _adopt(settings, paths.RECORDING, f"# {RECORDED}\n", {"origin": "recording"})
     log.warning("%s. There is no GPU here, and `collectives:` in the config names no hosts.", caption(study))
+
+
+def take_archive(settings: Settings) -> None:
+    with unpacked(Path(settings.archive or "")) as folder:
+        if not (folder / paths.OUT.name / paths.STUDY.name).is_file():
+            raise RidgepointError(f"{settings.archive} holds no collectives study; leave `source` unset to make one")
+        _adopt(settings, folder / paths.OUT.name, "", {})
+
+
+def _adopt(settings: Settings, folder: Path, qz_heading: str, changes: dict[str, str]) -> dict[str, Any]:
+    """Take a finished study's evidence and rules. The rest is derived again, and its plugin is not taken."""
+    _clear_output()
+    for file in [*folder.glob("logs/**/*"), *folder.glob("confirm/**/*"), folder / paths.CONFIRMATION.name]:
+        if file.is_file():
+            copy(file, paths.OUT / file.relative_to(folder))
+    if (folder / paths.QZ.name).is_file() and not paths.QZ.exists():
+        write_text(paths.QZ, qz_heading + (folder / paths.QZ.name).read_text("utf-8-sig", errors="replace"))
+    study = read_json(folder / paths.STUDY.name) | changes | {"request": freshness.measuring(settings)}
+    write_json(paths.STUDY, study)
+    return study
 
 
 def store_key(site: Site) -> str:

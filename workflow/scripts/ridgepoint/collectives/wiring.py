@@ -11,15 +11,15 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.files import read_json
 from ridgepoint.gpu.card import find_card
 
-Mode = Literal["measure", "logs", "recording", "keep"]
+Mode = Literal["measure", "logs", "recording", "archive", "keep"]
 DEFAULT_SHARED_RANKS = [2, 4]
 
 
 def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
     """Where the times come from, and the settings that follow."""
     settings = Settings(**config["collectives"])
-    if config["source"] not in ("auto", "measure") and paths.STUDY.exists():
-        return "keep", settings
+    if config["source"] not in ("auto", "measure"):
+        return "archive", replace(settings, archive=str(Path(config["source"]).expanduser()))
     if settings.logs:
         _refuse_own_output(settings.logs)
         return "logs", settings
@@ -33,7 +33,7 @@ def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
 
 
 def joins_all(config: dict[str, Any], mode: Mode) -> bool:
-    return mode != "keep" and any(config["collectives"][key] for key in SOURCES)
+    return mode != "archive" and any(config["collectives"][key] for key in SOURCES)
 
 
 def allocation(settings: Settings) -> dict[str, Any]:

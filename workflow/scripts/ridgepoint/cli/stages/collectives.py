@@ -31,7 +31,13 @@ def measure(mode: str, settings_json: str) -> None:
     from ridgepoint.collectives import study
 
     settings = _settings(settings_json)
-    {"measure": study.measure, "logs": study.take_logs, "recording": study.replay}[mode](settings)
+    steps = {
+        "measure": study.measure,
+        "logs": study.take_logs,
+        "archive": study.take_archive,
+        "recording": study.replay,
+    }
+    steps[mode](settings)
     if mode == "measure" and "SLURM_JOB_ID" in os.environ and not settings.source_tree:
         from ridgepoint.collectives.analyse import analyse
         from ridgepoint.collectives.confirm import confirm
