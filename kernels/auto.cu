@@ -1,4 +1,5 @@
 // auto: hands each problem to whichever of k7, k8 and k9 should be fastest on this GPU. It has no device code.
+#include <algorithm>
 #include <cmath>
 
 #include "k9/heuristics.cuh"
@@ -10,13 +11,21 @@ extern "C" SgemmStatus sgemm_k9(const SgemmArgs*, SgemmPlan*);
 
 namespace {
 
-constexpr int64_t K8_ROWS = 32;  // up to here k8 beats k7
+constexpr int64_t K8_ROWS = 32;  // up to here, k8 is at least as fast as k7
+constexpr int64_t THIN = 16;     // with a side this short, k7 and k8 stream the other two and use no tiles
 
-// What the better FP32 kernel takes on Hopper, in the same terms as k9's own estimate.
+// What k7 or k8 takes on Hopper. The constants are fitted to timings on an H200, as k9's are.
 double ffma_microseconds(const SgemmArgs& args, int sms) {
-  const double m = args.m, n = args.n, k = args.k;
-  const double memory = 4 * (m * k + k * n + m * n) / 3e6, math = 2 * m * n * k / (0.36e6 * sms);
-  return 6 + std::hypot(memory, math);
+  const auto padded = [](int64_t side, int step) { return double(ceil_div(side, step) * step); };
+  const double m = args.m, n = args.n, k = args.k, megabytes = 4e-6 * (m * k + k * n + m * n);
+  const double fmas_per_microsecond = 128.0 * 1755 * sms;
+  if (std::min({args.m, args.n, args.k}) <= THIN) {
+    const double fmas = padded(args.m, 4) * padded(args.n, args.n <= 4 ? 4 : THIN) * padded(args.k, 4);
+    return 6.7 + std::hypot(0.22 * megabytes, fmas / (0.43 * fmas_per_microsecond));
+  }
+  const double fmas = padded(args.m, 16) * padded(args.n, 32) * padded(args.k, 16);
+  const double joins = 0.11 * std::sqrt(k);
+  return 7.8 + 0.11 * megabytes + fmas / (0.82 * fmas_per_microsecond) + joins;
 }
 
 // Whether k9 would win if it can run here. It says itself if it cannot.

@@ -41,7 +41,7 @@ inline cudaError_t describe(CUtensorMap& map, const T* data, int64_t rows, int64
   const cuuint32_t box[] = {cuuint32_t(box_cols), cuuint32_t(box_rows)}, step[] = {1, 1};
   const CUresult result =
       encode(&map, type, 2, const_cast<T*>(data), size, row_bytes, box, step, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+             CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
@@ -95,14 +95,6 @@ __device__ inline void load(void* to, const CUtensorMap& map, int row, int col, 
   asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
                :
                : "r"(shared_address(to)), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&done))
-               : "memory");
-}
-
-// Copies contiguous bytes, with no tensor map. Both addresses and the size are multiples of 16.
-__device__ inline void load_bytes(void* to, const void* from, uint32_t bytes, Barrier& done) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-               :
-               : "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&done))
                : "memory");
 }
 

@@ -3,46 +3,8 @@
 
 #include "guard.cuh"
 #include "ptx.cuh"
-#include "schedule.cuh"
 
 namespace k9 {
-
-// Leaves this slice's sums in the workspace. The warp that does so last adds up all slices, in their order, and
-// returns true. So nobody waits for a block that may not be running, and the result does not depend on who was last.
-template <class T>
-__device__ inline bool join_slices(const Problem& p, const Job& job, int slices, float (&sums)[T::SUMS],
-                                   ColumnRange& range) {
-  constexpr int QUADS = T::SUMS / 4, STRIDE = slice_quads(T::BM) * T::MATH_THREADS;
-  float4* const first = p.slice_sums + job.cut_tile * slices * STRIDE + threadIdx.x;
-  float4* const mine = first + job.slice * STRIDE;
-#pragma unroll
-  for (int i = 0; i < QUADS; ++i) {
-    __stcg(mine + i * T::MATH_THREADS, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
-  }
-  __stcg(mine + QUADS * T::MATH_THREADS, {range.peak[0], range.peak[1], range.risk[0], range.risk[1]});
-  __syncwarp();
-  int earlier = 0;
-  if (threadIdx.x % 32 == 0) earlier = ptx::count_in(p.slices_done + job.cut_tile * T::MATH_WARPS + threadIdx.x / 32);
-  __syncwarp();
-  if (__shfl_sync(ALL_LANES, earlier, 0) != slices - 1) return false;
-
-  range = {};
-#pragma unroll
-  for (float& sum : sums) sum = 0;
-  constexpr int IN_FLIGHT = QUADS <= 8 ? 32 / QUADS : 1;
-#pragma unroll IN_FLIGHT
-  for (int slice = 0; slice < slices; ++slice) {
-    const float4* from = first + slice * STRIDE;
-#pragma unroll
-    for (int i = 0; i < QUADS; ++i) {
-      const float4 x = __ldcg(from + i * T::MATH_THREADS);
-      sums[4 * i] += x.x, sums[4 * i + 1] += x.y, sums[4 * i + 2] += x.z, sums[4 * i + 3] += x.w;
-    }
-    const float4 x = __ldcg(from + QUADS * T::MATH_THREADS);
-    range = {{fmaxf(range.peak[0], x.x), fmaxf(range.peak[1], x.y)}, {range.risk[0] + x.z, range.risk[1] + x.w}};
-  }
-  return true;
-}
 
 // Rounding toward zero leaves a chunk's sum short: on average by 1.8e-7 of it if its terms have one sign, and by half
 // that if they are mixed. Giving that back costs mixed signs nothing and takes the others below FP32's own error.
@@ -83,24 +45,26 @@ __device__ inline uint32_t unscale_and_check(const Problem& p, const Outputs& ou
   return spoilt;
 }
 
-// Calls visit(address, first value, second value, how many of the two exist) for each pair of this thread's outputs
-// that are neighbours in memory, outside the spoilt patches.
+// Calls visit(address, two values, whether each is to be stored) for each pair of this thread's outputs that are
+// neighbours in memory.
 template <class T, class Visit>
 __device__ inline void for_each_pair(const Problem& p, const Outputs& outputs, float (&sums)[T::SUMS], uint32_t spoilt,
                                      Visit visit) {
-  float* const corner = p.c.at<T::TRANSPOSED>(outputs.row(0), outputs.column);
-  const int rows = p.m - outputs.row(0), columns = p.n - outputs.column;
+  float* c = p.c.at<T::TRANSPOSED>(outputs.row(0), outputs.column);
+  const int rows = p.m - outputs.row(0);
+  const bool has_column[2] = {outputs.column < p.n, outputs.column + 1 < p.n};
 #pragma unroll
-  for (int r = 0; r < T::BM / 4; r += 2) {
-    const int down = 4 * r, rows_left = spoilt >> down / PATCH & 1 ? 0 : rows - down;
+  for (int r = 0; r < T::BM / 4; r += 2, c += 8 * (T::TRANSPOSED ? 1 : p.c.ld)) {
+    const bool sound = !(spoilt >> 4 * r / PATCH & 1);
+    const bool has_row[2] = {sound && 4 * r < rows, sound && 4 * r + 1 < rows};
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       if constexpr (T::TRANSPOSED) {
-        visit(corner + i * p.c.ld + down, sums[sum_index(r, i)], sums[sum_index(r + 1, i)],
-              i < columns ? rows_left : 0);
+        visit(c + i * p.c.ld, sums[sum_index(r, i)], sums[sum_index(r + 1, i)], has_column[i] && has_row[0],
+              has_column[i] && has_row[1]);
       } else {
-        visit(corner + (down + i) * p.c.ld, sums[sum_index(r + i, 0)], sums[sum_index(r + i, 1)],
-              i < rows_left ? columns : 0);
+        visit(c + i * p.c.ld, sums[sum_index(r + i, 0)], sums[sum_index(r + i, 1)], has_row[i] && has_column[0],
+              has_row[i] && has_column[1]);
       }
     }
   }
@@ -114,19 +78,19 @@ __device__ inline void finish_tile(const Problem& p, const Outputs& outputs, flo
   for (float& sum : sums) sum *= p.alpha;
   // All reads of C come before any write, so that they overlap.
   if (p.beta != 0) {
-    for_each_pair<T>(p, outputs, sums, spoilt, [&](const float* c, float& x, float& y, int count) {
-      x = fmaf(p.beta, count > 0 ? c[0] : 0, x);
-      y = fmaf(p.beta, count > 1 ? c[1] : 0, y);
+    for_each_pair<T>(p, outputs, sums, spoilt, [&](const float* c, float& x, float& y, bool has_x, bool has_y) {
+      x = fmaf(p.beta, has_x ? c[0] : 0, x);
+      y = fmaf(p.beta, has_y ? c[1] : 0, y);
     });
   }
   if (p.c_in_pairs) {
-    for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, int count) {
-      if (count > 0) __stcg(reinterpret_cast<float2*>(c), {x, y});
+    for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, bool has_both, bool) {
+      if (has_both) ptx::store_pair(c, x, y);
     });
   } else {
-    for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, int count) {
-      if (count > 0) c[0] = x;
-      if (count > 1) c[1] = y;
+    for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, bool has_x, bool has_y) {
+      if (has_x) c[0] = x;
+      if (has_y) c[1] = y;
     });
   }
   for (; spoilt != 0; spoilt &= spoilt - 1) {

@@ -1,8 +1,8 @@
 // The range guard: finds the outputs that underflow, overflow or an Inf may have spoilt, and recomputes them in FP32.
 //
 // Underflow costs an output at most UNDERFLOW_BUDGET × floor_of(its row, its column). So the output is good if
-// |A|·|B| reaches that floor there, which its own magnitude nearly always shows. docs/kernels-tensor.md has the
-// argument.
+// |A|·|B| reaches that floor there, which its own magnitude nearly always shows.
+// docs/kernels-tensor.md has the argument.
 #pragma once
 
 #include "halves.cuh"
@@ -109,8 +109,8 @@ __device__ inline void repair_patch(const Problem& p, int top, int left) {
   for (int i = 0; i < PATCH / K_LANES; ++i) {
 #pragma unroll
     for (int j = 0; j < TN; ++j) {
-      if (row + i < p.m && column + j < p.n)
-        store_scaled(p.c.at<TRANSPOSED>(row + i, column + j), sums[i][j], p.alpha, p.beta);
+      if (row + i >= p.m || column + j >= p.n) continue;
+      store_scaled(p.c.at<TRANSPOSED>(row + i, column + j), sums[i][j], p.alpha, p.beta);
     }
   }
 }

@@ -47,31 +47,49 @@ inline Choice arrange(const SgemmArgs& args, int sms, int bm, int bn, bool trans
   return {bm, bn, transposed, cluster * std::min(wave, s.jobs()), s};
 }
 
+// In microseconds. The constants are fitted to a few thousand timings on an H200, of random shapes under every tiling.
 inline double estimate(const SgemmArgs& args, const Choice& choice) {
   const Schedule& s = choice.schedule;
-  const double a_bytes = 4.0 * (choice.transposed ? args.n : args.m) * args.k;
-  const double b_bytes = 4.0 * (choice.transposed ? args.m : args.n) * args.k, c_bytes = 4.0 * args.m * args.n;
+  const auto megabytes = [](double rows, double columns) { return 4e-6 * rows * columns; };
+  const double a = megabytes(choice.transposed ? args.n : args.m, args.k), c = megabytes(args.m, args.n);
+  const double b = megabytes(choice.transposed ? args.m : args.n, args.k), area = choice.bm * choice.bn / 16384.0;
   const int wave = choice.blocks / s.cluster;
-  const double chunk = 0.55 + 0.0065 * choice.bm, tile = 1 + 0.014 * choice.bm;
-  const double join = 1 + (1 + s.slices) * 0.006 * choice.bm;
-  const double math = ceil_div(s.whole_tiles, wave) * (s.chunks * chunk + tile) +
-                      ceil_div(s.cut_tiles * s.slices, wave) * (ceil_div(s.chunks, s.slices) * chunk + tile + join);
-  return 7 + a_bytes * (choice.transposed ? 8 : 2) / 3e6 +
-         std::max(math, (a_bytes + b_bytes + c_bytes) / 3e6 + 0.1 * math);
+  const int whole_waves = ceil_div(s.whole_tiles, wave), cut_waves = ceil_div(s.cut_tiles * s.slices, wave);
+
+  // A transposed split reads down B's columns, a block to each.
+  const double start = 5.8 + s.cluster + (choice.transposed ? 1.57 * a + 0.00033 * args.k : 0.55 * a);
+  const double chunk = (0.23 + 0.0038 * choice.bn + 0.38 * area + 0.15 * area * area) * (s.cluster == 2 ? 0.985 : 1);
+  const double finish = 1.15 + area * (2.5 + 1.1 * choice.transposed + 1.75 * (args.n % 2));
+  const double math = whole_waves * (s.chunks * chunk + finish) + cut_waves * ceil_div(s.chunks, s.slices) * chunk +
+                      (cut_waves > 0) * finish;
+  const double memory = 0.30 * b + 0.45 * c;
+  const double joins = cut_waves * (0.37 + s.slices * (0.09 + 0.33 * area)) + 0.26e-6 * choice.slice_bytes();
+  // Math and memory overlap, though not perfectly when they are close.
+  return start + std::pow(std::pow(math, 6) + std::pow(memory, 6), 1.0 / 6) + joins;
 }
 
 inline Choice choose(const SgemmArgs& args, int sms) {
-  constexpr int MOST_SLICES = 64;
   constexpr size_t MOST_SLICE_BYTES = 48 << 20;
   Choice best{};
   best.microseconds = INFINITY;
+  const auto consider = [&](Choice choice) {
+    choice.microseconds = estimate(args, choice);
+    if (choice.slice_bytes() <= MOST_SLICE_BYTES && choice.microseconds < best.microseconds) best = choice;
+  };
   Tilings::for_each([&](auto tiling) {
-    const int most_slices = std::min<int64_t>(MOST_SLICES, ceil_div(args.k, BK));
-    for (int slices = 1; slices <= most_slices; ++slices) {
-      Choice choice = arrange(args, sms, tiling.BM, tiling.BN, tiling.TRANSPOSED, 1, slices);
-      if (choice.slice_bytes() > MOST_SLICE_BYTES) break;
-      choice.microseconds = estimate(args, choice);
-      if (choice.microseconds < best.microseconds) best = choice;
+    // Sharing A within a pair of blocks pays only where A is most of what a block loads.
+    for (int cluster = 1; cluster <= std::min(tiling.PARTS, sms); ++cluster) {
+      const auto cut_into = [&](int slices) {
+        return arrange(args, sms, tiling.BM, tiling.BN, tiling.TRANSPOSED, cluster, slices);
+      };
+      const Choice whole = cut_into(1);
+      consider(whole);
+      const int wave = sms / cluster, left_over = whole.schedule.whole_tiles % wave;
+      if (left_over == 0) continue;
+      for (const double waves_to_fill : {0.125, 0.25, 0.5, 0.75, 1.0, 2.0, 3.0}) {
+        const int slices = std::min<int>(waves_to_fill * wave / left_over, whole.schedule.chunks);
+        if (slices > 1) consider(cut_into(slices));
+      }
     }
   });
   return best;

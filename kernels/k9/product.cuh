@@ -3,7 +3,9 @@
 
 #include "epilogue.cuh"
 #include "loads.cuh"
+#include "slices.cuh"
 #include "split_b.cuh"
+#include "wgmma.cuh"
 
 namespace k9 {
 
@@ -55,7 +57,6 @@ struct Consumer {
 // While one warpgroup splits or adds, another has the tensor cores.
 template <class T>
 __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const Schedule& schedule) {
-  constexpr bool READ_AHEAD = T::BM < 256;  // the tallest tile has no registers for it
   Consumer<T> rings{shared};
   ptx::await_previous_kernel();
   for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
@@ -63,18 +64,14 @@ __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const 
     if (threadIdx.x < T::BM / 4) ptx::prefetch(p.row_ranges + job.row + 4 * threadIdx.x);
     float sums[T::SUMS] = {};
     ColumnRange range{};
-    RawB raw;
-    if (READ_AHEAD) raw = rings.read_b(p);
 #pragma unroll 1
     for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
-      if (!READ_AHEAD) raw = rings.read_b(p);
-      const SplitB b = split_b(raw, range);
+      const SplitB b = split_b(rings.read_b(p), range);
       rings.release_b();
 #pragma unroll
       for (int part = 0; part < T::PARTS; ++part) {
         float chunk_sums[T::PART / 2];
         multiply<T::PART>(chunk_sums, b, rings.await_a());
-        if (READ_AHEAD && part == T::PARTS - 1 && chunk + 1 < job.end_chunk) raw = rings.read_b(p);
         ptx::wgmma_wait(chunk_sums);
         rings.release_a(schedule.cluster);
 #pragma unroll

@@ -32,10 +32,10 @@ struct Schedule {
     Job job{0, 0, 0, chunks, -1, 0};
     unsigned tile = index - cut_tiles * slices;
     if (index < cut_tiles * slices) {
-      const unsigned piece = index, cut = piece % cut_tiles;
+      const unsigned cut = unsigned(index) % cut_tiles;
       tile = whole_tiles + cut;
       job.cut_tile = cut * cluster + rank();
-      job.slice = piece / cut_tiles;
+      job.slice = unsigned(index) / cut_tiles;
       job.first_chunk = unsigned(chunks) * job.slice / slices;
       job.end_chunk = unsigned(chunks) * (job.slice + 1) / slices;
     }

@@ -36,9 +36,10 @@ __device__ inline float over_row(float value, float (&of_warp)[32], Combine comb
   return over_warp(lane < warps ? of_warp[threadIdx.y * warps + lane] : 0.0f);
 }
 
-// What the halves lose of a tiny value. It is never zero, since scaling may have flushed the value altogether.
+// What the halves lose of a tiny value. It is never zero: scaling may have flushed the value altogether, and even an
+// exact subnormal half can cost the products beside it some low bits.
 __device__ inline float underflow_of(float x, float scale, float rest, float low) {
-  return is_tiny(x, scale) ? fmaxf(fabsf(rest - low), 0x1p-40f) : 0.0f;
+  return is_tiny(x, scale) ? fmaxf(fabsf(rest - low), 0x1p-32f) : 0.0f;
 }
 
 // blockDim.x threads share a row. The first block also clears what the product expects to find zero.
