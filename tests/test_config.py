@@ -14,14 +14,14 @@ def settings(**overrides):
     return run_settings(config.load(overrides))
 
 
-@pytest.mark.parametrize("typed", ["k6 k5", "k5,k6", " k0, k5  k6 ", ["k5", "k6"]])
+@pytest.mark.parametrize("typed", ["k6 k5", "K5,k6", " k0, k5  k6 ", ["k5", "k6"]])
 def test_kernels_as_typed_come_in_ladder_order_after_the_baseline(typed):
     assert settings(kernels=typed)["kernels"] == ["k0", "k5", "k6"]
 
 
 def test_command_line_values_get_their_types():
-    loaded = config.load({"sizes": 512, "sanitize": "False", "random_shapes": {"count": "7"}})
-    assert (loaded["sizes"], loaded["sanitize"]) == ([512], False)
+    loaded = config.load({"ncu": "SKIP", "sizes": 512, "sanitize": "False", "random_shapes": {"count": "7"}})
+    assert (loaded["ncu"], loaded["sizes"], loaded["sanitize"]) == ("skip", [512], False)
     assert loaded["random_shapes"] == {"count": 7, "seed": 0, "kernels": ["auto"]}
 
 
@@ -40,7 +40,7 @@ SHAPE = {"m": 1, "n": 1, "k": 1}
         ({"round": 1}, "unknown key `round`; did you mean `rounds`"),
         ({"model": {"token": 1}}, "unknown key `model.token`"),
         ({"rounds": 0}, "`rounds`: 0 is less than"),
-        ({"kernels": "k0 K5"}, r"unknown kernel `K5` \(did you mean `k5`"),
+        ({"kernels": "k0 k5c"}, r"unknown kernel `k5c` \(did you mean `k5`"),
         ({"arch": "hopper"}, "not an architecture"),
         *(({"shapes": [{"name": name, **SHAPE}]}, "not a name") for name in ("=A1", "a b", "<i>", "a'", "a\n")),
         ({"shapes": [{"name": "1024", **SHAPE}]}, "two shapes or sizes are named `1024`"),

@@ -72,6 +72,8 @@ def _coerce(value: Any, rule: Any) -> Any:
         value = re.findall(r"[^\s,]+", value) if isinstance(value, str) else [value]
     if isinstance(value, list):
         return [_coerce(item, rule.get("items")) for item in value]
+    if isinstance(value, str) and value.lower() in rule.get("enum", []):
+        return value.lower()
     if isinstance(value, str) and "string" not in types:
         if "boolean" in types:
             return {"true": True, "false": False}.get(value.lower(), value)

@@ -64,6 +64,7 @@ def select(names: list[str], own_entries: list[dict[str, Any]]) -> list[Kernel]:
             raise RidgepointError(f"config: own_kernels: the name `{kernel.name}` is taken; choose another")
         taken.add(kernel.name.lower())
     known = [*LADDER, *(entry["name"] for entry in own_entries), *(kernel.name for kernel in own)]
+    names = [name.lower() if name.lower() in LADDER else name for name in names]
     for name in names:
         if name not in known:
             raise unknown_kernel(name, known)
