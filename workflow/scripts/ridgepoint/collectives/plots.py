@@ -30,7 +30,9 @@ def plot_name(nodes: int, ranks: int) -> str:
     return f"np{ranks}-nodes{nodes}.png"
 
 
-def draw_plots(timings: pd.DataFrame, rules: list[Rule], applied: list[Rule], caption: str, folder: Path) -> None:
+def draw_plots(
+    timings: pd.DataFrame, rules: list[Rule], applied: list[Rule], caption: str, shared_gpu: bool, folder: Path
+) -> None:
     """`rules` are shaded, and hatched if they are not among those `applied`."""
     times = with_choice(timings)
     others = sorted({*times.choice, *(rule.choice for rule in rules)} - {*COLOURS})
@@ -46,7 +48,8 @@ def draw_plots(timings: pd.DataFrame, rules: list[Rule], applied: list[Rule], ca
                 upper.set_title(collective)
             grid[0, 0].set_ylabel("time (µs), median and range")
             grid[1, 0].set_ylabel("bus bandwidth (GB/s)")
-            drawing.suptitle(f"{ranks} ranks on {nodes} node{'s' * (nodes > 1)}")
+            place = "one GPU" if shared_gpu else f"{nodes} node{'s' * (nodes > 1)}"
+            drawing.suptitle(f"{ranks} ranks on {place}")
 
 
 def _curves(upper: Axes, lower: Axes, times: pd.DataFrame, factor: float, colours: dict[str, str]) -> None:

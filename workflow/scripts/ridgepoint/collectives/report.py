@@ -23,7 +23,7 @@ def report() -> None:
     study, timings, applied = read_json(paths.STUDY), read_table(paths.TIMINGS), read_qz(paths.APPLIED)
     remarks = [caption(study), *([NOT_A_FABRIC] if study["shared_gpu"] else [])]
     shutil.rmtree(paths.PLOTS, ignore_errors=True)
-    draw_plots(timings, read_qz(paths.QZ), applied, "\n".join(remarks), paths.PLOTS)
+    draw_plots(timings, read_qz(paths.QZ), applied, "\n".join(remarks), study["shared_gpu"], paths.PLOTS)
 
     layouts = sorted(set(zip(timings.nodes, timings.ranks, strict=True)), reverse=True)
     environment = Environment(

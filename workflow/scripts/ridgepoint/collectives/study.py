@@ -24,7 +24,9 @@ from ridgepoint.pack.unpack import unpacked
 log = logging.getLogger(__name__)
 
 RECORDED = "Bundled recording, not measured on this machine"
-NOT_A_FABRIC = "The ranks shared one GPU in time slices, so these timings do not describe a fabric."
+NOT_A_FABRIC = (
+    "The ranks shared one GPU in time slices, each posing as a node, so these timings do not describe a fabric."
+)
 
 
 def caption(study: dict[str, Any]) -> str:
