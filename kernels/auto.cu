@@ -21,11 +21,11 @@ double ffma_microseconds(const SgemmArgs& args, int sms) {
   const double fmas_per_microsecond = 128.0 * 1755 * sms;
   if (std::min({args.m, args.n, args.k}) <= THIN) {
     const double fmas = padded(args.m, 4) * padded(args.n, args.n <= 4 ? 4 : THIN) * padded(args.k, 4);
-    return 6.7 + std::hypot(0.22 * megabytes, fmas / (0.43 * fmas_per_microsecond));
+    return 6.2 + std::hypot(0.22 * megabytes, fmas / (0.43 * fmas_per_microsecond));
   }
   const double fmas = padded(args.m, 16) * padded(args.n, 32) * padded(args.k, 16);
   const double joins = 0.11 * std::sqrt(k);
-  return 7.8 + 0.11 * megabytes + fmas / (0.82 * fmas_per_microsecond) + joins;
+  return 7.8 + 0.17 * megabytes + fmas / (0.84 * fmas_per_microsecond) + joins;
 }
 
 // Whether k9 would win if it can run here. It says itself if it cannot.

@@ -94,7 +94,7 @@ __device__ inline void finish_tile(const Problem& p, const Outputs& outputs, flo
     });
   }
   for (; spoilt != 0; spoilt &= spoilt - 1) {
-    repair_patch<T::TRANSPOSED>(p, outputs.tile_row + (__ffs(spoilt) - 1) * PATCH, outputs.warp_column());
+    repair_patch<T>(p, outputs.tile_row + (__ffs(spoilt) - 1) * PATCH, outputs.warp_column());
   }
 }
 

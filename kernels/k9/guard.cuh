@@ -3,6 +3,9 @@
 // Underflow costs an output at most UNDERFLOW_BUDGET × floor_of(its row, its column). So the output is good if
 // |A|·|B| reaches that floor there, which its own magnitude nearly always shows.
 // docs/kernels-tensor.md has the argument.
+//
+// Branches here go through a vote even where all lanes agree. That proves to the compiler that the warp stays together,
+// so the main loop can keep its state in uniform registers. Without it, the tallest tile spills.
 #pragma once
 
 #include "halves.cuh"
@@ -57,8 +60,8 @@ __device__ inline uint32_t settle_doubts(const Problem& p, const Outputs& output
     const int row = outputs.row(r, lane), column = __shfl_sync(ALL_LANES, outputs.column + c, lane);
     const RowRange range = p.row_ranges[row];
     const float floor = __shfl_sync(ALL_LANES, floor_of(range, peak, risk), lane) * RowBinade(range.peak).value();
-    if (!(spoilt >> patch & 1) && __reduce_add_sync(ALL_LANES, __popcll(in_patch)) <= WORTH_A_LOOK &&
-        terms_exceed<TRANSPOSED>(p, row, column, floor)) {
+    const bool few = __reduce_add_sync(ALL_LANES, __popcll(in_patch)) <= WORTH_A_LOOK;
+    if (__all_sync(ALL_LANES, few && !(spoilt >> patch & 1)) && terms_exceed<TRANSPOSED>(p, row, column, floor)) {
       if (threadIdx.x % 32 == lane) doubts &= doubts - 1;
     } else {
       spoilt |= 1u << patch;
@@ -69,23 +72,34 @@ __device__ inline uint32_t settle_doubts(const Problem& p, const Outputs& output
 }
 
 // The warp computes and stores one patch with FP32 FMAs. A lane takes four columns and every eighth k.
-template <bool TRANSPOSED>
+template <class T>
 __device__ inline void repair_patch(const Problem& p, int top, int left) {
+  constexpr bool TRANSPOSED = T::TRANSPOSED;
   constexpr int TN = 4, K_LANES = 32 * TN / WARP_COLUMNS;
+  // A repair waits on latency, so it loads as many steps together as the registers hold.
+  constexpr int STEPS = T::MATH_REGISTERS > 200 ? 4 : 2;
+  const int64_t a_step = K_LANES * (TRANSPOSED ? p.a.ld : 1), b_step = K_LANES * (TRANSPOSED ? 1 : p.b.ld);
   const int k_lane = threadIdx.x % K_LANES, column = left + threadIdx.x % 32 / K_LANES * TN;
   float sums[PATCH][TN] = {};
 #pragma unroll 1
-  for (int first = 0; first < p.k; first += K_LANES) {
+  for (int first = 0; first < p.k; first += STEPS * K_LANES) {
     const int k = first + k_lane;
-    if (k >= p.k) continue;
-    float b[TN];
+    float b[STEPS][TN];
 #pragma unroll
-    for (int j = 0; j < TN; ++j) b[j] = __ldg(p.b.at<TRANSPOSED>(k, min(column + j, p.n - 1)));
+    for (int j = 0; j < TN; ++j) {
+      const float* from = p.b.at<TRANSPOSED>(k, min(column + j, p.n - 1));
+#pragma unroll
+      for (int s = 0; s < STEPS; ++s) b[s][j] = k + s * K_LANES < p.k ? __ldg(from + s * b_step) : 0;
+    }
 #pragma unroll
     for (int i = 0; i < PATCH; ++i) {
-      const float a = __ldg(p.a.at<TRANSPOSED>(min(top + i, p.m - 1), k));
+      const float* from = p.a.at<TRANSPOSED>(min(top + i, p.m - 1), k);
 #pragma unroll
-      for (int j = 0; j < TN; ++j) sums[i][j] = fmaf(a, b[j], sums[i][j]);
+      for (int s = 0; s < STEPS; ++s) {
+        const float a = k + s * K_LANES < p.k ? __ldg(from + s * a_step) : 0;
+#pragma unroll
+        for (int j = 0; j < TN; ++j) sums[i][j] = fmaf(a, b[s][j], sums[i][j]);
+      }
     }
   }
   // Each exchange adds two lanes' sums and leaves each with half of the rows.

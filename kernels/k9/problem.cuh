@@ -16,6 +16,7 @@ struct Tiling {
   static constexpr int BM = BM_, BN = BN_, SUMS = BM / 2;
   static constexpr bool TRANSPOSED = TRANSPOSED_;
   static constexpr int MATH_WARPS = BN / WARP_COLUMNS, MATH_THREADS = 32 * MATH_WARPS, THREADS = MATH_THREADS + 128;
+  static constexpr int LOAD_REGISTERS = 24, MATH_REGISTERS = (65536 - 128 * LOAD_REGISTERS) / MATH_THREADS / 8 * 8;
   // One wgmma covers PART rows, so only that many rows' chunk sums take up registers beside the running sums.
   static constexpr int PARTS = ceil_div(BM, 128), PART = BM / PARTS;
   static constexpr int B_SLOTS = B_SLOTS_;  // chunks of B in shared memory; parts of A fill the rest

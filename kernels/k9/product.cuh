@@ -101,13 +101,12 @@ static __global__ void __launch_bounds__(T::THREADS, 1)
   __syncthreads();
   if (schedule.cluster > 1) ptx::sync_cluster();
 
-  constexpr int LOAD_REGISTERS = 24, MATH_REGISTERS = (65536 - 128 * LOAD_REGISTERS) / T::MATH_THREADS / 8 * 8;
   const int warp = __shfl_sync(ALL_LANES, threadIdx.x / 32, 0);  // the shuffle tells the compiler that it is uniform
   if (warp < T::MATH_WARPS) {
-    ptx::grow_registers<MATH_REGISTERS>();
+    ptx::grow_registers<T::MATH_REGISTERS>();
     compute_tiles(shared, p, schedule);
   } else {
-    ptx::shrink_registers<LOAD_REGISTERS>();
+    ptx::shrink_registers<T::LOAD_REGISTERS>();
     if (warp == T::MATH_WARPS) {
       if (ptx::elected()) load_a(shared, maps.a, schedule);
     } else if (warp == T::MATH_WARPS + 1) {
