@@ -76,9 +76,10 @@ __device__ inline void produce(const SgemmArgs& args, const Schedule& schedule, 
     if (rows == T::BM && columns == T::BN) {
 #pragma unroll 1
       while (left > ragged) fill_stage(Testing<Edges::none>{});
-    }
+    } else {
 #pragma unroll 1
-    while (left > ragged) fill_stage(Testing<Edges::sides>{});
+      while (left > ragged) fill_stage(Testing<Edges::sides>{});
+    }
     if (ragged) fill_stage(Testing<Edges::all>{});
   }
   async_copy::wait_all();
