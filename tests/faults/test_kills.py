@@ -63,7 +63,7 @@ def test_stopped_at_each_stage_it_resumes_to_a_whole_archive(stop, gpu_machine, 
             assert workflow.wait() != 0
             wait_until(lambda children=children: all(map(has_ended, children)), 60)
         paused.unlink()
-        # After Ctrl-C, what has been measured is packed, and the manifest says what is missing.
+        # An interrupted run may still be packed as far as it got.
         assert unfinished == "run.tgz" or not (folder.results / unfinished).exists(), moment
         assert "Traceback" not in folder.printed.read_text(), moment
 
