@@ -86,7 +86,9 @@ def test_the_wheel_measures_with_a_local_config_over_the_defaults(from_wheel, gp
 
 
 def test_the_wheel_finds_its_slurm_profile(from_wheel, tmp_path):
-    output = call(from_wheel / "ridgepoint", "run", "--profile", "profiles/slurm", "-n", "all", folder=tmp_path)
+    arguments = ("--profile", "profiles/slurm", "-n", "--config", "slurm={partition: big}", "--", "all")
+    output = call(from_wheel / "ridgepoint", "run", *arguments, folder=tmp_path)
+    assert "slurm_partition=big" in output
     assert output.count("Group job gpu") == 1
     assert jobs_in(output).count("profile") == 12
 

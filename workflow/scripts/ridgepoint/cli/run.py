@@ -12,11 +12,12 @@ app = typer.Typer()
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
-def run(context: typer.Context) -> None:
+def run() -> None:
     """Run the workflow in the current folder. The arguments are Snakemake's."""
     # -P, so that a user's random.py or yaml.py in this folder is not taken for the library.
     command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]
-    os.execv(sys.executable, [*command, *with_bundled_profiles(context.args)])
+    # As typed: Typer would drop the `--` that ends Snakemake's --config.
+    os.execv(sys.executable, [*command, *with_bundled_profiles(sys.argv[2:])])
 
 
 def with_bundled_profiles(arguments: list[str]) -> list[str]:
