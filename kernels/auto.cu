@@ -11,7 +11,7 @@ extern "C" SgemmStatus sgemm_k9(const SgemmArgs*, SgemmPlan*);
 
 namespace {
 
-constexpr int64_t K8_ROWS = 32;  // up to here, k8 is at least as fast as k7
+constexpr int64_t K8_ROWS = 48;  // up to here, k8 is at least as fast as k7
 constexpr int64_t THIN = 16;     // with a side this short, k7 and k8 stream the other two and use no tiles
 
 // What k7 or k8 takes on Hopper. The constants are fitted to timings on an H200, as k9's are.

@@ -7,7 +7,7 @@ shapes:
 boundary_size: 1025
 metrics_size: 2048
 copies: false
-kernel_timeout_s: 10
+kernel_timeout_s: 20
 
 own_kernels:
   - name: column

@@ -93,6 +93,12 @@ def test_bench_checks_and_times_one_kernel(gpu_machine, tmp_path):
     folder.ridgepoint("bench", "k3", 0, status=2)
 
 
+def test_a_slow_import_is_no_hang(gpu_machine, tmp_path):
+    (tmp_path / "slow.py").write_text(f"import time\ntime.sleep(3)\n{PYTHON}")
+    folder = WorkFolder(tmp_path, gpu_machine, kernel_timeout_s=2)
+    assert json.loads(folder.ridgepoint("bench", "./slow.py", 8, 1, "--json").stdout)["ms"] > 0
+
+
 def test_new_never_overwrites(gpu_machine, tmp_path):
     folder = WorkFolder(tmp_path, gpu_machine)
     folder.ridgepoint("new", "mine")

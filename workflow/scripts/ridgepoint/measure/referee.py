@@ -32,9 +32,12 @@ class Referee(Supervisor):
     def time(self, contender: Contender, samples: int, budget_ms: float) -> Outcome:
         return self._outcome("time", contender, samples, budget_ms)
 
-    def _outcome(self, method: str, *arguments: Any) -> Outcome:
+    def _outcome(self, method: str, contender: Contender, *arguments: Any) -> Outcome:
         try:
-            outcome = self.call(method, *arguments, timeout=self._timeout)
+            if contender.kernel.kind == "python":
+                # Importing torch from a cluster's file system can take minutes, and is no hang.
+                self.call("load", contender, timeout=PREPARE_TIMEOUT_S)
+            outcome = self.call(method, contender, *arguments, timeout=self._timeout)
         except WorkerLost as lost:
             return {"status": lost.status, "note": str(lost)}
         if outcome["status"] in FAULTS:

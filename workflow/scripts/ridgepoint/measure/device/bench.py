@@ -12,7 +12,7 @@ from ridgepoint.launcher import Declined, LaunchFailed
 from ridgepoint.measure.accuracy import Error, Wrong
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender
-from ridgepoint.measure.device.calls import bind
+from ridgepoint.measure.device.calls import bind, load_function
 from ridgepoint.measure.device.problem import Problem
 from ridgepoint.measure.device.stopwatch import Stopwatch
 from ridgepoint.measure.guards import Guarded
@@ -99,6 +99,9 @@ class Bench:
             self._problem = None
             cupy.get_default_memory_pool().free_all_blocks()
             self._problem = Problem(case, self._stopwatch.probes)
+
+    def load(self, contender: Contender) -> None:
+        load_function(contender.kernel.file, contender.kernel.function)
 
     def check(self, contender: Contender) -> Outcome:
         return self._attempt(contender, Trial.check)

@@ -37,7 +37,7 @@ class CudaCall:
 class PythonCall:
     def __init__(self, contender: Contender, case: Case, operands: Operands) -> None:
         kernel = contender.kernel
-        self._function = _load(kernel.file, kernel.function)
+        self._function = load_function(kernel.file, kernel.function)
         if kernel.arrays == "torch":
             import torch
 
@@ -61,7 +61,7 @@ def bind(library: ctypes.CDLL, contender: Contender, case: Case, operands: Opera
 
 
 @functools.cache
-def _load(file: Path, name: str) -> Callable[..., object]:
+def load_function(file: Path, name: str) -> Callable[..., object]:
     sys.path.append(str(file.parent))
     spec = importlib.util.spec_from_file_location(f"own_kernel_{file.stem}", file)
     assert spec and spec.loader

@@ -1,5 +1,7 @@
 """One case on the device: guarded operands and their float64 reference."""
 
+import math
+
 import cupy
 import numpy as np
 
@@ -29,6 +31,9 @@ class Problem:
         self.limits = LIMITS | ({"fp32": hard_input_limit(cupy, a, b, self.reference)} if case.inputs else {})
         self._checksums = self._a.checksum(), self._b.checksum()
         self._negations = 0
+        # CuPy compiles the checks on their first use, which must not count towards a kernel's timeout.
+        self.reference.check(c, math.inf)
+        self._c.check_guards()
 
     @property
     def sign(self) -> int:
