@@ -42,7 +42,7 @@ rounds: 3
 # Launches timed in a round; a kernel that would overrun the budget takes fewer.
 samples: 15
 sample_budget_ms: 100
-# A kernel that takes longer than this over one check or one round counts as hung.
+# A kernel that takes longer than this over one check or five samples counts as hung.
 kernel_timeout_s: 60
 
 # Measure although another process is using the card.

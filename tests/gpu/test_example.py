@@ -6,6 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
+
 from standins import CHECKOUT, WorkFolder, plain_environment
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")]

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from filelock import Timeout
@@ -37,7 +38,7 @@ class Finding:
 def examine() -> list[Finding]:
     try:
         card = find_card()
-        gpu = _try("gpu", "failed", lambda: _gpu(card)) if card else Finding("gpu", "unavailable", NO_GPU)
+        gpu = _try("gpu", "failed", partial(_gpu, card)) if card else Finding("gpu", "unavailable", NO_GPU)
     except RidgepointError as error:
         card, gpu = None, Finding("gpu", "failed", str(error))
     return [

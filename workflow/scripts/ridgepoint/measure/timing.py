@@ -1,5 +1,6 @@
 """The timing stages: every kernel on every shape, round after round."""
 
+import functools
 import logging
 import statistics
 from collections import defaultdict
@@ -10,6 +11,7 @@ from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender
 from ridgepoint.measure.referee import Outcome, Referee
 from ridgepoint.measure.session import Session
+from ridgepoint.measure.turns import take_turns
 from ridgepoint.runs.faults import FAULTS, faults
 from ridgepoint.runs.journal import Journal, RecordJournal
 from ridgepoint.runs.records import Record
@@ -74,21 +76,27 @@ def _for_all(shapes: dict[str, Case], contenders: list[Contender]) -> Heats:
 def _time(session: Session, file: str, heats: Heats, clock_stage: str | None = None) -> RecordJournal:
     journal = RecordJournal(session.run, file, KEY, LEGEND)
     clock_journal = Journal(session.run, "clocks.csv", [CLOCKS_HEADER]) if clock_stage else None
-    rounds, rejected = session.settings["rounds"], faults(session.run)
+    rounds, count, budget_ms = (session.settings[key] for key in ("rounds", "samples", "sample_budget_ms"))
+    rejected = faults(session.run)
     with session.referee() as referee, clocks.ClockLog(session.card, clock_stage or "") as clock_log:
         for round_ in range(1, rounds + 1):
             for shape, (case, contenders) in heats.items():
                 log.info("%s: round %d/%d, shape %s", file, round_, rounds, shape)
                 # A different kernel goes first in each round, so that none always inherits the same heat.
                 first = (round_ - 1) * len(contenders) // rounds
+                row = {"shape": shape, **case.sides, "kernel": None, "round": round_}
+                to_time = []
                 for contender in contenders[first:] + contenders[:first]:
-                    key = {"shape": shape, **case.sides, "kernel": contender.name, "round": round_}
+                    key = row | {"kernel": contender.name}
                     if journal.has(key):
                         continue
                     if reason := rejected.get(contender.name) or _earlier_fault(journal, contender):
                         journal.add(key | {"status": "unverified", "note": reason})
-                        continue
-                    journal.add(key | _measure(session, referee, clock_log, contender, case))
+                    else:
+                        to_time.append(contender)
+                one_turn = functools.partial(_measure, referee, clock_log, case)
+                for contender, outcome in take_turns(one_turn, to_time, count, budget_ms):
+                    journal.add(row | {"kernel": contender.name} | outcome)
                     if clock_journal:
                         clock_journal.append(clock_log.take_lines())
     return journal
@@ -99,10 +107,12 @@ def _earlier_fault(journal: RecordJournal, contender: Contender) -> str | None:
     return next((f"{fault['status']} at {fault['shape']}" for fault in faults), None)
 
 
-def _measure(session: Session, referee: Referee, clock_log: clocks.ClockLog, who: Contender, case: Case) -> Outcome:
+def _measure(
+    referee: Referee, clock_log: clocks.ClockLog, case: Case, who: Contender, count: int, budget_ms: float
+) -> Outcome:
     referee.prepare(case)
     with clock_log.busy() as seen:
-        outcome = referee.time(who, session.settings["samples"], session.settings["sample_budget_ms"])
+        outcome = referee.time(who, count, budget_ms)
     if outcome["status"] in FAULTS:
         log.warning("✗ %s: %s at %s: %s", who.name, outcome["status"], case, outcome["note"])
     elif outcome["status"] == "ok":

@@ -2,11 +2,12 @@
 
 import gzip
 import io
+import lzma
 import tarfile
 import tempfile
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ridgepoint.files import atomic, copy, write_json, write_text
 from ridgepoint.pack import manifest
@@ -47,7 +48,7 @@ def _write(target: Path, identity: dict[str, Any], artifacts: Artifacts) -> str:
     with (
         atomic(target) as scratch,
         scratch.open("wb") as raw,
-        gzip.GzipFile("", "wb", 6, raw, mtime=0) as stream,
+        _compressing(raw, target.suffix) as stream,
         tarfile.open(fileobj=stream, mode="w") as tar,
     ):
         for name in [manifest.NAME, *files]:
@@ -56,3 +57,8 @@ def _write(target: Path, identity: dict[str, Any], artifacts: Artifacts) -> str:
             member.size, member.mtime = len(content), int(datetime.fromisoformat(identity["date"]).timestamp())
             tar.addfile(member, io.BytesIO(content))
     return listing
+
+
+def _compressing(raw: BinaryIO, suffix: str) -> lzma.LZMAFile | gzip.GzipFile:
+    """xz is for the recording: it is slow, but finds the GPU code that the binary and the profiles share."""
+    return lzma.LZMAFile(raw, "wb", preset=9) if suffix == ".xz" else gzip.GzipFile("", "wb", 6, raw, mtime=0)

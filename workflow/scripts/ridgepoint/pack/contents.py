@@ -32,7 +32,8 @@ def derived_artifacts() -> Artifacts:
 def study_artifacts(studies: list[str]) -> Artifacts:
     artifacts: Artifacts = {}
     for study in studies:
-        artifacts |= {f"{study}/{name}": path for name, path in _files(RESULTS / study).items()} or {study: UNFINISHED}
+        made: Artifacts = {f"{study}/{name}": path for name, path in _files(RESULTS / study).items()}
+        artifacts |= made or {study: UNFINISHED}
     return artifacts
 
 

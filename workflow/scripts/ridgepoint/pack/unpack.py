@@ -1,6 +1,7 @@
 """Opening a run's archive, which is someone else's data until it has been checked."""
 
 import gzip
+import lzma
 import shutil
 import tarfile
 import tempfile
@@ -31,7 +32,7 @@ def unpacked(archive: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
         try:
             _extract(archive, Path(scratch))
-        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError) as error:
             _refuse(archive, f"it is cut off, damaged or no .tgz ({error})")
         tops = sorted(Path(scratch).glob("run.json")) or sorted(Path(scratch).glob("*/run.json"))
         if len(tops) != 1:
@@ -45,7 +46,8 @@ def _refuse(archive: Path, why: str) -> NoReturn:
 
 
 def _extract(archive: Path, folder: Path) -> None:
-    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+    decompressing = lzma.open if archive.suffix == ".xz" else gzip.open
+    with decompressing(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
         total = 0
         for count, member in enumerate(tar, start=1):
             total += member.size
@@ -58,7 +60,7 @@ def _extract(archive: Path, folder: Path) -> None:
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 with (folder / path).open("wb") as file:
                     shutil.copyfileobj(content, file)
-        # gzip's checksum is tested only on reaching the end.
+        # The checksum is tested only on reaching the end.
         if len(stream.read(MAX_PADDING_BYTES)) == MAX_PADDING_BYTES:
             _refuse(archive, "it has data after its last file")
 

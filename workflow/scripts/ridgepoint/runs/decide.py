@@ -17,7 +17,7 @@ from ridgepoint.runs.show import is_shown, shown_files
 from ridgepoint.runs.store import RESULTS, Run, current_run
 from ridgepoint.runs.targets import Targets
 
-RECORDING = ROOT / "recordings" / "sgemm.tgz"
+RECORDING = ROOT / "recordings" / "sgemm.tar.xz"
 RECORDING_NOTICE = (
     "Nothing is measured here: the SGEMM results come from the bundled recording of a real run. "
     "On a machine with an NVIDIA GPU, the same command measures."

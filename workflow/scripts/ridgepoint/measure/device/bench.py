@@ -92,7 +92,7 @@ class Bench:
     def __init__(self, binary: Path) -> None:
         self._stopwatch = Stopwatch(binary)
         self._problem: Problem | None = None
-        self._slow: set[tuple[str, Case]] = set()
+        self._warm: set[tuple[str, Case]] = set()
 
     def prepare(self, case: Case) -> None:
         if self._problem is None or self._problem.case != case:
@@ -111,13 +111,11 @@ class Bench:
         key = (contender.name, self._problem.case)
 
         def measure(trial: Trial) -> Outcome:
-            # A launch that alone overruns the budget needs warming only once in a process.
-            if key not in self._slow:
+            # Once in a process, since what it does is load code: every sample starts from a cold L2.
+            if key not in self._warm:
                 trial.warm_up()
-            outcome = trial.time(count, budget_ms)
-            if outcome["ms"] > budget_ms:
-                self._slow.add(key)
-            return outcome
+                self._warm.add(key)
+            return trial.time(count, budget_ms)
 
         return self._attempt(contender, measure)
 
