@@ -96,3 +96,12 @@ def test_a_second_workflow_in_the_folder_is_refused_and_disturbs_nothing(folder)
         (folder.path / "paused").unlink()
         assert workflow.wait() == 0
     assert len(folder.runs()) == 1
+
+
+def test_a_failed_run_s_archive_does_not_pass_off_the_example_as_the_configured_study(folder):
+    folder.run("fixpipe")
+    (folder.path / "mine_scenario1.csv").write_text("Test_ID,M,K,N,AIC_FixPipe_Time(us)\n1,128,64,128,0.2\n")
+    settings = ("--config", "fixpipe={files: [mine_scenario1.csv]}")
+    folder.run(TIMING, *settings, status=1, STANDIN_PAUSE_AT="timing:1:full")
+    manifest = (folder.results / "manifest.txt").read_text()
+    assert "✓ verify.txt" in manifest and "made_up" not in manifest

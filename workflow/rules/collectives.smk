@@ -14,6 +14,7 @@ COLL_OUTPUTS = [str(coll_paths.REPORT), str(coll_paths.TUNER_CONF), *COLL_PLUGIN
 
 if coll_wiring.joins_all(config, COLL_MODE):
     STUDIES["collectives"] = COLL_OUTPUTS
+    STUDY_IS_CURRENT["collectives"] = lambda: coll_freshness.is_measured(COLL)
 
 
 rule collectives:

@@ -40,6 +40,8 @@ CONDA = str(ROOT / "envs" / "ridgepoint.yaml")
 
 # A configured study lists its outputs here. `all` then makes them, and packs results/<study>/.
 STUDIES = {}
+# For each, a check that its folder answers today's config. After a failure it may still hold an example instead.
+STUDY_IS_CURRENT = {}
 
 
 def code(*parts):

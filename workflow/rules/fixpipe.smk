@@ -5,6 +5,7 @@ FIXPIPE_OUTPUTS = [*FIXPIPE.products, str(or_exit(FIXPIPE.index))]
 
 if config["fixpipe"]["files"]:
     STUDIES["fixpipe"] = FIXPIPE_OUTPUTS
+    STUDY_IS_CURRENT["fixpipe"] = FIXPIPE.index().exists
 
 
 rule fixpipe:

@@ -49,8 +49,10 @@ rule verify:
         CONDA
     resources:
         **ONE_GPU,
+    params:
+        stage=lambda _, output: Path(output[0]).stem,
     shell:
-        MODULES + "python -m ridgepoint stage --log {log} measure {rule}"
+        MODULES + "python -m ridgepoint stage --log {log} measure {params.stage}"
 
 
 use rule verify as ceilings with:

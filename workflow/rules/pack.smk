@@ -55,5 +55,6 @@ onsuccess:
 
 onerror:
     if REQUEST.action == "measure":
-        shell(f"python -m ridgepoint stage salvage {' '.join(STUDIES)} || true")
+        current = " ".join(study for study, is_current in STUDY_IS_CURRENT.items() if is_current())
+        shell(f"python -m ridgepoint stage salvage {current} || true")
     relay_from_jobs()

@@ -25,7 +25,7 @@ STAGES: dict[str, tuple[Callable[[Session], None], tuple[str, ...]]] = {
 
 
 def run_stage(name: str, request: Request) -> None:
-    if name == "random_timing":
+    if name == "random_shapes":
         file = store.random_shapes_file(request.options["random_shapes"])
         copy(_complete(file, timing.time_random_shapes, request).folder / file, store.RESULTS / "random_shapes.txt")
     else:
