@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
+from ridgepoint.cli import main
 from ridgepoint.gpu.card import find_card
 from standins import SMALL_STUDY, WorkFolder, gpu_environment
 
@@ -27,3 +30,18 @@ def finished(gpu_machine, tmp_path_factory):
     folder = WorkFolder(tmp_path_factory.mktemp("finished"), gpu_machine, **SMALL_STUDY)
     folder.output = folder.run("all", "--cores", "8")
     return folder
+
+
+@pytest.fixture
+def ridgepoint(monkeypatch, capsys):
+    """Run the command line; returns its status, standard output and standard error."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ridgepoint", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code, out, err)
+
+    return run

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import shlex
@@ -67,18 +68,8 @@ def launches(folder):
 
 
 @pytest.fixture
-def cli(monkeypatch, capsys):
-    """Run `ridgepoint collectives ...`, and return its exit status, output and messages."""
-    from ridgepoint.cli import main
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["ridgepoint", "collectives", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        return (1, out, err + stop.value.code) if isinstance(stop.value.code, str) else (stop.value.code, out, err)
-
-    return run
+def cli(ridgepoint):
+    return functools.partial(ridgepoint, "collectives")
 
 
 @pytest.fixture

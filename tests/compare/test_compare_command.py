@@ -1,11 +1,10 @@
+import functools
 import json
-import sys
 import tarfile
 
 import pytest
 
 from made_up_run import write_run
-from ridgepoint.cli import main
 from ridgepoint.pack import manifest
 
 
@@ -25,16 +24,8 @@ def archive(tmp_path):
 
 
 @pytest.fixture
-def compare(monkeypatch, capsys):
-    """The exit status or error message, standard output and standard error."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["ridgepoint", "compare", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return run
+def compare(ridgepoint):
+    return functools.partial(ridgepoint, "compare")
 
 
 def test_json_is_alone_on_standard_output(archive, compare):
@@ -56,8 +47,8 @@ def test_the_table_has_both_runs_side_by_side(archive, compare):
 
 def test_the_gate(archive, compare):
     a, b = archive("a", noise=0), archive("b", noise=0, slowed={"k7": 1.03})
-    status, output, _ = compare(a, b, "--fail-on-slower", 2, "--json")
-    assert "k7 at 4096 is 3.0% slower" in status
+    status, output, error = compare(a, b, "--fail-on-slower", 2, "--json")
+    assert status == 1 and "k7 at 4096 is 3.0% slower" in error
     assert len(json.loads(output)) == 3
     assert compare(a, b, "--fail-on-slower", 5)[0] == 0
     assert compare(b, a, "--fail-on-slower", 0)[0] == 0
@@ -80,5 +71,5 @@ def test_an_unusable_archive_is_named(archive, compare, tmp_path):
     nameless = archive("nameless", compiler_flags=None)
     (tmp_path / "cut.tgz").write_bytes(good.read_bytes()[:500])
     for bad in (untimed, nameless, tmp_path / "cut.tgz", tmp_path / "absent.tgz", tmp_path):
-        status, output, _ = compare(good, bad)
-        assert (status.startswith(f"error: {bad}"), output) == (True, "")
+        status, output, error = compare(good, bad)
+        assert (status, output, error.startswith(f"error: {bad}")) == (1, "", True)

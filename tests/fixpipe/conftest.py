@@ -1,9 +1,6 @@
-import sys
-
 import pytest
 
 from ridgepoint import config
-from ridgepoint.cli import main
 from ridgepoint.fixpipe.source import open_source
 from ridgepoint.fixpipe.study import analyse
 
@@ -37,18 +34,3 @@ def study_of(save, known):
         return analyse(open_source(save("\n".join(["Test_ID,M,K,N,AIC_FixPipe_Time(us)", *rows])), known), fit)
 
     return study_of
-
-
-@pytest.fixture
-def ridgepoint(monkeypatch, capsys):
-    """Run the command line; returns its status, standard output and standard error."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["ridgepoint", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        code = stop.value.code
-        return (1, out, err + code) if isinstance(code, str) else (code, out, err)
-
-    return run
