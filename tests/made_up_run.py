@@ -5,6 +5,7 @@ import statistics
 
 from ridgepoint.files import write_json, write_text
 from ridgepoint.runs.records import format_record
+from ridgepoint.runs.store import CLOCKS_HEADER
 
 CEILINGS = {
     "ffma_gflops": 60_000.0,
@@ -96,7 +97,7 @@ class Invented:
                     yield place | (_refusal(kernel, m, n, k) or self._time(kernel, m, n, k))
 
     def clocks(self):
-        lines = ["time_s,stage,sm_mhz,memory_mhz,power_w,temperature_c,busy,throttle"]
+        lines = [CLOCKS_HEADER]
         for tick in range(400):
             busy, capped = tick % 50 >= 5, 150 <= tick < 190
             clock = 1980 - 15 * self.generator.randrange(10 if capped else 1) if busy else 345
@@ -169,3 +170,9 @@ def _verified(kernels):
             error = 8e-7 if kernel == "k0" else 2e-7
             case = {"check": "inputs", "kernel": kernel, "status": "ok", "m": 512, "n": 512, "k": 1024}
             yield case | {"inputs": inputs, "error": error, "worst": 2 * error, "limit": 6.4e-6}
+
+
+def throttle(folder):
+    """Rewrite a run's clock log as that of a card held far under its power limit."""
+    lines = [f"{tick},timing,{1200 if tick else 1980},2619,200,40,1,sw_power_cap\n" for tick in range(20)]
+    write_text(folder / "clocks.csv", "".join([f"{CLOCKS_HEADER}\n", *lines]))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ridgepoint.gpu.lock import gpu_lock
-from standins import WorkFolder, plain_environment
+from standins import SMALL_STUDY, WorkFolder, plain_environment
 
 CHECKS = ["gpu", "driver", "compiler", "cupy", "ncu", "sanitizer", "mpi", "slurm"]
 
@@ -38,6 +38,14 @@ def test_refused_counters_come_with_the_remedy_and_do_not_fail(doctor):
     status, _, detail = doctor(STANDIN_NCU="refuse")["ncu"].partition(": ")
     assert status == "unavailable"
     assert "--cap-add=SYS_ADMIN" in detail
+
+
+def test_a_lowered_power_limit_is_named_before_any_measuring(doctor, gpu_machine, tmp_path):
+    cut = "limited to 200 W of its default 700 W"
+    assert cut in doctor(STANDIN_WATTS="200")["gpu"]
+    folder = WorkFolder(tmp_path / "work", gpu_machine, **SMALL_STUDY, ncu="skip")
+    assert cut in folder.run("results/run.json", STANDIN_WATTS="200")
+    assert cut in (folder.results / "run.json").read_text()
 
 
 def test_an_old_driver_fails_and_points_to_cuda_12(doctor):

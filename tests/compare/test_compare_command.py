@@ -58,7 +58,7 @@ def test_the_gate(archive, compare):
 def test_a_gate_that_cannot_judge_says_so(archive, compare):
     status, _, notes = compare(archive("a"), archive("b", cublas="12.4", slowed={"k7": 2}), "--fail-on-slower", 2)
     assert status == 0
-    assert "warning: B ran with another cuBLAS" in notes
+    assert "warning: with another cuBLAS" in notes
 
 
 def test_a_run_that_ended_early_is_compared_on_what_it_has(archive, compare):

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from made_up_run import write_records, write_run
+from made_up_run import throttle, write_records, write_run
 from ridgepoint.compare.differences import differences, only_in
 from ridgepoint.compare.gate import regressions
 from ridgepoint.compare.side import read_side
@@ -144,3 +144,8 @@ def test_the_gate_fails_a_kernel_that_broke_but_not_one_that_was_dropped(side):
     a, b = side(sizes=[4096]), side(with_records("k7", status="wrong"), sizes=[4096], kernels=["k0", "k7"])
     assert [lost.kernel for lost in only_in(a, b)] == ["k5", "k7", "k9"]
     assert regressions(judge(a, b), only_in(a, b), 5) == ["k7 at 4096 failed in B (wrong)"]
+
+
+def test_a_heavily_throttled_run_is_judged_against_nothing(side):
+    rows = judge(side(), side(throttle, slowed={"k9": 1.5}))
+    assert {(row["verdict"], row["reason"]) for row in rows} == {("unclear", "heavy throttling in B")}

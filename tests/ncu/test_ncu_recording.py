@@ -2,17 +2,15 @@
 
 import pytest
 
-from ridgepoint.assets import ROOT
 from ridgepoint.ncu.launches import read_work
 from ridgepoint.ncu.table import ncu_table
 from ridgepoint.pack.unpack import unpacked
+from ridgepoint.runs.decide import RECORDING
 
-RECORDINGS = sorted((ROOT / "recordings").glob("*.tgz"))
 
-
-@pytest.fixture(scope="module", params=RECORDINGS, ids=lambda path: path.name)
-def folder(request):
-    with unpacked(request.param) as folder:
+@pytest.fixture(scope="module")
+def folder():
+    with unpacked(RECORDING) as folder:
         yield folder
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from made_up_run import LADDER, OWN, SHAPES, write_records
+from made_up_run import LADDER, OWN, SHAPES, throttle, write_records
 from ridgepoint.report.content import Cell, Column, Paragraph, Report, Section, Table
 from ridgepoint.report.render import as_markdown
 
@@ -118,3 +118,9 @@ def test_any_text_stays_text_in_markdown(text):
     page = MarkdownIt().enable(["table", "strikethrough"]).render(source)
     shown = [re.search(pattern, page)[1] for pattern in (r"</strong> ([^<]*)</p>", r"<td>([^<]*)</td>")]
     assert list(map(html.unescape, shown)) == [" ".join(text.split())] * 2
+
+
+def test_heavy_throttling_is_a_warning_and_a_brief_dip_is_not(reported):
+    text = (reported(throttle) / "report.md").read_text()
+    assert "**Warning:** The card was heavily throttled: under load its clock averaged 1,239 of 1,980 MHz" in text
+    assert "heavily throttled" not in (reported() / "report.md").read_text()

@@ -36,11 +36,12 @@ rule ncu_table:
 
 rule roofline:
     input:
-        code("draw/style.py", "draw/labels.py", "runs/caption.py"),
+        code("draw/style.py", "draw/labels.py", "runs/caption.py", "tabulate/clocks.py"),
         code(*expand("draw/roofline{part}.py", part=["", "_axes", "_points", "_roofs"])),
         "results/ncu.csv",
         "results/bench_median.csv",
         "results/ceilings.json",
+        "results/clocks.csv",
         "results/run.json",
     output:
         "results/roofline.png",

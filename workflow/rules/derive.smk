@@ -25,6 +25,7 @@ rule ladder_figure:
     input:
         code("draw/ladder.py", *FIGURE_CODE),
         "results/run.json",
+        "results/clocks.csv",
         "results/bench_median.csv",
     output:
         "results/ladder.png",
@@ -41,6 +42,7 @@ rule shapes_figure:
     input:
         code("draw/shapes.py", *FIGURE_CODE),
         "results/run.json",
+        "results/clocks.csv",
         "results/bench_median.csv",
         "results/shapes.csv",
     output:

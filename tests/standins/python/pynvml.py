@@ -19,6 +19,8 @@ ANSWERS = {
     "nvmlSystemGetCudaDriverVersion": int(os.environ.get("STANDIN_CUDA", 13000)),
     "nvmlDeviceGetCurrentClocksThrottleReasons": 0,
     "nvmlDeviceGetPowerUsage": 300_000,
+    "nvmlDeviceGetEnforcedPowerLimit": 1000 * int(os.environ.get("STANDIN_WATTS", 700)),
+    "nvmlDeviceGetPowerManagementDefaultLimit": 700_000,
     "nvmlDeviceGetClockInfo": 1500,
     "nvmlDeviceGetTemperature": 40,
 }

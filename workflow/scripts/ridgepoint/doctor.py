@@ -61,7 +61,8 @@ def _try(check: str, otherwise: Status, describe: Callable[[], str]) -> Finding:
 
 def _gpu(card: Card) -> str:
     readiness.check_arch(card, None)
-    return f"{card.name}, {card.arch}, {card.memory_bytes / 2**30:.0f} GiB"
+    described = f"{card.name}, {card.arch}, {card.memory_bytes / 2**30:.0f} GiB"
+    return f"{described}; warning: {cut}" if (cut := readiness.power_cut(card)) else described
 
 
 def _driver(card: Card) -> str:

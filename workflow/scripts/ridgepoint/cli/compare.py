@@ -64,7 +64,7 @@ def compare(
     if not rows:
         warn("the runs timed no kernel at the same shape, so nothing was judged")
     elif obstacle := incomparable(before, after):
-        warn(f"B ran with {obstacle}, so every verdict is `unclear`, and none can fail --fail-on-slower")
+        warn(f"with {obstacle}, every verdict is `unclear`, and none can fail --fail-on-slower")
     if fail_on_slower is not None and (found := regressions(rows, lost, fail_on_slower)):
         raise RidgepointError(f"{b} fails --fail-on-slower {fail_on_slower:g}: {'; '.join(found)}")
 

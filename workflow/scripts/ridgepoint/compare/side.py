@@ -12,6 +12,7 @@ from ridgepoint.files import read_json
 from ridgepoint.pack.unpack import unpacked
 from ridgepoint.runs.caption import caption
 from ridgepoint.sass.table import counts_by_kernel
+from ridgepoint.tabulate.folder import read_run
 from ridgepoint.tabulate.measurements import in_order, read_measurements
 
 STAGES = ("timing", "shapes")
@@ -21,6 +22,7 @@ HASH_DIGITS = 12
 @dataclass(frozen=True)
 class Side:
     caption: str
+    throttled: bool
     facts: dict[str, Any]  # of the run, by the names under which differences are listed
     kernels: dict[str, dict[str, Any]]  # the same for each kernel
     measured: pd.DataFrame
@@ -40,13 +42,14 @@ def read_archive(path: Path) -> Side:
 
 def read_side(folder: Path) -> Side:
     """A run that failed part-way is compared on what it has."""
-    run = read_json(folder / "run.json")
+    run = read_run(folder)
     stages = [stage for stage in STAGES if (folder / f"{stage}.txt").is_file()]
     if not run["gpu"] or not stages:
         raise RidgepointError("it holds no SGEMM timing; give the archive of a run that reached that stage")
     built, sass = read_json(folder / "build.json")["kernels"], counts_by_kernel(folder)
     return Side(
         caption=caption(run),
+        throttled=bool(run["throttling"]),
         facts=_of_run(run),
         kernels={name: _of_kernel(kernel, sass.get(name, {})) for name, kernel in built.items()},
         measured=in_order(read_measurements(folder, stages), run["settings"]["kernels"]),

@@ -35,7 +35,9 @@ def judge(a: Side, b: Side) -> list[dict[str, Any]]:
 
 def incomparable(a: Side, b: Side) -> str:
     """Why ratios to cuBLAS mean different things in the two runs, if they do."""
-    return " and ".join(f"another {fact}" for fact in ("GPU model", "cuBLAS") if a.facts[fact] != b.facts[fact])
+    other = [f"another {fact}" for fact in ("GPU model", "cuBLAS") if a.facts[fact] != b.facts[fact]]
+    throttled = [f"heavy throttling in {name}" for name, side in (("A", a), ("B", b)) if side.throttled]
+    return " and ".join(other + throttled)
 
 
 def _judged(kernel: str, a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:

@@ -28,6 +28,13 @@ class Card:
     def free_bytes(self) -> int:
         return pynvml.nvmlDeviceGetMemoryInfo(self.handle).free
 
+    def power_limits_w(self) -> tuple[float, float] | None:
+        """The limit in force, and the card's default. None if it does not say."""
+        with suppress(pynvml.NVMLError):
+            enforced = pynvml.nvmlDeviceGetEnforcedPowerLimit(self.handle)
+            return enforced / 1000, pynvml.nvmlDeviceGetPowerManagementDefaultLimit(self.handle) / 1000
+        return None
+
     def process_ids(self) -> list[int]:
         """Compute processes on the card. In a container these are the host's ids, so only their count is telling."""
         with suppress(pynvml.NVMLError):

@@ -35,7 +35,7 @@ def preflight(settings: Settings, options: Settings) -> dict[str, Any]:
     if refusal and options["ncu"] == "require":
         raise RidgepointError(f"{refusal}. To time without profiles, set `ncu: auto`")
     no_sanitizer = sanitizer.ABSENT if settings["sanitize"] and not find_tool("compute-sanitizer") else ""
-    warnings = [warning for warning in (company, no_sanitizer, refusal) if warning]
+    warnings = [warning for warning in (company, readiness.power_cut(card), no_sanitizer, refusal) if warning]
     log.info("preflight: %s, driver %s, nvcc %s", card.name, card.driver, toolchain.version)
     for warning in warnings:
         log.warning("warning: %s. The run goes on%s", warning, " without profiles" if warning == refusal else "")

@@ -10,6 +10,7 @@ from ridgepoint.measure.watched import run_watched
 
 OLDEST_CAPABILITY = (8, 0)
 SMOKE_TIMEOUT_S = 120
+FULL_POWER_SHARE = 0.9
 
 
 def check_driver(card: Card, toolchain: Toolchain) -> None:
@@ -58,3 +59,14 @@ def company(card: Card) -> str:
     """Who else is on the card, in words; empty if nobody is."""
     others = card.process_ids()
     return f"another process is using the {card.name} (pid {', '.join(map(str, others))})" if others else ""
+
+
+def power_cut(card: Card) -> str:
+    """Says so if the card is held well under its default power limit, as rented ones sometimes are."""
+    limit, default = card.power_limits_w() or (0, 0)
+    if limit >= FULL_POWER_SHARE * default:
+        return ""
+    return (
+        f"the {card.name} is limited to {limit:.0f} W of its default {default:.0f} W, which lowers its clock under "
+        "load and unsettles times and ratios. Ask its owner for the full limit, or use another card"
+    )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ridgepoint.files import read_json
 from ridgepoint.tabulate import views
-from ridgepoint.tabulate.folder import read_table
+from ridgepoint.tabulate.folder import read_run, read_table
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Evidence:
 def read_evidence(folder: Path) -> Evidence:
     tables = ("shapes", "sweeps", "failures", "checks", "accuracy", "clocks", "ncu", "copies_fit")
     return Evidence(
-        run=read_json(folder / "run.json"),
+        run=read_run(folder),
         built=read_json(folder / "build.json")["kernels"],
         ceilings=read_json(folder / "ceilings.json"),
         medians=read_table(folder, "bench_median"),

@@ -22,6 +22,8 @@ CEILINGS = {
 def notices(evidence: Evidence) -> list[Paragraph]:
     run, medians = evidence.run, evidence.medians
     warnings = list(run["warnings"])
+    if run["throttling"]:
+        warnings.append(f"{run['throttling']} See Spread and throttling.")
     if failed := evidence.failed_kernels:
         warnings.append(f"{listed(failed)} failed; see Failures.")
     if above := list(medians.loc[medians["above_roof"].astype(bool), "kernel"].unique()):

@@ -4,6 +4,6 @@ from typing import Any
 
 
 def caption(run: dict[str, Any]) -> str:
-    """`run` is the content of run.json."""
+    """`run` is the content of run.json, to which `read_run` may have added `throttling`."""
     origin = "Bundled recording, not measured on this machine: run" if run["recording"] else "Run"
-    return f"{origin} {run['name']} on {run['gpu']['name']}"
+    return f"{origin} {run['name']} on {run['gpu']['name']}{', heavily throttled' if run.get('throttling') else ''}"

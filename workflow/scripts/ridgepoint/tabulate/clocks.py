@@ -6,10 +6,24 @@ import pandas as pd
 
 from ridgepoint.tabulate.views import percent
 
+# A card at full power dips under a heavy kernel, but its mean stays within a few percent of its best.
+STEADY_CLOCK_SHARE = 0.9
+
 
 def busy(clocks: pd.DataFrame) -> pd.DataFrame:
     """An idle card lowers its clock, which says nothing about the times."""
     return clocks[clocks["busy"] == 1]
+
+
+def heavy_throttling(clocks: pd.DataFrame) -> str:
+    """A warning if the clock fell so far that the run describes this card's state more than its kernels."""
+    mhz = busy(clocks)["sm_mhz"].dropna()
+    if mhz.empty or mhz.mean() >= STEADY_CLOCK_SHARE * mhz.max():
+        return ""
+    return (
+        f"The card was heavily throttled: under load its clock averaged {mhz.mean():,.0f} of {mhz.max():,.0f} MHz. "
+        "Times, roofs and ratios are not those of a card at full speed, and vary between rounds."
+    )
 
 
 def clock_summary(clocks: pd.DataFrame) -> str:

@@ -1,12 +1,14 @@
 """Writing a run folder's tables, and reading them back for figures and reports."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ridgepoint.files import read_json
 from ridgepoint.tables import write_csv
 from ridgepoint.tabulate import bench, verification
+from ridgepoint.tabulate.clocks import heavy_throttling
 from ridgepoint.tabulate.failures import failure_table
 from ridgepoint.tabulate.measurements import in_order, read_measurements, read_records, timed
 from ridgepoint.tabulate.shapes import shape_table
@@ -51,3 +53,10 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     table = pd.read_csv(folder / f"{name}.csv", dtype=types, keep_default_na=False, na_values=[""])
     texts = table.columns.intersection(_TEXT_COLUMNS)
     return table.assign(**{name: table[name].fillna("").str.replace(_FORMULA_GUARD, "", regex=True) for name in texts})
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    """run.json, and under `throttling` what the clock log warns of. A run that ended early has no such log."""
+    has_clocks = (folder / "clocks.csv").exists()
+    throttling = heavy_throttling(read_table(folder, "clocks")) if has_clocks else ""
+    return read_json(folder / "run.json") | {"throttling": throttling}

@@ -35,9 +35,9 @@ def ncu_table(folder: Path, kernels: Annotated[list[str] | None, typer.Argument(
 @app.command()
 def roofline_figure(folder: Path) -> None:
     from ridgepoint.draw.roofline import draw_roofline
-    from ridgepoint.tabulate.folder import read_table
+    from ridgepoint.tabulate.folder import read_run, read_table
 
     profiles, medians = read_table(folder, "ncu"), read_table(folder, "bench_median")
-    ceilings, run = read_json(folder / "ceilings.json"), read_json(folder / "run.json")
+    ceilings, run = read_json(folder / "ceilings.json"), read_run(folder)
     for warning in draw_roofline(folder / "roofline.png", profiles, medians, ceilings, run):
         log.warning("warning: %s", warning)

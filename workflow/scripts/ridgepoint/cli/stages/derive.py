@@ -5,8 +5,6 @@ from pathlib import Path
 
 import typer
 
-from ridgepoint.files import read_json
-
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
@@ -35,26 +33,29 @@ def random_shapes_table(folder: Path) -> None:
 @app.command()
 def ladder_figure(folder: Path) -> None:
     from ridgepoint.draw.ladder import draw_ladder
-    from ridgepoint.tabulate.folder import read_table
+    from ridgepoint.tabulate.folder import read_run, read_table
 
-    draw_ladder(folder / "ladder.png", read_table(folder, "bench_median"), read_json(folder / "run.json"))
+    draw_ladder(folder / "ladder.png", read_table(folder, "bench_median"), read_run(folder))
 
 
 @app.command()
 def shapes_figure(folder: Path) -> None:
     from ridgepoint.draw.shapes import draw_shapes
-    from ridgepoint.tabulate.folder import read_table
+    from ridgepoint.tabulate.folder import read_run, read_table
 
     medians, shapes = read_table(folder, "bench_median"), read_table(folder, "shapes")
-    draw_shapes(folder / "shapes.png", medians, shapes, read_json(folder / "run.json"))
+    draw_shapes(folder / "shapes.png", medians, shapes, read_run(folder))
 
 
 @app.command()
 def clocks_figure(folder: Path) -> None:
     from ridgepoint.draw.clocks import draw_clocks
-    from ridgepoint.tabulate.folder import read_table
+    from ridgepoint.tabulate.folder import read_run, read_table
 
-    draw_clocks(folder / "clocks.png", read_table(folder, "clocks"), read_json(folder / "run.json"))
+    run = read_run(folder)
+    draw_clocks(folder / "clocks.png", read_table(folder, "clocks"), run)
+    if run["throttling"]:
+        log.warning("warning: %s See %s", run["throttling"], folder / "clocks.png")
 
 
 @app.command()
