@@ -74,7 +74,8 @@ def test_an_output_with_no_terms_must_be_zero():
 def test_hard_inputs_get_the_room_that_a_sequential_sum_needs():
     a, b = np.full((2, 20000), 0.1, np.float32), np.ones((20000, 2), np.float32)
     sequential = abs(np.cumsum(a[0])[-1] / a[0].astype(float).sum() - 1)
-    assert hard_input_limit(np, a, b, Reference(np, a, b)) >= 1.999 * sequential > LIMITS["fp32"]
+    limit = hard_input_limit(np, a.astype(float), b.astype(float), a @ b, Reference(np, a, b))
+    assert limit >= 1.999 * sequential > LIMITS["fp32"]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,11 @@ class ndarray(np.ndarray):
     def data(self):
         return SimpleNamespace(ptr=self.ctypes.data)
 
+    def astype(self, dtype):
+        """CuPy's kernels flush subnormal floats to zero."""
+        flushed = self * (abs(self) >= np.finfo(float32).tiny) if self.dtype == float32 else self
+        return np.ndarray.astype(flushed, dtype)
+
     def get(self):
         return np.asarray(self)
 

@@ -72,10 +72,10 @@ class Reference:
         )
 
 
-def hard_input_limit(xp: Any, a: Array, b: Array, reference: Reference) -> float:
+def hard_input_limit(xp: Any, wide_a: Array, wide_b: Array, by_cublas: Array, reference: Reference) -> float:
     """What honest FP32 needs on these inputs: 4× cuBLAS's error or 2× a sequential sum's, if that is over the limit."""
     sequential = xp.zeros(reference.exact.shape, xp.float32)
-    for k in range(a.shape[1]):
-        sequential += a[:, k : k + 1] * b[k]
-    library, plain = (reference.check(result, math.inf).worst for result in (a @ b, sequential))
+    for k in range(wide_a.shape[1]):
+        sequential += (wide_a[:, k : k + 1] * wide_b[k]).astype(xp.float32)
+    library, plain = (reference.check(result, math.inf).worst for result in (by_cublas, sequential))
     return max(LIMITS["fp32"], 4 * library, 2 * plain)

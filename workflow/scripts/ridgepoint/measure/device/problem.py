@@ -20,15 +20,21 @@ class Problem:
         self._c = Guarded(cupy, "C", case.m, case.n, case.pad)
         self.operands = a, b, c = self._a.matrix, self._b.matrix, self._c.matrix
         if case.inputs:
-            a[...], b[...] = map(cupy.asarray, FAMILIES[case.inputs](np.random.default_rng(0), case.m, case.n, case.k))
+            drawn = FAMILIES[case.inputs](np.random.default_rng(0), case.m, case.n, case.k)
+            a[...], b[...] = map(cupy.asarray, drawn)
+            # Widened on the host, because CuPy compiles with -ftz=true and would turn subnormal inputs into zeros.
+            exact_a, exact_b = (cupy.asarray(operand.astype(np.float64)) for operand in drawn)
         else:
+            exact_a, exact_b = a, b
             probes.fill_uniform(a, seed=1)
             probes.fill_uniform(b, seed=2)
         probes.fill_uniform(c, seed=3)
         self._first_c = c.copy() if case.beta else None
         self.snapshot = cupy.empty(c.shape, cupy.float32)
-        self.reference = Reference(cupy, a, b, case.alpha, case.beta, self._first_c)
-        self.limits = LIMITS | ({"fp32": hard_input_limit(cupy, a, b, self.reference)} if case.inputs else {})
+        self.reference = Reference(cupy, exact_a, exact_b, case.alpha, case.beta, self._first_c)
+        self.limits = dict(LIMITS)
+        if case.inputs:
+            self.limits["fp32"] = hard_input_limit(cupy, exact_a, exact_b, a @ b, self.reference)
         self._checksums = self._a.checksum(), self._b.checksum()
         self._negations = 0
         # CuPy compiles the checks on their first use, which must not count towards a kernel's timeout.
