@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pytest
 
 from collectives.made_up import tuning_source
@@ -17,6 +16,7 @@ from ridgepoint.collectives.rules import read_qz
 from ridgepoint.collectives.study import measure
 from ridgepoint.errors import RidgepointError
 from ridgepoint.files import read_json
+from standins import wait_for_end_of
 
 HELPS = "all_reduce nodes=1 min_bytes=1K max_bytes=2K algo=tree proto=ll\n"
 HURTS = "all_reduce nodes=1 min_bytes=16K max_bytes=16K algo=tree proto=ll\n"
@@ -42,7 +42,8 @@ def test_failing_cases_are_listed_and_never_win(settings, local_site, launches, 
     assert problems["logs/np2/all_reduce.ring-simple.0.log"].startswith("failed with exit status 3")
     assert problems["logs/np2/all_reduce.ring-ll.1.log"].startswith("the library ran ring-simple instead")
     assert set(pd.read_csv(paths.TIMINGS).algo) == {"auto"} and read_qz(paths.QZ) == []
-    assert not any(psutil.pid_exists(launch["pid"]) for launch in launches() if launch["choice"] == "tree-simple")
+    (hung,) = [launch["pid"] for launch in launches() if launch["choice"] == "tree-simple"]
+    wait_for_end_of([hung])
     automatic = [launch["env"] for launch in launches() if launch["choice"] == "auto"]
     assert len(automatic) == 2 and not [name for name in automatic[1] if name.startswith("NCCL_")]
 

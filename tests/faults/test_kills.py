@@ -2,14 +2,13 @@
 
 import os
 import signal
-from contextlib import suppress
 
 import psutil
 import pytest
 
 from ridgepoint.pack.unpack import unpacked
 from ridgepoint.runs.records import parse_records
-from standins import SMALL_STUDY, WorkFolder, wait_until
+from standins import SMALL_STUDY, WorkFolder, wait_for_end_of
 
 # Each stage, the write at which it is stopped, and the output that it has then not finished.
 MOMENTS = [
@@ -38,12 +37,6 @@ def ctrl_c(workflow, turn):
     os.killpg(workflow.pid, signal.SIGINT)
 
 
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
 def measured(folder):
     """Whatever the runs hold so far, under the names that it will have."""
     files = (path for run in folder.runs() for path in run.glob("[!.]*") if path.suffix not in (".tgz", ".ncu-rep"))
@@ -61,7 +54,7 @@ def test_stopped_at_each_stage_it_resumes_to_a_whole_archive(stop, gpu_machine, 
             history.append(measured(folder))
             stop(workflow, turn)
             assert workflow.wait() != 0
-            wait_until(lambda children=children: all(map(has_ended, children)), 60)
+            wait_for_end_of([child.pid for child in children])
         paused.unlink()
         # An interrupted run may still be packed as far as it got.
         assert unfinished == "run.tgz" or not (folder.results / unfinished).exists(), moment

@@ -16,6 +16,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import yaml
 
 HERE = Path(__file__).parent
@@ -64,6 +65,17 @@ def wait_until(happened, seconds=600):
     while not happened():
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(0.05)
+
+
+def wait_for_end_of(pids):
+    """A killed process may linger for a moment, and an orphan stays a zombie until init reaps it."""
+
+    def has_ended(pid):
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        return True
+
+    wait_until(lambda: all(map(has_ended, pids)), 60)
 
 
 class WorkFolder:

@@ -28,6 +28,8 @@ def pack(run: Run, studies: list[str]) -> None:
     identity = run.identity()
     artifacts = {name: item for name, item in stored_artifacts(run).items() if name.split("/")[0] not in studies}
     artifacts |= (derived_artifacts() if identity["gpu"] else {}) | study_artifacts(studies)
+    # Studies go last, whether they were made here or came in an archive, so that packing again gives the same bytes.
+    artifacts = dict(sorted(artifacts.items(), key=lambda artifact: "/" in artifact[0]))
     write_text(RESULTS / manifest.NAME, _write(run.archive, identity, artifacts))
     write_text(RESULTS / "logs" / "stamped_archive", str(run.archive))
     copy(run.archive, RESULTS / "run.tgz")
