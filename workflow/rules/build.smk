@@ -17,4 +17,4 @@ rule build:
     resources:
         **(ONE_GPU if REQUEST.action == "measure" else ONE_GPU_TIMED),
     shell:
-        MODULES + "python -m ridgepoint stage --log {log} build"
+        with_modules("python -m ridgepoint stage --log {log} build")

@@ -15,7 +15,7 @@ rule preflight:
     resources:
         **ONE_GPU,
     shell:
-        MODULES + "python -m ridgepoint stage --log {log} preflight"
+        with_modules("python -m ridgepoint stage --log {log} preflight")
 
 
 rule open_run:
@@ -33,7 +33,7 @@ rule open_run:
     resources:
         **ONE_GPU_TIMED,
     shell:
-        MODULES + "python -m ridgepoint stage --log {log} open-run"
+        with_modules("python -m ridgepoint stage --log {log} open-run")
 
 
 rule verify:
@@ -52,7 +52,7 @@ rule verify:
     params:
         stage=lambda _, output: Path(output[0]).stem,
     shell:
-        MODULES + "python -m ridgepoint stage --log {log} measure {params.stage}"
+        with_modules("python -m ridgepoint stage --log {log} measure {params.stage}")
 
 
 use rule verify as ceilings with:

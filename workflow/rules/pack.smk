@@ -41,11 +41,6 @@ rule verdict:
         "python -m ridgepoint stage --log {log} verdict"
 
 
-def relay_from_jobs():
-    for line in slurm_jobs.messages():
-        logger.warning(line)
-
-
 onsuccess:
     relay_from_jobs()
     slurm_jobs.SUBMITTED.unlink(missing_ok=True)

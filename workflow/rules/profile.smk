@@ -18,7 +18,7 @@ rule profile:
     resources:
         **ONE_GPU,
     shell:
-        MODULES + "python -m ridgepoint stage --log {log} profile {wildcards.kernel:q}"
+        with_modules("python -m ridgepoint stage --log {log} profile {wildcards.kernel:q}")
 
 
 rule profile_report:

@@ -46,6 +46,15 @@ def start():
         slurm_jobs.SUBMITTED.touch()
 
 
+def relay_from_jobs():
+    for line in slurm_jobs.messages():
+        logger.warning(line)
+
+
+def with_modules(command):
+    return allocation.loading(config["slurm"]["modules"] if ON_CLUSTER else []) + command
+
+
 def make_request():
     request = decide(config, TARGETS, ON_CLUSTER)
     if not FOLDER_BUSY:
@@ -66,7 +75,6 @@ PROFILED = REQUEST.settings["profiled"] if REQUEST.settings else []
 ONE_GPU = allocation.one_gpu(config["slurm"])
 # For the one rule that carries the whole job's wall time.
 ONE_GPU_TIMED = ONE_GPU | {"runtime": config["slurm"]["minutes"]}
-MODULES = allocation.loading(config["slurm"]["modules"] if ON_CLUSTER else [])
 
 
 onstart:
