@@ -1,12 +1,11 @@
 """Time and peak memory of `collectives parse` and `decide` on made-up logs of the default study on 64 nodes."""
 
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from usage import usage_of
 
 from ridgepoint import config
 from ridgepoint.collectives.plan import PROBE, baseline
@@ -32,13 +31,8 @@ def write_logs(folder: Path) -> int:
 
 
 def run(*arguments: object) -> None:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "ridgepoint", "collectives", *map(str, arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"{arguments[0]} failed")
-    seconds, busy = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"{arguments[0]:7} {seconds:5.1f} s ({busy:.1f} s of CPU)  {usage.ru_maxrss / 1024:4.0f} MiB")
+    seconds, busy, mib = usage_of("collectives", *arguments)
+    print(f"{arguments[0]:7} {seconds:5.1f} s ({busy:.1f} s of CPU)  {mib:4.0f} MiB")
 
 
 if __name__ == "__main__":

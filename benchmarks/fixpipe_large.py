@@ -3,17 +3,16 @@
 Usage: python benchmarks/fixpipe_large.py [FOLDER]    (with a folder, the figure stays there to be looked at)
 """
 
-import os
 import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from usage import usage_of
 
 ROWS = 100_000
 MOST_SECONDS, MOST_MIB = 10, 500
-MAXRSS_PER_MIB = 1 << 20 if sys.platform == "darwin" else 1 << 10
 
 
 def write_rows(path: Path) -> None:
@@ -28,14 +27,8 @@ def write_rows(path: Path) -> None:
 
 
 def within_target(file: Path, flags: list[str]) -> bool:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "ridgepoint", "fixpipe", file.name, "-o", "large", *flags]
-    process = subprocess.Popen(command, cwd=file.parent, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, mib = time.perf_counter() - start, usage.ru_maxrss / MAXRSS_PER_MIB
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    cpu_seconds = usage.ru_utime + usage.ru_stime
+    arguments = ("fixpipe", file.name, "-o", "large", *flags)
+    seconds, cpu_seconds, mib = usage_of(*arguments, cwd=file.parent, stderr=subprocess.DEVNULL)
     print(f"{' '.join(flags) or 'no flags':<14}{seconds:5.1f} s ({cpu_seconds:.1f} s of CPU), {mib:.0f} MiB")
     return seconds <= MOST_SECONDS and mib <= MOST_MIB
 

@@ -5,14 +5,13 @@ Usage: python benchmarks/large_profiles.py
 """
 
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
+
+from usage import Usage, usage_of
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -58,17 +57,14 @@ def write_details(path: Path, launches: int) -> int:
     return write_launches(path, launches, details_page, {f"Made-up Label {index}": index / 7 for index in range(60)})
 
 
-def measure(arguments: list[str], rows: int, folder: Path) -> tuple[float, float, float]:
-    """Seconds by the clock and of CPU, and MiB, for a command that must print `rows` rows."""
-    started = time.monotonic()
+def measure(arguments: list[str], rows: int, folder: Path) -> Usage:
+    """Of a command that must print `rows` rows."""
     with (folder / "printed").open("w") as printed:
-        child = subprocess.Popen([sys.executable, "-m", "ridgepoint", *arguments], stdout=printed, cwd=folder)
-        _, failed, used = os.wait4(child.pid, 0)
-    elapsed = time.monotonic() - started
+        usage = usage_of(*arguments, stdout=printed, cwd=folder)
     text = (folder / "printed").read_text()
-    if failed or rows != (len(json.loads(text)) if "--json" in arguments else text.count("\n") - 1):
+    if rows != (len(json.loads(text)) if "--json" in arguments else text.count("\n") - 1):
         sys.exit(f"ridgepoint {' '.join(arguments)} did not print {rows} rows")
-    return elapsed, used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return usage
 
 
 def main() -> int:

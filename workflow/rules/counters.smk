@@ -36,7 +36,7 @@ rule ncu_table:
 
 rule roofline:
     input:
-        code("draw/style.py", "draw/labels.py", "runs/caption.py", "tabulate/clocks.py"),
+        code("draw/style.py", "draw/labels.py", "runs/caption.py", "tabulate"),
         code(*expand("draw/roofline{part}.py", part=["", "_axes", "_points", "_roofs"])),
         "results/ncu.csv",
         "results/bench_median.csv",

@@ -1,11 +1,12 @@
 from ridgepoint.fixpipe.plan import make_plan
 
 FIXPIPE = or_exit(make_plan, config["fixpipe"])
-FIXPIPE_OUTPUTS = [*FIXPIPE.products, str(or_exit(FIXPIPE.index))]
+FIXPIPE_INDEX = or_exit(FIXPIPE.index)
+FIXPIPE_OUTPUTS = [*FIXPIPE.products, str(FIXPIPE_INDEX)]
 
 if config["fixpipe"]["files"]:
     STUDIES["fixpipe"] = FIXPIPE_OUTPUTS
-    STUDY_IS_CURRENT["fixpipe"] = FIXPIPE.index().exists
+    STUDY_IS_CURRENT["fixpipe"] = FIXPIPE_INDEX.exists
 
 
 rule fixpipe:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ridgepoint.errors import RidgepointError
+from ridgepoint.files import read_json
 
 # Each size under the names that model families give it, the usual one first.
 KEYS = {
@@ -53,7 +54,7 @@ class _Model:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            config = json.loads(path.read_bytes())
+            config = read_json(path)
         except (ValueError, RecursionError) as error:
             raise RidgepointError(f"{path}: not JSON ({error}); give the model's config.json") from error
         if not isinstance(config, dict):

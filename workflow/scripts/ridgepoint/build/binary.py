@@ -13,6 +13,7 @@ from ridgepoint.build.units import Unit, compile_units, disassemble, in_parallel
 from ridgepoint.errors import RidgepointError
 from ridgepoint.files import sha256
 from ridgepoint.launcher import Plan
+from ridgepoint.sass.reader import KERNEL_MARK
 from ridgepoint.supervisor import Supervisor, WorkerLost
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Binary:
         objects = {u.kernel.name: u.object_file for u in self.units if u.object_file and u.kernel.kind != "probe"}
         with in_parallel() as pool:
             dumps = pool.map(disassemble, objects.values())
-            return "".join(f"// ridgepoint kernel: {name}\n{dump}\n" for name, dump in zip(objects, dumps, strict=True))
+            return "".join(f"{KERNEL_MARK}{name}\n{dump}\n" for name, dump in zip(objects, dumps, strict=True))
 
 
 def build(kernels: list[Kernel], arch: str) -> Binary:

@@ -41,7 +41,7 @@ def parse(
     elif output:
         print(f"Wrote {len(found.table)} times to {output}")
     else:
-        # Rich takes minutes over a cluster's worth of rows.
+        # Not print_table, which would round a long time to six digits.
         print(found.table.to_string(index=False))
 
 

@@ -20,10 +20,10 @@ from ridgepoint.collectives.site import Site
 from ridgepoint.errors import RidgepointError
 from ridgepoint.files import copy, digest, read_json, write_json, write_text
 from ridgepoint.pack.unpack import unpacked
+from ridgepoint.runs.caption import RECORDED
 
 log = logging.getLogger(__name__)
 
-RECORDED = "Bundled recording, not measured on this machine"
 NOT_A_FABRIC = (
     "The ranks shared one GPU in time slices, each posing as a node, so these timings do not describe a fabric."
 )

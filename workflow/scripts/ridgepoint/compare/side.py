@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ridgepoint.build.resources import FIGURES
 from ridgepoint.errors import RidgepointError
 from ridgepoint.files import read_json
 from ridgepoint.pack.unpack import unpacked
@@ -76,16 +77,13 @@ def _of_run(run: dict[str, Any]) -> dict[str, Any]:
 
 def _of_kernel(kernel: dict[str, Any], sass: dict[str, int]) -> dict[str, Any]:
     """A resource is the set of values that the kernel's GPU functions have."""
-    resources = ("registers", "shared_bytes", "stack_bytes", "spill_store_bytes", "spill_load_bytes")
     return {
         "build": kernel["status"],
         "source": kernel["source_hash"][:HASH_DIGITS],
         "flags": " ".join(kernel["flags"]),
         "defines": " ".join(f"{macro}={value}" for macro, value in kernel["defines"].items()),
         "accuracy": kernel["accuracy"],
-        **{
-            name.replace("_", " "): _each_once(function[name] for function in kernel["functions"]) for name in resources
-        },
+        **{name.replace("_", " "): _each_once(function[name] for function in kernel["functions"]) for name in FIGURES},
         **{f"SASS {column}": count for column, count in sass.items()},
     }
 

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ridgepoint.build.catalog import BASELINE
 from ridgepoint.draw.roofline_axes import Point
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
 from ridgepoint.draw.style import kernel_colour
 from ridgepoint.tabulate import roofs
-from ridgepoint.tabulate.measurements import BASELINE
+from ridgepoint.tabulate.views import on_tensor_cores
 
 UNIT_NAMES = {"ffma": "FP32 FMA", "tensor_fp16": "FP16 tensor cores", "tensor_tf32": "TF32 tensor cores"}
 SIDES = ["m", "n", "k"]
@@ -32,7 +33,7 @@ def kernel_rows(profiles: pd.DataFrame, medians: pd.DataFrame, size: int) -> pd.
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*medians, *profiles, "modelled"]))).astype(
         {"modelled": bool}
     )
-    return table.assign(dram_intensity=table["dram_intensity"].mask(table["modelled"], _least_traffic_intensity(table)))
+    return table.assign(dram_intensity=table["dram_intensity"].mask(table["modelled"], roofs.intensity(table)))
 
 
 def shape_rows(medians: pd.DataFrame, shapes: list[dict[str, Any]]) -> pd.DataFrame:
@@ -40,7 +41,7 @@ def shape_rows(medians: pd.DataFrame, shapes: list[dict[str, Any]]) -> pd.DataFr
     timed = medians[medians["shape"].isin([shape["name"] for shape in shapes]) & (medians["accuracy"] == "fp32")]
     fastest = timed.assign(baseline=timed["kernel"] == BASELINE).sort_values(["baseline", "ms"], kind="stable")
     rows = fastest.drop_duplicates(["shape", "baseline"])
-    return rows.assign(dram_intensity=_least_traffic_intensity(rows), first=~rows["shape"].duplicated())
+    return rows.assign(dram_intensity=roofs.intensity(rows), first=~rows["shape"].duplicated())
 
 
 def measured_roofs(ceilings: dict[str, Any], *tables: pd.DataFrame) -> Roofs:
@@ -84,11 +85,7 @@ def _point(row: dict[str, Any], label: str, ceilings: dict[str, Any], hollow: bo
         intensity=intensity.pop("dram"),
         colour=kernel_colour(row["kernel"]),
         cache_intensity=intensity,
-        tensor=row["unit"] != "ffma",
+        tensor=on_tensor_cores(row["unit"]),
         hollow=hollow,
         above_roof=row["gflops"] > min(limits),
     )
-
-
-def _least_traffic_intensity(problems: pd.DataFrame) -> pd.Series:
-    return roofs.flops(problems) / roofs.compulsory_bytes(problems)

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.files import atomic
 
 INK = "#1f2933"
@@ -66,7 +67,7 @@ SETTINGS: dict[str, Any] = {
 
 def kernel_colour(name: str) -> str:
     """The same colour in every figure and run. A portable path has its kernel's colour."""
-    name = name.removesuffix("-portable")
+    name = name.removesuffix(PORTABLE_SUFFIX)
     return LADDER_COLOURS.get(name) or OTHER_COLOURS[zlib.crc32(name.encode()) % len(OTHER_COLOURS)]
 
 

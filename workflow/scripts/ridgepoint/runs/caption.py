@@ -2,8 +2,10 @@
 
 from typing import Any
 
+RECORDED = "Bundled recording, not measured on this machine"
+
 
 def caption(run: dict[str, Any]) -> str:
     """`run` is the content of run.json, to which `read_run` may have added `throttling`."""
-    origin = "Bundled recording, not measured on this machine: run" if run["recording"] else "Run"
+    origin = f"{RECORDED}: run" if run["recording"] else "Run"
     return f"{origin} {run['name']} on {run['gpu']['name']}{', heavily throttled' if run.get('throttling') else ''}"

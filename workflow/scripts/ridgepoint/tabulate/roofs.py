@@ -18,6 +18,10 @@ def compulsory_bytes(problems: pd.DataFrame) -> pd.Series:
     return FLOAT_BYTES * (m * k + k * n + m * n)
 
 
+def intensity(problems: pd.DataFrame) -> pd.Series:
+    return flops(problems) / compulsory_bytes(problems)
+
+
 def floors(problems: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
     """For rows with m, n, k, unit and products. A unit whose ceiling was not measured leaves the floor unknown."""
     peak_gflops = problems["unit"].map(lambda unit: ceilings.get(f"{unit}_gflops")).astype(float)
@@ -25,7 +29,7 @@ def floors(problems: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
     dram_ms = compulsory_bytes(problems) / ceilings["dram_gbps"] / 1e6
     return pd.DataFrame(
         {
-            "intensity": flops(problems) / compulsory_bytes(problems),
+            "intensity": intensity(problems),
             "wall": np.select([compute_ms >= dram_ms, compute_ms < dram_ms], ["compute", "dram"], ""),
             "floor_ms": np.maximum(compute_ms, dram_ms),
             "compute_ms": compute_ms,
