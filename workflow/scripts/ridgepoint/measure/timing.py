@@ -1,9 +1,11 @@
 """The timing stages: every kernel on every shape, round after round."""
 
 import functools
+import itertools
 import logging
 import statistics
 from collections import defaultdict
+from typing import Any
 
 from ridgepoint.build.catalog import BASELINE, unknown_kernel
 from ridgepoint.measure import cases, clocks
@@ -79,27 +81,34 @@ def _time(session: Session, file: str, heats: Heats, clock_stage: str | None = N
     rounds, count, budget_ms = (session.settings[key] for key in ("rounds", "samples", "sample_budget_ms"))
     rejected = faults(session.run)
     with session.referee() as referee, clocks.ClockLog(session.card, clock_stage or "") as clock_log:
-        for round_ in range(1, rounds + 1):
-            for shape, (case, contenders) in heats.items():
-                log.info("%s: round %d/%d, shape %s", file, round_, rounds, shape)
-                # A different kernel goes first in each round, so that none always inherits the same heat.
-                first = (round_ - 1) * len(contenders) // rounds
-                row = {"shape": shape, **case.sides, "kernel": None, "round": round_}
-                to_time = []
-                for contender in contenders[first:] + contenders[:first]:
-                    key = row | {"kernel": contender.name}
-                    if journal.has(key):
-                        continue
-                    if reason := rejected.get(contender.name) or _earlier_fault(journal, contender):
-                        journal.add(key | {"status": "unverified", "note": reason})
-                    else:
-                        to_time.append(contender)
-                one_turn = functools.partial(_measure, referee, clock_log, case)
-                for contender, outcome in take_turns(one_turn, to_time, count, budget_ms):
-                    journal.add(row | {"kernel": contender.name} | outcome)
-                    if clock_journal:
-                        clock_journal.append(clock_log.take_lines())
+        for round_, (shape, (case, contenders)) in itertools.product(range(1, rounds + 1), heats.items()):
+            log.info("%s: round %d/%d, shape %s", file, round_, rounds, shape)
+            # A different kernel goes first in each round, so that none always inherits the same heat.
+            first = (round_ - 1) * len(contenders) // rounds
+            row = {"shape": shape, **case.sides, "kernel": None, "round": round_}
+            to_time = _admit(journal, row, contenders[first:] + contenders[:first], rejected)
+            one_turn = functools.partial(_measure, referee, clock_log, case)
+            for contender, outcome in take_turns(one_turn, to_time, count, budget_ms):
+                journal.add(row | {"kernel": contender.name} | outcome)
+                if clock_journal:
+                    clock_journal.append(clock_log.take_lines())
     return journal
+
+
+def _admit(
+    journal: RecordJournal, row: dict[str, Any], contenders: list[Contender], rejected: dict[str, str]
+) -> list[Contender]:
+    """The kernels that this row still lacks. One with a fault is not timed, and its record says why."""
+    admitted = []
+    for contender in contenders:
+        key = row | {"kernel": contender.name}
+        if journal.has(key):
+            continue
+        if reason := rejected.get(contender.name) or _earlier_fault(journal, contender):
+            journal.add(key | {"status": "unverified", "note": reason})
+        else:
+            admitted.append(contender)
+    return admitted
 
 
 def _earlier_fault(journal: RecordJournal, contender: Contender) -> str | None:
