@@ -12,7 +12,9 @@ from ridgepoint.measure.device.probes import Probes
 HOLD_TIMEOUT_S = 0.5
 # L2 is not strictly least-recently-used, so one L2's worth would leave some of it.
 FLUSH_L2_MULTIPLE = 4
-LONGEST_REST_MS = 50
+# With a rest only as long as the launch, an H200 still meets its cap at 8192³, which costs 1%.
+REST_MULTIPLE = 2
+LONGEST_REST_MS = 100
 
 Step = Callable[[], object]
 
@@ -72,5 +74,5 @@ class Stopwatch:
         cupy.cuda.Device().synchronize()
         elapsed = cupy.cuda.get_elapsed_time(self._start, self._stop)
         # Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too.
-        time.sleep(min(elapsed, LONGEST_REST_MS) / 1000)
+        time.sleep(min(REST_MULTIPLE * elapsed, LONGEST_REST_MS) / 1000)
         return elapsed
