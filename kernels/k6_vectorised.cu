@@ -16,7 +16,9 @@ __device__ void store_four(const SgemmArgs& args, float* to, const float (&sums)
                                     args.alpha * sums[2] + args.beta * old.z, args.alpha * sums[3] + args.beta * old.w};
 }
 
-__global__ void __launch_bounds__(LANES * WARPS) vectorised(const SgemmArgs args) {
+// Left to itself, ptxas fits seven blocks on a Hopper SM. At 2048³ that leaves a thin last wave, whose placement moves
+// the time by 9% from one launch to the next.
+__global__ void __launch_bounds__(LANES * WARPS, 4) vectorised(const SgemmArgs args) {
   // The padding puts the two halves of a sector on different banks when they are stored transposed.
   __shared__ __align__(16) float a_tile[BK][BM + 4];
   __shared__ float4 b_tile[BK][LANES];
