@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "k7/short_k_limits.cuh"
 #include "k9/heuristics.cuh"
 #include "sgemm.cuh"
 
@@ -12,14 +13,17 @@ extern "C" SgemmStatus sgemm_k9(const SgemmArgs*, SgemmPlan*);
 namespace {
 
 constexpr int64_t K8_ROWS = 48;  // up to here, k8 is at least as fast as k7
-constexpr int64_t THIN = 16;     // with a side this short, k7 and k8 stream the other two and use no tiles
+constexpr int64_t THIN = 16;     // with M or N this short, k7 and k8 stream the larger operand
 
 // What k7 or k8 takes on Hopper. The constants are fitted to timings on an H200, as k9's are.
 double ffma_microseconds(const SgemmArgs& args, int sms) {
   const auto padded = [](int64_t side, int step) { return double(ceil_div(side, step) * step); };
   const double m = args.m, n = args.n, k = args.k, megabytes = 4e-6 * (m * k + k * n + m * n);
   const double fmas_per_microsecond = 128.0 * 1755 * sms;
-  if (std::min({args.m, args.n, args.k}) <= THIN) {
+  if (takes_short_k(args)) {
+    return 4.7 + 0.04 * k + std::hypot(0.24 * megabytes, m * padded(args.n, 128) * k / (0.6 * fmas_per_microsecond));
+  }
+  if (std::min(args.m, args.n) <= THIN) {
     const double fmas = padded(args.m, 4) * padded(args.n, args.n <= 4 ? 4 : THIN) * padded(args.k, 4);
     return 6.2 + std::hypot(0.22 * megabytes, fmas / (0.43 * fmas_per_microsecond));
   }

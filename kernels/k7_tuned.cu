@@ -1,5 +1,5 @@
 // k7: plain FP32 FMAs, tuned. Most problems take the tiled pipeline (k7/pipeline.cuh), where some warps copy and the
-// others multiply. Two kinds of problem are bound by memory and have kernels of their own: very short K, and very few
+// others multiply. Two kinds of problem are bound by memory and have kernels of their own: short K, and very few
 // columns. docs/kernels-ffma.md has the reasons.
 #include "k7/choose_tile.cuh"
 #include "k7/narrow_n.cuh"
@@ -10,10 +10,7 @@ SGEMM_LAUNCHER(args, plan) {
   plan.loads_per_fma = Tile128x256::LOADS_PER_FMA;
   const Card card(args);
 
-  // BK, TM, period, blocks on an SM.
-  if (args.k <= 4) return run_short_k<Short<4, 8, 8, 10>>(args, plan);
-  if (args.k <= 8) return run_short_k<Short<8, 16, 32, 6>>(args, plan);
-  if (args.k <= 16) return run_short_k<Short<16, 32, 16, 5>>(args, plan);
+  if (takes_short_k(args)) return run_short_k(args, plan, card);
   // TN, sets of rows in a warp, threads, blocks on an SM.
   if (args.n <= 4) return run_narrow_n<Narrow<4, 1, 128, 6>>(args, plan, card);
   if (args.n <= 16) return run_narrow_n<Narrow<16, 2, 256, 2>>(args, plan, card);

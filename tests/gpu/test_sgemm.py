@@ -40,13 +40,29 @@ def test_results_are_right_and_repeat_bit_for_bit(cupy, uniform, kernel, m, n, k
     assert cupy.array_equal(first, second)
 
 
+@pytest.mark.parametrize("beta", [0, -2])
+@pytest.mark.parametrize("start", [0, 1, 6])
+@pytest.mark.parametrize("ldc", [2056, 2057, 2058, 2060])
+@pytest.mark.parametrize(("m", "k"), [(5, 1), (131, 2), (1301, 16), (5300, 37), (21001, 60)])
+def test_short_k_at_every_alignment_of_c_touches_nothing_else(cupy, uniform, m, k, ldc, start, beta):
+    a, b = uniform(m, k), uniform(k, 2047)
+    frame = cupy.full((m + 1, ldc), cupy.nan, cupy.float32)
+    out, before = frame[:m, start : start + 2047], a[:, :1] + b[:1]
+    if beta:
+        out[...] = before
+    ridgepoint.sgemm(a, b, out, alpha=0.5, beta=beta, kernel="k7")
+    assert_product(cupy, out, a, b, 0.5, beta, before if beta else None)
+    assert int(cupy.isfinite(frame).sum()) == out.size
+
+
+@pytest.mark.parametrize("k", [1100, 36])
 @pytest.mark.parametrize("kernel", ["k2", "k6", "k7", "k7-portable", "auto"])
-def test_offsets_past_32_bits(cupy, uniform, kernel):
+def test_offsets_past_32_bits(cupy, uniform, kernel, k):
     if cupy.cuda.Device().mem_info[0] < 20 << 30:
         pytest.skip("needs 20 GiB free")
     wide = cupy.empty((1100, 1 << 22), cupy.float32)
-    a, b, out = wide[:, :1100], wide[:, 2048:3148], wide[:, 4096:5196]
-    a[...], b[...] = uniform(1100, 1100), uniform(1100, 1100)
+    a, b, out = wide[:, :k], wide[:k, 2048:3148], wide[:, 4096:5196]
+    a[...], b[...] = uniform(1100, k), uniform(k, 1100)
     assert_product(cupy, ridgepoint.sgemm(a, b, out, kernel=kernel), a, b)
 
 

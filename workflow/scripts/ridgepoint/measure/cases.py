@@ -52,6 +52,7 @@ SMALL_CASES = (
     Case(9, 133, 261, alpha=-1.5, beta=0.75, pad=3),
     Case(260, 132, 68, alpha=-1.5, beta=0.75, pad=4),
     Case(260, 132, 68, alpha=0.5, beta=1.0, pad=1),
+    Case(1301, 2051, 19, alpha=-1.5, beta=0.75, pad=2),
     Case(65, 67, 69, alpha=0.0, beta=-2.0),
 )
 HARD_INPUT_SIZE = 1024

@@ -11,7 +11,14 @@ from ridgepoint.measure.watched import run_watched
 CHECKS = ("racecheck", "memcheck")
 ABSENT = "compute-sanitizer was not found; it comes with the CUDA toolkit, and in conda-forge's cuda-sanitizer-api"
 ALWAYS = [Case(67, 132, 100), Case(5, 131, 67, beta=1.0)]
-FOR_NEW_PATHS = [Case(1, 516, 1028), Case(32, 516, 516), Case(517, 3, 261), Case(300, 388, 260), Case(2052, 2052, 132)]
+FOR_NEW_PATHS = [
+    Case(1, 516, 1028),
+    Case(32, 516, 516),
+    Case(517, 3, 261),
+    Case(300, 388, 260),
+    Case(2052, 2052, 132),
+    Case(1301, 2051, 19),
+]
 TIMEOUT_S = 300
 
 Verdict = dict[str, str]
