@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "card.cuh"
 #include "k7/short_k_limits.cuh"
 #include "k9/heuristics.cuh"
 #include "sgemm.cuh"
@@ -32,11 +33,10 @@ double ffma_microseconds(const SgemmArgs& args, int sms) {
   return 7.8 + 0.17 * megabytes + fmas / (0.84 * fmas_per_microsecond) + joins;
 }
 
-// Whether k9 would win if it can run here. It says itself if it cannot.
+// k9 may still decline, if it was not built for sm_90a.
 bool tensor_cores_pay(const SgemmArgs& args) {
-  int device = 0, sms = 0;
-  if (cudaGetDevice(&device) || cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device)) return false;
-  return k9::fits(args) && k9::choose(args, sms).microseconds < ffma_microseconds(args, sms);
+  const Card card(args);
+  return card.hopper && k9::fits(args) && k9::choose(args, card.sms).microseconds < ffma_microseconds(args, card.sms);
 }
 
 // Passes on the kernel's answer, with its name in front of the path.

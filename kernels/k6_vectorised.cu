@@ -1,5 +1,6 @@
 // k6: k5 with 128-bit accesses. A thread's four columns are adjacent, and A's tile is stored transposed, so that its
 // eight rows are adjacent too: three shared loads feed 32 FMAs.
+#include "card.cuh"
 #include "tile_grid.cuh"
 
 constexpr int BM = 32, BN = 128, BK = 32, TM = 8, TN = 4;
@@ -62,14 +63,11 @@ __global__ void __launch_bounds__(LANES * WARPS, 4) vectorised(const SgemmArgs a
   }
 }
 
-static bool rows_aligned(const float* matrix, int64_t stride) {
-  return reinterpret_cast<uintptr_t>(matrix) % sizeof(float4) == 0 && stride % 4 == 0;
-}
-
 SGEMM_LAUNCHER(args, plan) {
   plan.loads_per_fma = float{TM + TN} / (TM * TN);
   if (args.n % 4 || args.k % 4) return plan.decline("float4 accesses need N and K divisible by 4");
-  if (!rows_aligned(args.a, args.lda) || !rows_aligned(args.b, args.ldb) || !rows_aligned(args.c, args.ldc)) {
+  if (!rows_are_aligned(args.a, args.k, args.lda) || !rows_are_aligned(args.b, args.n, args.ldb) ||
+      !rows_are_aligned(args.c, args.n, args.ldc)) {
     return plan.decline("float4 accesses need rows that start on 16-byte boundaries");
   }
   if (args.plan_only) return SgemmStatus::ok;

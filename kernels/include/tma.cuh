@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "async_copy.cuh"
+
 namespace tma {
 
 // Whether TMA can address a row-major matrix: its start and its rows must be 16-byte aligned.
@@ -45,9 +47,7 @@ inline cudaError_t describe(CUtensorMap& map, const T* data, int64_t rows, int64
   return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
-__device__ inline uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
+using async_copy::shared_address;
 
 // An mbarrier in shared memory. A phase ends once all arrivals and all expected bytes are in; phases alternate in
 // parity, starting with 0.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "b_layout.cuh"
+#include "dependent_launch.cuh"
 #include "ptx.cuh"
 #include "schedule.cuh"
 
@@ -48,7 +49,7 @@ struct Shared {
 template <class T>
 __device__ inline void load_a(Shared<T>& shared, const CUtensorMap& map, const Schedule& schedule) {
   Cursor<Shared<T>::A_SLOTS> at;
-  ptx::await_previous_kernel();
+  dependent::wait();
   for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
     const Job job = schedule.job<T>(index);
 #pragma unroll 1

@@ -1,6 +1,7 @@
 // The product kernel. One warpgroup loads; the others split B, multiply, and keep the running sums in FP32.
 #pragma once
 
+#include "dependent_launch.cuh"
 #include "epilogue.cuh"
 #include "loads.cuh"
 #include "slices.cuh"
@@ -58,7 +59,7 @@ struct Consumer {
 template <class T>
 __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const Schedule& schedule) {
   Consumer<T> rings{shared};
-  ptx::await_previous_kernel();
+  dependent::wait();
   for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
     const Job job = schedule.job<T>(index);
     if (threadIdx.x < T::BM / 4) ptx::prefetch(p.row_ranges + job.row + 4 * threadIdx.x);

@@ -53,10 +53,6 @@ __device__ inline void load_for_pair(void* to, const CUtensorMap& map, int row, 
       : "memory");
 }
 
-// Programmatic dependent launch: the next kernel may start early, and waits before it reads this one's results.
-__device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
-__device__ inline void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
-
 // if (!(value >= floor) && enable != 0) marks |= mark. Written in C++, a run of these makes the compiler save up the
 // comparisons' results, and spill.
 __device__ inline void mark_unless_at_least(uint32_t& marks, uint32_t mark, float value, float floor, float enable) {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "dependent_launch.cuh"
 #include "halves.cuh"
 #include "problem.cuh"
-#include "ptx.cuh"
 
 namespace k9 {
 
@@ -47,7 +47,7 @@ template <bool TRANSPOSED>
 static __global__ void __launch_bounds__(1024) split_a(const Problem p, int padded_m, int counters) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   __shared__ float peaks[32], losses[32];
-  ptx::let_next_kernel_start();
+  dependent::allow();
   if (blockIdx.x == 0) {
     const int thread = threadIdx.y * blockDim.x + threadIdx.x, threads = blockDim.x * blockDim.y;
     for (int i = thread; i < counters; i += threads) p.slices_done[i] = 0;
