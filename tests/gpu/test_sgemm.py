@@ -12,11 +12,6 @@ pytestmark = pytest.mark.gpu
 
 
 @pytest.fixture
-def cupy():
-    return pytest.importorskip("cupy")
-
-
-@pytest.fixture
 def torch():
     return pytest.importorskip("torch")
 

@@ -2,11 +2,9 @@ import json
 
 import pytest
 from matplotlib.image import imread
-from typer.testing import CliRunner
 
 from made_up_profile import ANY_FP16, DRAM, FFMA, HGMMA, details_page, raw_page, roofline_launch
 from ridgepoint.assets import ROOT
-from ridgepoint.cli import app
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ncu.launches import launch_rows, read_work
 from ridgepoint.ncu.metrics import DURATION, TENSOR_PIPE
@@ -82,22 +80,23 @@ def test_missing_terms_are_named(place):
     assert "sm__ops_path_tensor_" in place(uncounted | {TENSOR_PIPE: 80})[1]
 
 
-def test_the_command_draws_any_names_and_flags_a_launch_above_its_roof(tmp_path):
+def test_the_command_draws_any_names_and_flags_a_launch_above_its_roof(ridgepoint, tmp_path):
     launches = [(r"$\bad{$ [red]", roofline_launch(fp32=70_000)), ("copy", roofline_launch())]
     launches += [("in_cache", roofline_launch(fp64=100, dram=0)), ("k" * 500, roofline_launch(tensor=5e5))]
     (tmp_path / "p.csv").write_text(raw_page(launches))
-    result = CliRunner().invoke(app, ["roofline", str(tmp_path / "p.csv"), "--json", "-o", str(tmp_path / "r.png")])
-    assert result.exit_code == 0
-    assert [row["dram_intensity"] for row in json.loads(result.stdout)] == [700, 0, None, 5000]
-    assert "launch 0 is at 109.4% of its roof" in result.stderr
+    status, out, err = ridgepoint("roofline", tmp_path / "p.csv", "--json", "-o", tmp_path / "r.png")
+    assert status == 0
+    assert [row["dram_intensity"] for row in json.loads(out)] == [700, 0, None, 5000]
+    assert "launch 0 is at 109.4% of its roof" in err
     assert imread(tmp_path / "r.png").shape[1] == 1500
 
 
-def test_a_file_with_nothing_to_place_fails_with_the_command_to_run(tmp_path):
+def test_a_file_with_nothing_to_place_fails_with_the_command_to_run(ridgepoint, tmp_path):
     (tmp_path / "p.csv").write_text(raw_page([("k", {DURATION: 1e6})]))
-    result = CliRunner().invoke(app, ["roofline", str(tmp_path / "p.csv"), "--json", "-o", str(tmp_path / "r.png")])
-    assert all(part in str(result.exception) for part in (FFMA, DRAM, "ncu --set roofline"))
-    assert pick(json.loads(result.stdout)[0], "time_us", "gflops") == (1000, None)
+    status, out, err = ridgepoint("roofline", tmp_path / "p.csv", "--json", "-o", tmp_path / "r.png")
+    assert status == 1
+    assert all(part in err for part in (FFMA, DRAM, "ncu --set roofline"))
+    assert pick(json.loads(out)[0], "time_us", "gflops") == (1000, None)
     assert not (tmp_path / "r.png").exists()
 
 
@@ -118,7 +117,7 @@ def test_a_damaged_report_is_refused(tmp_path):
         ("ncu_raw_old_prof.txt", [2.72, None, None] * 3),
     ],
 )
-def test_real_profiles(name, expected):
-    rows = json.loads(CliRunner().invoke(app, ["roofline", str(SAMPLES / name), "--json"]).stdout)
+def test_real_profiles(ridgepoint, name, expected):
+    rows = json.loads(ridgepoint("roofline", SAMPLES / name, "--json")[1])
     found = [value for row in rows for value in pick(row, "time_us", "gflops", "dram_intensity")]
     assert found == [value and pytest.approx(value, rel=1e-4) for value in expected]

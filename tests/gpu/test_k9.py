@@ -13,11 +13,6 @@ pytestmark = pytest.mark.gpu
 SHAPES = [(1, 1, 1), (20, 2100, 1030), (2100, 24, 1029), (300, 260, 1024), (130, 257, 3), (2050, 2200, 200)]
 
 
-@pytest.fixture(scope="module")
-def cupy():
-    return pytest.importorskip("cupy")
-
-
 @pytest.fixture(params=["k9", "auto"])
 def kernel(request, cupy):
     if request.param == "k9" and cupy.cuda.Device().compute_capability != "90":
