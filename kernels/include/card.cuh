@@ -6,18 +6,37 @@
 namespace {
 
 struct Card {
+  int device = -1;  // negative without a GPU
   int sms = 1;
   bool hopper = false;  // and the caller allows Hopper's own instructions
 
   // Without a GPU the queries fail and the defaults stand, which is enough to fill in a plan.
   explicit Card(const SgemmArgs& args) {
-    int device = 0, major = 0;
-    if (cudaGetDevice(&device) != cudaSuccess) return;
-    cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device);
-    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
-    hopper = major == 9 && !args.portable;
+    thread_local int known_device = -1, known_sms = 1, known_major = 0;
+    if (cudaGetDevice(&device) != cudaSuccess) {
+      device = -1;
+      cudaGetLastError();  // a failed query must not be blamed on the next launch
+      return;
+    }
+    if (device != known_device) {
+      cudaDeviceGetAttribute(&known_sms, cudaDevAttrMultiProcessorCount, device);
+      cudaDeviceGetAttribute(&known_major, cudaDevAttrComputeCapabilityMajor, device);
+      known_device = device;
+    }
+    sms = known_sms;
+    hopper = known_major == 9 && !args.portable;
   }
 };
+
+// Raises a kernel's limit on dynamic shared memory, unless this thread has just done so on the same device.
+template <auto KERNEL>
+inline cudaError_t allow_shared(const Card& card, int bytes) {
+  thread_local int allowed_on = -1;
+  if (allowed_on == card.device && card.device >= 0) return cudaSuccess;
+  const cudaError_t error = cudaFuncSetAttribute(KERNEL, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  if (error == cudaSuccess) allowed_on = card.device;
+  return error;
+}
 
 // Whether every row of a matrix starts and ends on a 16-byte boundary.
 inline bool rows_are_aligned(const float* first, int64_t columns, int64_t ld) {

@@ -20,14 +20,33 @@ __device__ inline void wait() {
 #endif
 }
 
+struct Shape {
+  dim3 grid, block;
+  size_t shared_bytes = 0;
+  unsigned cluster = 1;  // blocks along x; more than 1 needs Hopper
+};
+
+template <class... Parameters, class... Values>
+cudaError_t launch(void (*kernel)(Parameters...), const Shape& shape, cudaStream_t stream, bool early,
+                   const Values&... values) {
+  cudaLaunchAttribute attributes[2] = {};
+  unsigned count = 0;
+  if (early) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.cluster > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {shape.cluster, 1, 1};
+  }
+  const cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, stream, attributes, count};
+  return cudaLaunchKernelEx(&config, kernel, values...);
+}
+
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t stream, bool early,
             Parameters... parameters) {
-  cudaLaunchAttribute attribute{};
-  attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  attribute.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{grid, block, 0, stream, &attribute, early ? 1u : 0u};
-  cudaLaunchKernelEx(&config, kernel, parameters...);
+  launch(kernel, Shape{grid, block}, stream, early, parameters...);
 }
 
 }  // namespace dependent

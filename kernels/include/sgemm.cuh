@@ -1,13 +1,24 @@
-// The launcher interface: row-major FP32 C = alpha·A·B + beta·C. docs/own-kernels.md walks through it.
+// The launcher interface: row-major FP32 C = alpha·A·B + beta·C + bias. docs/own-kernels.md walks through it.
 #pragma once
 
 #include <cuda_runtime.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 
 // Later versions only append fields.
-constexpr int32_t SGEMM_INTERFACE_VERSION = 1;
+constexpr int32_t SGEMM_INTERFACE_VERSION = 2;
+
+// What a problem may ask for beyond one product of row-major matrices. A launcher names those that it understands.
+enum SgemmFeatures : uint32_t {
+  SGEMM_PLAIN = 0,
+  SGEMM_TRANSPOSES = 1,
+  SGEMM_BATCHES = 2,
+  SGEMM_BIAS = 4,
+  SGEMM_ALL_FEATURES = SGEMM_TRANSPOSES | SGEMM_BATCHES | SGEMM_BIAS,
+};
 
 struct SgemmArgs {
   int32_t version;
@@ -22,6 +33,16 @@ struct SgemmArgs {
   cudaStream_t stream;  // all work goes here
   void* workspace;      // 256-byte aligned, owned by the caller, holding garbage
   size_t workspace_bytes;
+
+  // Since version 2.
+  bool trans_a, trans_b;                 // A is stored as K×M, or B as N×K; lda and ldb step between the stored rows
+  int64_t batch;                         // products, at least 1
+  int64_t stride_a, stride_b, stride_c;  // elements from one product's matrix to the next; 0 shares one A or B
+  const float* bias;                     // null, or N values that are added to every row of every C
+
+  uint32_t features() const {
+    return (trans_a || trans_b ? SGEMM_TRANSPOSES : 0) | (batch > 1 ? SGEMM_BATCHES : 0) | (bias ? SGEMM_BIAS : 0);
+  }
 };
 
 enum class SgemmStatus : int32_t { ok, declined, failed };
@@ -38,6 +59,10 @@ struct SgemmPlan {
   float loads_per_fma;     // operand loads for each FMA of the inner loop, as the tiling implies; 0 if unstated
   char path[64];           // which of its code paths takes this problem
   char reason[192];
+
+  // Since version 2.
+  uint32_t features;   // the SgemmFeatures that the launcher understands
+  float microseconds;  // its own estimate of the GPU's time; 0 if unstated
 
   template <class... Values>
   void name_path(const char* format, Values... values) {
@@ -58,20 +83,49 @@ struct SgemmPlan {
     return SgemmStatus::failed;
   }
 
+  // Whether the caller's workspace is too small for this plan, which is then a failure.
+  bool lacks_workspace(const SgemmArgs& args) {
+    if (args.workspace_bytes >= workspace_bytes) return false;
+    fail("the workspace is smaller than the plan asks for");
+    return true;
+  }
+
   // The launcher's last word: by default, whether its launches were accepted.
   SgemmStatus launched(cudaError_t error = cudaGetLastError()) {
     return error == cudaSuccess ? SgemmStatus::ok : fail(cudaGetErrorString(error));
   }
 };
 
+// Stands between a caller of any version and a launcher, which sees only problems that it understands.
+inline SgemmStatus sgemm_dispatch(SgemmStatus (*launcher)(const SgemmArgs&, SgemmPlan&), uint32_t features,
+                                  const SgemmArgs* given, SgemmPlan* answer) {
+  if (given->version < 1) return answer->fail("the caller's interface is older");
+  const bool shorter = given->version == 1;
+  SgemmArgs args{};
+  SgemmPlan plan{};
+  memcpy(&args, given, shorter ? offsetof(SgemmArgs, trans_a) : sizeof args);
+  args.version = SGEMM_INTERFACE_VERSION;
+  if (args.batch < 1) args.batch = 1;
+
+  const uint32_t lacking = args.features() & ~features;
+  const SgemmStatus status = lacking & SGEMM_TRANSPOSES ? plan.decline("does not read transposed operands")
+                             : lacking & SGEMM_BATCHES  ? plan.decline("does not take batches")
+                             : lacking & SGEMM_BIAS     ? plan.decline("does not add a bias")
+                                                        : launcher(args, plan);
+  plan.features = features;
+  memcpy(answer, &plan, shorter ? offsetof(SgemmPlan, features) : sizeof plan);
+  return status;
+}
+
 // Opens the file's one launcher. The build chooses the exported name, so that one file can be linked many times.
-#define SGEMM_LAUNCHER(args, plan)                                                                        \
-  static SgemmStatus sgemm_launcher(const SgemmArgs&, SgemmPlan&);                                        \
-  extern "C" SgemmStatus SGEMM_SYMBOL(const SgemmArgs* given, SgemmPlan* answer) {                        \
-    if (given->version < SGEMM_INTERFACE_VERSION) return answer->fail("the caller's interface is older"); \
-    return sgemm_launcher(*given, *answer);                                                               \
-  }                                                                                                       \
+#define SGEMM_LAUNCHER_WITH(features, args, plan)                                  \
+  static SgemmStatus sgemm_launcher(const SgemmArgs&, SgemmPlan&);                 \
+  extern "C" SgemmStatus SGEMM_SYMBOL(const SgemmArgs* given, SgemmPlan* answer) { \
+    return sgemm_dispatch(sgemm_launcher, features, given, answer);                \
+  }                                                                                \
   static SgemmStatus sgemm_launcher(const SgemmArgs& args, SgemmPlan& plan)
+
+#define SGEMM_LAUNCHER(args, plan) SGEMM_LAUNCHER_WITH(SGEMM_PLAIN, args, plan)
 
 template <class T, class U>
 __host__ __device__ constexpr T ceil_div(T value, U step) {
