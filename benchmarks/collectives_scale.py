@@ -7,9 +7,9 @@ from pathlib import Path
 
 from usage import usage_of
 
-from ridgepoint import config
 from ridgepoint.collectives.plan import PROBE, baseline
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.core import config
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "collectives"))
 import made_up

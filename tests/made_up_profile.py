@@ -3,7 +3,7 @@
 import csv
 import io
 
-from ridgepoint.files import write_json
+from ridgepoint.core.files import write_json
 from ridgepoint.ncu import metrics
 
 HERTZ = 2e9

@@ -3,9 +3,9 @@
 import random
 import statistics
 
-from ridgepoint.files import write_json, write_text
-from ridgepoint.runs.records import format_record
-from ridgepoint.runs.store import CLOCKS_HEADER
+from ridgepoint.core.files import write_json, write_text
+from ridgepoint.store.records import format_record
+from ridgepoint.store.run import CLOCKS_HEADER
 
 CEILINGS = {
     "ffma_gflops": 60_000.0,

@@ -1,8 +1,8 @@
 import pytest
 
-from ridgepoint import config
+from ridgepoint.core import config
 from ridgepoint.errors import RidgepointError
-from ridgepoint.runs.settings import run_settings
+from ridgepoint.plan.settings import run_settings
 
 
 @pytest.fixture(autouse=True)

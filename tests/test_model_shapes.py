@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.model_shapes import model_shapes
+from ridgepoint.models.shapes import model_shapes
 
 QWEN = {
     "hidden_size": 3584,

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.runs.records import format_record, parse_records
+from ridgepoint.store.records import format_record, parse_records
 
 
 @given(st.dictionaries(st.from_regex(r"[a-z]{1,8}", fullmatch=True), st.text().filter(str.split), min_size=1))

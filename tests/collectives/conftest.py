@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from ridgepoint import config
-from ridgepoint.assets import PACKAGE, ROOT
 from ridgepoint.collectives.build import build_plugin
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.core import config
+from ridgepoint.core.assets import PACKAGE, ROOT
 
 
 @pytest.fixture(autouse=True)

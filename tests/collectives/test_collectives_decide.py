@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ridgepoint.assets import ROOT
 from ridgepoint.collectives.decide import decide
 from ridgepoint.collectives.plan import Group
 from ridgepoint.collectives.table import COLUMNS, read_table
+from ridgepoint.core.assets import ROOT
+from ridgepoint.core.tables import write_csv
 from ridgepoint.errors import RidgepointError
-from ridgepoint.tables import write_csv
 
 simulate = runpy.run_path(str(ROOT / "benchmarks" / "collectives_decide.py"))["simulate"]
 

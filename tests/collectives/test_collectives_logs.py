@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collectives import made_up
-from ridgepoint.assets import ROOT
 from ridgepoint.collectives.collect import collect
 from ridgepoint.collectives.identify import busbw_agrees, collective_of
 from ridgepoint.collectives.logfiles import judge
 from ridgepoint.collectives.logs import parse_log
+from ridgepoint.core.assets import ROOT
 
 REAL = ROOT.parent / "shared" / "data" / "nccl"
 TIMES = {1024: 21.5, 2048: 22.25, 4096: 30.0}

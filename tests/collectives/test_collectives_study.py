@@ -14,8 +14,8 @@ from ridgepoint.collectives.build import rebuild
 from ridgepoint.collectives.confirm import confirm
 from ridgepoint.collectives.rules import read_qz
 from ridgepoint.collectives.study import measure
+from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import read_json
 from standins import wait_for_end_of
 
 HELPS = "all_reduce nodes=1 min_bytes=1K max_bytes=2K algo=tree proto=ll\n"

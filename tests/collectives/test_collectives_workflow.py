@@ -7,7 +7,7 @@ import pytest
 from collectives import made_up
 from ridgepoint.collectives import paths
 from ridgepoint.collectives.study import NOT_A_FABRIC
-from ridgepoint.runs.caption import RECORDED
+from ridgepoint.store.caption import RECORDED
 
 
 def test_the_whole_loop_and_then_an_edit(snakemake, local_site, launches):

@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from made_up_run import write_run
-from ridgepoint.pack import manifest
+from ridgepoint.store import manifest
 
 
 @pytest.fixture

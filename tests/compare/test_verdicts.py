@@ -7,7 +7,7 @@ from ridgepoint.compare.differences import differences, only_in
 from ridgepoint.compare.gate import regressions
 from ridgepoint.compare.side import read_side
 from ridgepoint.compare.verdicts import judge
-from ridgepoint.files import read_json, write_json
+from ridgepoint.core.files import read_json, write_json
 from ridgepoint.tabulate.measurements import read_records
 
 KERNELS = ["k0", "k5", "k7", "k9"]

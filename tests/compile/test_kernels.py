@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
-from ridgepoint.assets import KERNELS
 from ridgepoint.build.binary import build
 from ridgepoint.build.catalog import LADDER, Kernel, own_kernels, select
 from ridgepoint.build.resources import local_memory_use
-from ridgepoint.build.tools import find_tool
+from ridgepoint.core.assets import KERNELS
+from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import write_json
+from ridgepoint.gpu.tools import find_tool
 from ridgepoint.sass.table import counts_by_kernel
 
 pytestmark = pytest.mark.skipif(not find_tool("nvcc"), reason="needs nvcc")

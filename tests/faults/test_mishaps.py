@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from ridgepoint.runs.records import parse_records
+from ridgepoint.store.records import parse_records
 from standins import SMALL_STUDY, WorkFolder
 
 TIMING = "results/timing.txt"

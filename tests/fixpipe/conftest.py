@@ -1,6 +1,6 @@
 import pytest
 
-from ridgepoint import config
+from ridgepoint.core import config
 from ridgepoint.fixpipe.source import open_source
 from ridgepoint.fixpipe.study import analyse
 

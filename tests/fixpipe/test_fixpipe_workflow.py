@@ -6,8 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
-from ridgepoint import config
-from ridgepoint.assets import ROOT
+from ridgepoint.core import config
+from ridgepoint.core.assets import ROOT
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.folder import fill_folder
 from ridgepoint.fixpipe.plan import FOLDER, SUMMARY, make_plan

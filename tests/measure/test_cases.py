@@ -1,6 +1,6 @@
-from ridgepoint import config
+from ridgepoint.core import config
 from ridgepoint.measure.cases import Case, random_shapes, verified_cases
-from ridgepoint.runs.settings import run_settings
+from ridgepoint.plan.settings import run_settings
 
 
 def test_verification_covers_the_boundary_and_every_timed_shape():

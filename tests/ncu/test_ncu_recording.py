@@ -4,8 +4,8 @@ import pytest
 
 from ridgepoint.ncu.launches import read_work
 from ridgepoint.ncu.table import ncu_table
-from ridgepoint.pack.unpack import unpacked
-from ridgepoint.runs.decide import RECORDING
+from ridgepoint.plan.decide import RECORDING
+from ridgepoint.store.unpack import unpacked
 
 
 @pytest.fixture(scope="module")

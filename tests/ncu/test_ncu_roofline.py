@@ -4,7 +4,7 @@ import pytest
 from matplotlib.image import imread
 
 from made_up_profile import ANY_FP16, DRAM, FFMA, HGMMA, details_page, raw_page, roofline_launch
-from ridgepoint.assets import ROOT
+from ridgepoint.core.assets import ROOT
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ncu.launches import launch_rows, read_work
 from ridgepoint.ncu.metrics import DURATION, TENSOR_PIPE

@@ -6,9 +6,9 @@ import tarfile
 import pytest
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.pack import unpack
-from ridgepoint.pack.unpack import unpacked
-from ridgepoint.runs.decide import RECORDING
+from ridgepoint.plan.decide import RECORDING
+from ridgepoint.store import unpack
+from ridgepoint.store.unpack import unpacked
 from standins import WorkFolder, plain_environment
 
 

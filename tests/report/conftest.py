@@ -3,10 +3,10 @@ import pytest
 from PIL import Image
 
 from made_up_run import write_run
+from ridgepoint.core.tables import write_csv
 from ridgepoint.latency.copies import FIT_COLUMNS
 from ridgepoint.ncu import table as ncu
 from ridgepoint.report.render import write_reports
-from ridgepoint.tables import write_csv
 from ridgepoint.tabulate.folder import write_tables
 
 PROFILES = [

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ridgepoint.assets import KERNELS
-from ridgepoint.build.tools import find_tool, tool_environment
+from ridgepoint.core.assets import KERNELS
+from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import write_json
+from ridgepoint.gpu.tools import find_tool, tool_environment
 from ridgepoint.sass.file import count_file
 from ridgepoint.sass.table import counts_by_kernel, sass_text
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ridgepoint.assets import PACKAGE
+from ridgepoint.core.assets import PACKAGE
 from ridgepoint.errors import RidgepointError
 from ridgepoint.sass.counts import column, count
 from ridgepoint.sass.file import count_file

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up_run import CEILINGS, LADDER, OWN, SHAPES, UNBUILT, write_records, write_run
+from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import write_json
-from ridgepoint.runs.records import format_record, parse_records
+from ridgepoint.store.records import format_record, parse_records
 from ridgepoint.tabulate.folder import read_table, write_tables
 from ridgepoint.tabulate.measurements import measurements
 from ridgepoint.tabulate.random_shapes import write_random_shapes

@@ -8,10 +8,10 @@ from pathlib import Path
 # In a checkout, rules run the package beside them, installed or not.
 sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent / "scripts"))
 
-from ridgepoint import config as configuration
-from ridgepoint.assets import PACKAGE, ROOT
+from ridgepoint.core import config as configuration
+from ridgepoint.core.assets import PACKAGE, ROOT
 from ridgepoint.errors import RidgepointError
-from ridgepoint.lifeline import WORKFLOW_PID
+from ridgepoint.core.lifeline import WORKFLOW_PID
 
 
 def or_exit(function, *arguments):

@@ -3,7 +3,7 @@ rule copies_fit:
     input:
         "results/copies.csv",
         "results/run.json",
-        code("latency", "draw/style.py", "draw/labels.py", "runs/caption.py", "tables.py"),
+        code("latency", "draw/style.py", "draw/labels.py", "store/caption.py", "core/tables.py"),
     output:
         "results/copies_fit.csv",
         "results/copies.png",

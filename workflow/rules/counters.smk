@@ -19,7 +19,7 @@ rule sass_table:
 
 rule ncu_table:
     input:
-        code("ncu", "tables.py"),
+        code("ncu", "core/tables.py"),
         expand("results/prof_{kernel}.json", kernel=PROFILED),
     output:
         "results/ncu.csv",
@@ -36,7 +36,7 @@ rule ncu_table:
 
 rule roofline:
     input:
-        code("draw/style.py", "draw/labels.py", "runs/caption.py", "tabulate"),
+        code("draw/style.py", "draw/labels.py", "store/caption.py", "tabulate"),
         code(*expand("draw/roofline{part}.py", part=["", "_axes", "_points", "_roofs"])),
         "results/ncu.csv",
         "results/bench_median.csv",

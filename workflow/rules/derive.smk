@@ -1,11 +1,11 @@
 # The SGEMM study's tables, figures and report. No rule here needs a GPU.
 
-FIGURE_CODE = ["draw/bars.py", "draw/style.py", "tabulate", "runs/caption.py"]
+FIGURE_CODE = ["draw/bars.py", "draw/style.py", "tabulate", "store/caption.py"]
 
 
 rule tables:
     input:
-        code("tabulate", "tables.py", "runs/records.py"),
+        code("tabulate", "core/tables.py", "store/records.py"),
         expand("results/{name}.json", name=["run", "build", "ceilings"]),
         expand("results/{name}.txt", name=["verify", "timing", "shapes", "retime"]),
     output:
@@ -74,7 +74,7 @@ rule clocks_figure:
 
 rule report:
     input:
-        code("report", "tabulate", "runs/caption.py"),
+        code("report", "tabulate", "store/caption.py"),
         rules.tables.output,
         expand("results/{name}.json", name=["run", "build", "ceilings"]),
         expand("results/{name}.csv", name=["clocks", "ncu", "copies_fit"]),
@@ -93,7 +93,7 @@ rule report:
 
 rule random_shapes:
     input:
-        code("tabulate", "tables.py", "runs/records.py"),
+        code("tabulate", "core/tables.py", "store/records.py"),
         "results/run.json",
         "results/ceilings.json",
         "results/random_shapes.txt",

@@ -14,7 +14,7 @@ rule fixpipe:
     input:
         # Snakemake would take braces for wildcards. Such a file is still followed, through the index's name.
         [source.file for source in FIXPIPE.sources.values() if "{" not in str(source.file)],
-        code("fixpipe", "latency", "draw/style.py", "draw/labels.py", "tables.py"),
+        code("fixpipe", "latency", "draw/style.py", "draw/labels.py", "core/tables.py"),
     output:
         FIXPIPE_OUTPUTS,
     log:

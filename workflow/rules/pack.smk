@@ -1,12 +1,12 @@
-from ridgepoint.pack.summary import summary
-from ridgepoint.runs.targets import DERIVED
+from ridgepoint.plan.summary import summary
+from ridgepoint.plan.targets import DERIVED
 
 EVERYTHING = ["results/run.tgz", *(["results/logs/verdict.passed"] if REQUEST.settings else [])]
 
 
 rule pack:
     input:
-        code("pack"),
+        code("plan/archive.py", "plan/contents.py", "store/manifest.py"),
         "results/run.json",
         expand("results/{name}", name=[*store.measured_files(REQUEST.settings), *DERIVED] if REQUEST.settings else []),
         # The random sweep is never started for the archive's sake, but belongs in it.

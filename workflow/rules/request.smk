@@ -4,12 +4,12 @@ import inspect
 
 from filelock import FileLock, Timeout
 
-from ridgepoint.runs import request as requests
-from ridgepoint.runs import store
-from ridgepoint.runs.decide import decide
-from ridgepoint.runs.targets import Targets
-from ridgepoint.slurm import allocation
-from ridgepoint.slurm import jobs as slurm_jobs
+from ridgepoint.store import request as requests
+from ridgepoint.store import run as store
+from ridgepoint.plan.decide import decide
+from ridgepoint.plan.targets import Targets
+from ridgepoint.plan.slurm import allocation
+from ridgepoint.plan.slurm import jobs as slurm_jobs
 
 
 def command_line():

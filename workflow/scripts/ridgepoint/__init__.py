@@ -1,6 +1,7 @@
 """How far a kernel, a collective or a copy engine is from the hardware's limit."""
 
 from ridgepoint.api.sgemm import sgemm
+from ridgepoint.core.assets import VERSION
 
 __all__ = ["sgemm"]
-__version__ = "0.1.0"
+__version__ = VERSION

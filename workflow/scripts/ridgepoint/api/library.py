@@ -4,10 +4,10 @@ import ctypes
 import functools
 
 from ridgepoint.build.catalog import LADDER, with_dependencies
+from ridgepoint.build.launcher import Launcher
 from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.build.units import compile_units, link
 from ridgepoint.gpu.card import arch_for
-from ridgepoint.launcher import Launcher
 
 
 @functools.cache

@@ -76,7 +76,7 @@ def _launch(
     framework: Framework, name: str, portable: bool, a: Matrix, b: Matrix, c: Matrix, alpha: float, beta: float
 ) -> None:
     from ridgepoint.api.library import launcher
-    from ridgepoint.launcher import Args, Declined
+    from ridgepoint.build.launcher import Args, Declined
 
     args = Args(m=c.shape[0], n=c.shape[1], k=a.shape[1], a=a.address, b=b.address, c=c.address, alpha=alpha, beta=beta)
     args.lda, args.ldb, args.ldc = a.leading_dimension, b.leading_dimension, c.leading_dimension

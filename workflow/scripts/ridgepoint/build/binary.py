@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ridgepoint.build.catalog import Kernel, probes, with_dependencies
+from ridgepoint.build.launcher import Plan
 from ridgepoint.build.resources import local_memory_use, parse_resources
 from ridgepoint.build.sources import kernel_hash, source_hash
 from ridgepoint.build.toolchain import compiler_flags, find_toolchain
 from ridgepoint.build.units import Unit, compile_units, disassemble, in_parallel, link
+from ridgepoint.core.files import sha256
+from ridgepoint.core.supervisor import Supervisor, WorkerLost
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import sha256
-from ridgepoint.launcher import Plan
 from ridgepoint.sass.reader import KERNEL_MARK
-from ridgepoint.supervisor import Supervisor, WorkerLost
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.assets import KERNELS
+from ridgepoint.core.assets import KERNELS
+from ridgepoint.core.files import digest
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import digest
 
 BASELINE = "k0"
 PORTABLE_SUFFIX = "-portable"

@@ -4,7 +4,7 @@ import ctypes
 import os
 from pathlib import Path
 
-from ridgepoint.launcher import Args, Launcher, Plan
+from ridgepoint.build.launcher import Args, Launcher, Plan
 
 TYPICAL_SIZE = 4096
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from ridgepoint.assets import KERNELS
 from ridgepoint.build.catalog import Kernel, probes, with_dependencies
+from ridgepoint.core.assets import KERNELS
+from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import digest, sha256
 
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
 

@@ -2,11 +2,10 @@
 
 from ridgepoint.build.binary import build
 from ridgepoint.build.catalog import select
+from ridgepoint.core.files import copy, write_json, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import copy, write_json, write_text
 from ridgepoint.gpu.card import find_card
-from ridgepoint.runs.settings import Settings
-from ridgepoint.runs.store import BINARY, RESULTS
+from ridgepoint.store.run import BINARY, RESULTS, Settings
 
 
 def build_results(settings: Settings) -> None:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import yaml
 
-from ridgepoint import config as configuration
-from ridgepoint.assets import KERNELS
 from ridgepoint.build.catalog import select
+from ridgepoint.core import config as configuration
+from ridgepoint.core.assets import KERNELS
+from ridgepoint.core.files import copy, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import copy, write_text
 
 HEADING = "# Laid over ridgepoint's defaults. An entry also takes `accuracy`, `include`, `flags` and `sweep`.\n"
 

@@ -6,8 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from ridgepoint.build.tools import preferred_toolkits, require_tool, system_toolkit, tool_environment
 from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.tools import preferred_toolkits, require_tool, system_toolkit, tool_environment
 
 HOST_TOOLS = ("g++", "ld", "objcopy")
 

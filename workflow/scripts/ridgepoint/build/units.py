@@ -11,9 +11,9 @@ from platformdirs import user_cache_path
 from ridgepoint.build.catalog import BASELINE, Kernel
 from ridgepoint.build.sources import include_folders, kernel_hash
 from ridgepoint.build.toolchain import Toolchain, compiler_flags, run_tool
-from ridgepoint.build.tools import require_tool
+from ridgepoint.core.files import atomic, digest, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import atomic, digest, write_text
+from ridgepoint.gpu.tools import require_tool
 
 LINKER_FLAG_PREFIXES = ("-l", "-L")
 

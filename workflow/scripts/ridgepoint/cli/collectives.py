@@ -24,7 +24,7 @@ def parse(
     """
     from ridgepoint.collectives.collect import collect
     from ridgepoint.collectives.logfiles import log_files
-    from ridgepoint.tables import write_csv
+    from ridgepoint.core.tables import write_csv
 
     if output and output.resolve() in map(Path.resolve, log_files(paths)):
         raise RidgepointError(f"{output} is one of the logs; give -o another name")
@@ -60,7 +60,7 @@ def decide(
     from ridgepoint.collectives.proposal import is_edited, keep_copy, write_proposal
     from ridgepoint.collectives.rules import Rule, format_conf
     from ridgepoint.collectives.table import read_table
-    from ridgepoint.files import write_text
+    from ridgepoint.core.files import write_text
 
     decision = decide(read_table(table), min_gain, trust_single_repeat)
     for note in decision.notes:

@@ -12,7 +12,7 @@ app = typer.Typer()
 @app.command()
 def doctor(as_json: JsonFlag = False) -> None:
     """Say what this machine can do, and how to mend what it cannot. Fails if it has a GPU that cannot measure."""
-    from ridgepoint.doctor import examine
+    from ridgepoint.measure.doctor import examine
 
     findings = examine()
     if as_json:

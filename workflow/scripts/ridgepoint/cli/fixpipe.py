@@ -32,7 +32,7 @@ def fixpipe(
     as_json: JsonFlag = False,
 ) -> None:
     """Set Ascend Fixpipe timings against their fixed-latency roofline."""
-    from ridgepoint import config
+    from ridgepoint.core import config
     from ridgepoint.fixpipe.outputs import choose_outputs
     from ridgepoint.fixpipe.source import latest_file, open_source
     from ridgepoint.fixpipe.study import analyse

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from ridgepoint.assets import ROOT
+from ridgepoint.core.assets import ROOT
 
 app = typer.Typer()
 

@@ -10,9 +10,9 @@ from ridgepoint.collectives.proposal import is_edited, keep_copy, write_proposal
 from ridgepoint.collectives.rules import read_qz
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study import NOT_A_FABRIC, caption
+from ridgepoint.core.files import copy, read_json, write_json
+from ridgepoint.core.tables import write_csv
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import copy, read_json, write_json
-from ridgepoint.tables import write_csv
 
 log = logging.getLogger(__name__)
 

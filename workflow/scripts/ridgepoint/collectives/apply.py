@@ -12,8 +12,8 @@ from ridgepoint.collectives.rules import Rule, format_conf, format_qz, read_qz
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study import caption
 from ridgepoint.collectives.verdicts import KEPT, Confirmation, Verdict
-from ridgepoint.files import read_json, write_text
-from ridgepoint.tables import write_csv
+from ridgepoint.core.files import read_json, write_text
+from ridgepoint.core.tables import write_csv
 
 log = logging.getLogger(__name__)
 

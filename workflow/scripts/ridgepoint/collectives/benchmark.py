@@ -17,7 +17,7 @@ import numpy as np
 
 from ridgepoint.collectives.names import COLLECTIVES, SHARED_OUT, bus_factor
 from ridgepoint.collectives.pattern import DATATYPES, Pattern
-from ridgepoint.files import atomic
+from ridgepoint.core.files import atomic
 
 ROOT = 0
 # The rank, the number of ranks, and the rank within the node.

@@ -13,8 +13,8 @@ from ridgepoint.collectives.patch import patch_file
 from ridgepoint.collectives.paths import BUILD, LIBRARY_BUILD, PLUGIN_SOURCE
 from ridgepoint.collectives.rules import Rule
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.core.files import atomic, digest
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import atomic, digest
 
 log = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from ridgepoint.collectives.runner import Job, outstanding, publish, run_jobs
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.site import Site
 from ridgepoint.collectives.study import store_key
+from ridgepoint.core.files import digest, read_json, sha256, write_json, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import digest, read_json, sha256, write_json, write_text
 
 log = logging.getLogger(__name__)
 

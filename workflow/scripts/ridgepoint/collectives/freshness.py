@@ -11,7 +11,7 @@ from ridgepoint.collectives import paths
 from ridgepoint.collectives.logfiles import log_files
 from ridgepoint.collectives.plan import choices, groups
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.files import digest, read_json, sha256, write_text
+from ridgepoint.core.files import digest, read_json, sha256, write_text
 
 
 def measuring(settings: Settings) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ridgepoint.collectives.names import COLLECTIVES
 from ridgepoint.collectives.rules import ANY, Rule
+from ridgepoint.core.files import atomic
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import atomic
 
 BEGIN = "// BEGIN ridgepoint rules"
 END = "// END ridgepoint rules"

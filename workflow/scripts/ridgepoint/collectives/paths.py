@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ridgepoint.assets import KERNELS, ROOT
+from ridgepoint.core.assets import KERNELS, ROOT
 
 OUT = Path("results/collectives")
 STUDY = OUT / "study.json"

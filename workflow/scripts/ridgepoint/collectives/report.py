@@ -14,7 +14,7 @@ from ridgepoint.collectives.plots import draw_plots, plot_name
 from ridgepoint.collectives.rules import read_qz
 from ridgepoint.collectives.study import NOT_A_FABRIC, caption
 from ridgepoint.collectives.table import read_table
-from ridgepoint.files import read_json, write_text
+from ridgepoint.core.files import read_json, write_text
 
 log = logging.getLogger(__name__)
 

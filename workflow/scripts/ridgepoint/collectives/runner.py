@@ -13,8 +13,8 @@ from ridgepoint.collectives.plan import Launch, duration
 from ridgepoint.collectives.record import Record, find_record, format_record
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.site import Site
+from ridgepoint.core.files import copy, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import copy, write_text
 
 log = logging.getLogger(__name__)
 

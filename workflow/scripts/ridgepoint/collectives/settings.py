@@ -9,8 +9,8 @@ from typing import Any
 
 from ridgepoint.collectives.hosts import parse_hosts
 from ridgepoint.collectives.names import parse_size
+from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import sha256
 
 SOURCES = ("hosts", "hosts_file", "nodes", "shared_gpu_ranks", "logs")
 # The study sets these for each launch, so that the automatic case has none of them.

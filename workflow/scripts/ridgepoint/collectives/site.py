@@ -8,14 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.assets import PACKAGE
 from ridgepoint.collectives.environment import with_modules
 from ridgepoint.collectives.hosts import allocation, hostfile
 from ridgepoint.collectives.names import COLLECTIVES
 from ridgepoint.collectives.plan import PROBE, Group, Launch
 from ridgepoint.collectives.settings import CHOICE_VARIABLES, Settings
+from ridgepoint.core.assets import PACKAGE
+from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import sha256
 from ridgepoint.gpu.card import find_card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 

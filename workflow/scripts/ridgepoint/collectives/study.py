@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ridgepoint import __version__
 from ridgepoint.collectives import freshness, paths, plan
 from ridgepoint.collectives.build import tuning_file
 from ridgepoint.collectives.logfiles import log_files
@@ -17,10 +16,11 @@ from ridgepoint.collectives.rules import read_qz
 from ridgepoint.collectives.runner import Job, publish, run_jobs
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.site import Site
+from ridgepoint.core.assets import VERSION
+from ridgepoint.core.files import copy, digest, read_json, write_json, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import copy, digest, read_json, write_json, write_text
-from ridgepoint.pack.unpack import unpacked
-from ridgepoint.runs.caption import RECORDED
+from ridgepoint.store.caption import RECORDED
+from ridgepoint.store.unpack import unpacked
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ def _open_store(site: Site) -> Path:
 
 def _describe(settings: Settings, origin: str, name: str, hardware: str) -> None:
     sweep = {key: getattr(settings, key) for key in ("datatype", "iterations", "warmup", "repeats", "launcher")}
-    study = {"format_version": 1, "ridgepoint": __version__, "origin": origin, "name": name, "hardware": hardware}
+    study = {"format_version": 1, "ridgepoint": VERSION, "origin": origin, "name": name, "hardware": hardware}
     study |= {"shared_gpu": bool(settings.shared_gpu_ranks), "settings": sweep if origin == "measured" else {}}
     write_json(paths.STUDY, study | {"request": freshness.measuring(settings)})
 

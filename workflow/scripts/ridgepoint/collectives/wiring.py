@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from ridgepoint.collectives import paths, plan
 from ridgepoint.collectives.settings import SOURCES, Settings
+from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import read_json
 from ridgepoint.gpu.card import find_card
 
 Mode = Literal["measure", "logs", "recording", "archive", "keep"]

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from ridgepoint.build.resources import FIGURES
+from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import read_json
-from ridgepoint.pack.unpack import unpacked
-from ridgepoint.runs.caption import caption
 from ridgepoint.sass.table import counts_by_kernel
+from ridgepoint.store.caption import caption
+from ridgepoint.store.unpack import unpacked
 from ridgepoint.tabulate.folder import read_run
 from ridgepoint.tabulate.measurements import in_order, read_measurements
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ridgepoint.draw.bars import say_only
 from ridgepoint.draw.style import ALERT, MUTED, OTHER_COLOURS, figure
-from ridgepoint.runs.caption import caption
+from ridgepoint.store.caption import caption
 from ridgepoint.tabulate.clocks import busy, clock_summary
 
 PANELS = {"sm_mhz": "SM clock, MHz", "power_w": "power, W", "temperature_c": "temperature, °C"}

@@ -9,7 +9,7 @@ from ridgepoint.draw.roofline_axes import MOST_LABELS, add_legend, draw_chart, p
 from ridgepoint.draw.roofline_points import kernel_points, kernel_rows, measured_roofs, shape_points, shape_rows
 from ridgepoint.draw.roofline_roofs import Roofs
 from ridgepoint.draw.style import figure
-from ridgepoint.runs.caption import caption
+from ridgepoint.store.caption import caption
 
 ROOM_FOR_SHAPE_LABELS = 70
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ridgepoint.build.catalog import BASELINE
 from ridgepoint.draw.bars import draw_bars, kernel_rows, marking_keys, say_only, write_column
 from ridgepoint.draw.style import INK, MUTED, figure
-from ridgepoint.runs.caption import caption
+from ridgepoint.store.caption import caption
 from ridgepoint.tabulate import views
 
 ACROSS = 4

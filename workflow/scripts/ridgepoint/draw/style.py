@@ -16,7 +16,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ridgepoint.build.catalog import PORTABLE_SUFFIX
-from ridgepoint.files import atomic
+from ridgepoint.core.files import atomic
 
 INK = "#1f2933"
 MUTED = "#66727f"

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ridgepoint.core.files import atomic
 from ridgepoint.draw.labels import Label, place_labels
 from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, OTHER_COLOURS, figure
-from ridgepoint.files import atomic
 from ridgepoint.fixpipe.report import parameters, shapes
 from ridgepoint.fixpipe.study import Study
 from ridgepoint.latency.model import LatencyModel

@@ -2,12 +2,12 @@
 
 import logging
 
-from ridgepoint.files import copy, read_json, write_json
+from ridgepoint.core.files import copy, read_json, write_json
+from ridgepoint.core.tables import write_csv
 from ridgepoint.fixpipe.comparison import draw_comparison, summary
 from ridgepoint.fixpipe.plan import COMPARISON, FOLDER, INDEX_PREFIX, SUMMARY, Plan, copy_of, outputs_of
 from ridgepoint.fixpipe.study import analyse
 from ridgepoint.fixpipe.write import write_study
-from ridgepoint.tables import write_csv
 
 log = logging.getLogger(__name__)
 

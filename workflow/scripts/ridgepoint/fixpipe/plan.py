@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import digest, sha256
 from ridgepoint.fixpipe.outputs import ENDING, Outputs
 from ridgepoint.fixpipe.scenario import folder_name
 from ridgepoint.fixpipe.source import EXAMPLE, Source, open_source

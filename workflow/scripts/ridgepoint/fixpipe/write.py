@@ -1,11 +1,11 @@
 """Writing one file's report, figures and table."""
 
-from ridgepoint.files import write_text
+from ridgepoint.core.files import write_text
+from ridgepoint.core.tables import write_csv
 from ridgepoint.fixpipe.figure import draw_roofline
 from ridgepoint.fixpipe.outputs import Outputs
 from ridgepoint.fixpipe.report import text_report
 from ridgepoint.fixpipe.study import Study
-from ridgepoint.tables import write_csv
 
 
 def write_study(study: Study, outputs: Outputs) -> str:

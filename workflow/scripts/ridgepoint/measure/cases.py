@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ridgepoint.runs.settings import Settings
+from ridgepoint.store.run import Settings
 
 # The L2 flush, the buffers that ceilings and copies use, and the CUDA context.
 HARNESS_BYTES = 3 << 30

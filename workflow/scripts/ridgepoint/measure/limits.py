@@ -2,11 +2,11 @@
 
 import logging
 
-from ridgepoint.files import write_json, write_text
+from ridgepoint.core.files import write_json, write_text
+from ridgepoint.core.supervisor import Supervisor
 from ridgepoint.measure.cases import named_shapes
 from ridgepoint.measure.session import Session
-from ridgepoint.runs.store import COPIES_HEADER
-from ridgepoint.supervisor import Supervisor
+from ridgepoint.store.run import COPIES_HEADER
 
 log = logging.getLogger(__name__)
 

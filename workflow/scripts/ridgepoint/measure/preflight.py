@@ -4,14 +4,14 @@ import logging
 from typing import Any
 
 from ridgepoint.build.toolchain import find_toolchain
-from ridgepoint.build.tools import find_tool, require_tool
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
+from ridgepoint.gpu.tools import find_tool, require_tool
 from ridgepoint.measure import readiness, sanitizer
 from ridgepoint.measure.cases import verified_cases
-from ridgepoint.profile import ncu
-from ridgepoint.runs.settings import Settings
+from ridgepoint.measure.profile import ncu
+from ridgepoint.store.run import Settings
 
 log = logging.getLogger(__name__)
 

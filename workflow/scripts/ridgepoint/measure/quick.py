@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ridgepoint import config as configuration
 from ridgepoint.build.binary import build
 from ridgepoint.build.catalog import BASELINE, LADDER, PORTABLE_SUFFIX, Kernel, own_kernels, select, unknown_kernel
 from ridgepoint.build.toolchain import find_toolchain
+from ridgepoint.core import config as configuration
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import Card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock

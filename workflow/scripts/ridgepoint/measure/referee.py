@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from ridgepoint.core.supervisor import Supervisor, WorkerLost
 from ridgepoint.errors import RidgepointError
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender
-from ridgepoint.runs.faults import FAULTS
-from ridgepoint.supervisor import Supervisor, WorkerLost
+from ridgepoint.store.faults import FAULTS
 
 Outcome = dict[str, Any]
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ridgepoint.build.tools import find_tool
+from ridgepoint.gpu.tools import find_tool
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender
 from ridgepoint.measure.watched import run_watched

@@ -6,15 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ridgepoint.build.catalog import select
+from ridgepoint.core.files import read_json, sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import read_json, sha256
 from ridgepoint.gpu.card import Card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 from ridgepoint.measure.contenders import Contender, contenders
 from ridgepoint.measure.referee import Referee
-from ridgepoint.runs.identity import changes
-from ridgepoint.runs.settings import Settings
-from ridgepoint.runs.store import Run
+from ridgepoint.store.identity import changes
+from ridgepoint.store.run import Run, Settings
 
 
 @dataclass(frozen=True)

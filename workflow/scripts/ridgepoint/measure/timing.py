@@ -14,10 +14,10 @@ from ridgepoint.measure.contenders import Contender
 from ridgepoint.measure.referee import Outcome, Referee
 from ridgepoint.measure.session import Session
 from ridgepoint.measure.turns import take_turns
-from ridgepoint.runs.faults import FAULTS, faults
-from ridgepoint.runs.journal import Journal, RecordJournal
-from ridgepoint.runs.records import Record
-from ridgepoint.runs.store import CLOCKS_HEADER, random_shapes_file
+from ridgepoint.store.faults import FAULTS, faults
+from ridgepoint.store.journal import Journal, RecordJournal
+from ridgepoint.store.records import Record
+from ridgepoint.store.run import CLOCKS_HEADER, random_shapes_file
 
 log = logging.getLogger(__name__)
 

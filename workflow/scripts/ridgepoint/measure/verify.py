@@ -4,14 +4,14 @@ import logging
 from dataclasses import asdict
 
 from ridgepoint.build.catalog import BASELINE
-from ridgepoint.files import read_json
+from ridgepoint.core.files import read_json
 from ridgepoint.measure.cases import HARD_INPUT_SIZE, Case, verified_cases
 from ridgepoint.measure.contenders import Contender
 from ridgepoint.measure.inputs import FAMILIES
 from ridgepoint.measure.sanitizer import CHECKS, sanitize
 from ridgepoint.measure.session import Session
-from ridgepoint.runs.faults import FAULTS
-from ridgepoint.runs.journal import RecordJournal
+from ridgepoint.store.faults import FAULTS
+from ridgepoint.store.journal import RecordJournal
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import psutil
 
-from ridgepoint.build.tools import tool_environment
+from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import read_json
+from ridgepoint.gpu.tools import tool_environment
 
 
 @dataclass(frozen=True)

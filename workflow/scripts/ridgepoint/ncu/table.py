@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ridgepoint.files import read_json
+from ridgepoint.core.files import read_json
 from ridgepoint.ncu import metrics
 from ridgepoint.ncu.csv_reader import read_csv
 from ridgepoint.ncu.diagnosis import diagnose

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ridgepoint.files import read_json
+from ridgepoint.core.files import read_json
 from ridgepoint.tabulate import views
 from ridgepoint.tabulate.folder import read_run, read_table
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ridgepoint.files import write_text
+from ridgepoint.core.files import write_text
 from ridgepoint.report import headline, ladder, questions, studies, trust
 from ridgepoint.report.content import Report
 from ridgepoint.report.evidence import Evidence, read_evidence
-from ridgepoint.runs.caption import caption
+from ridgepoint.store.caption import caption
 
 TEMPLATES = Path(__file__).parent / "templates"
 SECTIONS = (

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.build.tools import require_tool, tool_environment
 from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.tools import require_tool, tool_environment
 from ridgepoint.sass.counts import count
 from ridgepoint.sass.reader import read_functions
 

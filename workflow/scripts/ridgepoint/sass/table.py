@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import read_json
 from ridgepoint.sass.counts import count, shown_columns
 from ridgepoint.sass.reader import Function, read_functions
 from ridgepoint.sass.verdicts import verdicts

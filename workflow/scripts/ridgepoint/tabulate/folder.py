@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ridgepoint.files import read_json
-from ridgepoint.tables import write_csv
+from ridgepoint.core.files import read_json
+from ridgepoint.core.tables import write_csv
 from ridgepoint.tabulate import bench, verification
 from ridgepoint.tabulate.clocks import heavy_throttling
 from ridgepoint.tabulate.failures import failure_table

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.errors import RidgepointError
-from ridgepoint.runs.records import Record, parse_records
+from ridgepoint.store.records import Record, parse_records
 
 PROBLEM = ["shape", "m", "n", "k"]
 # A named shape may be called `4096` too, so the stage is part of a shape's identity.

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
-from ridgepoint.files import read_json
-from ridgepoint.tables import write_csv
+from ridgepoint.core.files import read_json
+from ridgepoint.core.tables import write_csv
 from ridgepoint.tabulate import bench
 from ridgepoint.tabulate.measurements import in_order, read_measurements, timed
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
-from ridgepoint.runs.records import Record
+from ridgepoint.store.records import Record
 
 NOT_RUN = ("skipped", "unavailable")
 

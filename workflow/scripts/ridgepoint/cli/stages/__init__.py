@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ridgepoint.cli.stages import collectives, counters, derive, fixpipe, sgemm
-from ridgepoint.lifeline import end_with_workflow
+from ridgepoint.core.lifeline import end_with_workflow
 
 app = typer.Typer()
 app.add_typer(sgemm.app)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ridgepoint.files import read_json, write_text
+from ridgepoint.core.files import read_json, write_text
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ def sass_table(folder: Path) -> None:
 
 @app.command()
 def ncu_table(folder: Path, kernels: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    from ridgepoint.core.tables import write_csv
     from ridgepoint.ncu import table
-    from ridgepoint.tables import write_csv
 
     rows = table.ncu_table(folder / f"prof_{kernel}.json" for kernel in kernels or [])
     write_csv(folder / "ncu.csv", rows)

@@ -11,11 +11,11 @@ app = typer.Typer()
 @app.command()
 def copies_fit(folder: Path) -> None:
     """Fit and draw the copies of the run in `folder`."""
-    from ridgepoint.files import read_json
+    from ridgepoint.core.files import read_json
+    from ridgepoint.core.tables import write_csv
     from ridgepoint.latency.copies import fit_copies, read_copies
     from ridgepoint.latency.copies_figure import draw_copies
-    from ridgepoint.runs.caption import caption
-    from ridgepoint.tables import write_csv
+    from ridgepoint.store.caption import caption
 
     copies = read_copies(folder / "copies.csv")
     fits = fit_copies(copies)

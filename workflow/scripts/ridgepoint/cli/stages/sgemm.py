@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.files import write_json
-from ridgepoint.runs.request import PREFLIGHT, Request
-from ridgepoint.runs.store import current_run, require_current_run
+from ridgepoint.store.request import PREFLIGHT, Request
+from ridgepoint.store.run import current_run, require_current_run
 
 app = typer.Typer()
 
@@ -35,29 +35,29 @@ def build() -> None:
 
 @app.command()
 def open_run() -> None:
-    from ridgepoint.runs.opening import open_run
+    from ridgepoint.plan.opening import open_run
 
     open_run(Request.load())
 
 
 @app.command()
 def measure(stage: str) -> None:
-    from ridgepoint.measure.stages import run_stage
+    from ridgepoint.plan.measuring import run_stage
 
     run_stage(stage, Request.load())
 
 
 @app.command()
 def profile(kernel: str) -> None:
-    from ridgepoint.measure.stages import run_profile
+    from ridgepoint.plan.measuring import run_profile
 
     run_profile(kernel, Request.load())
 
 
 @app.command()
 def show_run() -> None:
-    from ridgepoint.runs.opening import import_archive
-    from ridgepoint.runs.show import show
+    from ridgepoint.plan.opening import import_archive
+    from ridgepoint.plan.show import show
 
     request = Request.load()
     run = import_archive(Path(request.archive), request.origin) if request.archive else require_current_run()
@@ -66,14 +66,14 @@ def show_run() -> None:
 
 @app.command()
 def show_report(kernel: str) -> None:
-    from ridgepoint.runs.show import show_report
+    from ridgepoint.plan.show import show_report
 
     show_report(require_current_run(), kernel)
 
 
 @app.command()
 def pack(studies: Studies = None) -> None:
-    from ridgepoint.pack.archive import pack
+    from ridgepoint.plan.archive import pack
 
     pack(require_current_run(), studies or [])
 
@@ -81,8 +81,8 @@ def pack(studies: Studies = None) -> None:
 @app.command()
 def salvage(studies: Studies = None) -> None:
     """After a failure, pack the run that this invocation opened, if it got that far."""
-    from ridgepoint.pack.archive import pack
-    from ridgepoint.pack.summary import summary
+    from ridgepoint.plan.archive import pack
+    from ridgepoint.plan.summary import summary
 
     run = current_run()
     if run and run.source == Request.load().token:
@@ -93,7 +93,7 @@ def salvage(studies: Studies = None) -> None:
 @app.command()
 def verdict() -> None:
     """Fail if a kernel that was measured here failed its checks."""
-    from ridgepoint.runs.faults import failed_kernels
+    from ridgepoint.store.faults import failed_kernels
 
     run = require_current_run()
     if run.origin == "measured" and (failed := failed_kernels(run)):
@@ -104,6 +104,6 @@ def verdict() -> None:
 @app.command()
 def record(target: Path) -> None:
     """Pack the current run as the bundled recording."""
-    from ridgepoint.pack.archive import record
+    from ridgepoint.plan.archive import record
 
     record(require_current_run(), target)

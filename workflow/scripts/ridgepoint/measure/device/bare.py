@@ -11,8 +11,8 @@ from pathlib import Path
 
 import cupy
 
-from ridgepoint.files import write_json
-from ridgepoint.launcher import Declined
+from ridgepoint.build.launcher import Declined
+from ridgepoint.core.files import write_json
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender
 from ridgepoint.measure.device.calls import bind

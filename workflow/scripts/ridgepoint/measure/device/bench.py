@@ -8,7 +8,7 @@ from typing import Any
 
 import cupy
 
-from ridgepoint.launcher import Declined, LaunchFailed
+from ridgepoint.build.launcher import Declined, LaunchFailed
 from ridgepoint.measure.accuracy import Error, Wrong
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender

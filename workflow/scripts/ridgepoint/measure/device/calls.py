@@ -11,8 +11,8 @@ from typing import Any
 
 import cupy
 
+from ridgepoint.build.launcher import Args, Declined, Launcher, Plan
 from ridgepoint.errors import RidgepointError
-from ridgepoint.launcher import Args, Declined, Launcher, Plan
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.contenders import Contender
 from ridgepoint.measure.device.probes import address

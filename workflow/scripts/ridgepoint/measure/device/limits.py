@@ -8,7 +8,7 @@ from typing import Any
 
 import cupy
 
-from ridgepoint.launcher import UNITS
+from ridgepoint.build.launcher import UNITS
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.device.probes import address
 from ridgepoint.measure.device.stopwatch import Stopwatch

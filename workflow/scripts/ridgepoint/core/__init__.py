@@ -1,0 +1,1 @@
+"""Files, tables, config and worker processes, for every other layer."""

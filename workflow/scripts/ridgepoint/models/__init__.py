@@ -1,0 +1,1 @@
+"""The products that a model computes, from its description."""

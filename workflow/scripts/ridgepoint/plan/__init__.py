@@ -1,0 +1,1 @@
+"""The stages, and what each invocation of the workflow is to do."""

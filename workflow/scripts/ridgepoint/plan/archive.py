@@ -1,0 +1,66 @@
+"""Writing the manifest and the archive."""
+
+import gzip
+import io
+import lzma
+import tarfile
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ridgepoint.core.files import atomic, copy, write_json, write_text
+from ridgepoint.plan.contents import derived_artifacts, stored_artifacts, study_artifacts
+from ridgepoint.store import manifest
+from ridgepoint.store.caption import caption
+from ridgepoint.store.identity import new_identity
+from ridgepoint.store.manifest import Artifacts
+from ridgepoint.store.run import RESULTS, Run
+
+
+def pack(run: Run, studies: list[str]) -> None:
+    """Write results/manifest.txt, results/run.tgz, and the stamped copy in the run's folder."""
+    if run.identity()["recording"] and studies:
+        # The recording must not travel as if it were this site's, so the studies go in an archive of their own.
+        identity = new_identity("studies")
+        run = Run(identity["name"])
+        write_json(run.folder / "run.json", identity)
+    identity = run.identity()
+    artifacts = {name: item for name, item in stored_artifacts(run).items() if name.split("/")[0] not in studies}
+    artifacts |= (derived_artifacts() if identity["gpu"] else {}) | study_artifacts(studies)
+    # Studies go last, whether they were made here or came in an archive, so that packing again gives the same bytes.
+    artifacts = dict(sorted(artifacts.items(), key=lambda artifact: "/" in artifact[0]))
+    write_text(RESULTS / manifest.NAME, _write(run.archive, identity, artifacts))
+    write_text(RESULTS / "logs" / "stamped_archive", str(run.archive))
+    copy(run.archive, RESULTS / "run.tgz")
+
+
+def record(run: Run, target: Path) -> None:
+    """Pack a run's measurements as the bundled recording, which says that it is one wherever it goes."""
+    identity = run.identity() | {"recording": True, "host": "recording"}
+    with tempfile.TemporaryDirectory() as scratch:
+        write_json(Path(scratch, "run.json"), identity)
+        _write(target, identity, stored_artifacts(run) | {"run.json": Path(scratch, "run.json")})
+
+
+def _write(target: Path, identity: dict[str, Any], artifacts: Artifacts) -> str:
+    """Returns the manifest. The same files give the same bytes."""
+    listing = manifest.format_manifest(caption(identity) if identity["gpu"] else identity["name"], artifacts)
+    files = {name: item for name, item in artifacts.items() if isinstance(item, Path)}
+    with (
+        atomic(target) as scratch,
+        scratch.open("wb") as raw,
+        _compressing(raw, target.suffix) as stream,
+        tarfile.open(fileobj=stream, mode="w") as tar,
+    ):
+        for name in [manifest.NAME, *files]:
+            content = files[name].read_bytes() if name in files else listing.encode()
+            member = tarfile.TarInfo(f"{identity['name']}/{name}")
+            member.size, member.mtime = len(content), int(datetime.fromisoformat(identity["date"]).timestamp())
+            tar.addfile(member, io.BytesIO(content))
+    return listing
+
+
+def _compressing(raw: BinaryIO, suffix: str) -> lzma.LZMAFile | gzip.GzipFile:
+    """xz is for the recording: it is slow, but finds the GPU code that the binary and the profiles share."""
+    return lzma.LZMAFile(raw, "wb", preset=9) if suffix == ".xz" else gzip.GzipFile("", "wb", 6, raw, mtime=0)

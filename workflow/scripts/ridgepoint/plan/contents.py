@@ -1,0 +1,48 @@
+"""What belongs in a run's archive, and the reason for whatever is missing."""
+
+from pathlib import Path
+
+from ridgepoint.core.files import read_json
+from ridgepoint.plan.targets import DERIVED
+from ridgepoint.store import run as store
+from ridgepoint.store.faults import failed_kernels
+from ridgepoint.store.manifest import Artifacts
+from ridgepoint.store.run import RESULTS, Run
+
+UNFINISHED = "the run ended before it was made"
+
+
+def stored_artifacts(run: Run) -> Artifacts:
+    """Everything in the run's folder, what it should hold but does not, and the checks that did not pass."""
+    artifacts: Artifacts = {}
+    if settings := run.identity().get("settings"):
+        artifacts |= dict.fromkeys([*store.measured_files(settings), store.BINARY], UNFINISHED)
+        for kernel in settings["profiled"]:
+            status = run.folder / store.profile_file(kernel)
+            artifacts[store.report_file(kernel)] = read_json(status)["reason"] if status.exists() else UNFINISHED
+    artifacts |= {name: path for name, path in _files(run.folder).items() if path != run.archive}
+    return artifacts | (_unmet_checks(run) if settings else {})
+
+
+def derived_artifacts() -> Artifacts:
+    artifacts: Artifacts = dict.fromkeys(DERIVED, UNFINISHED)
+    return artifacts | {name: RESULTS / name for name in (*DERIVED, "random_shapes.csv") if (RESULTS / name).exists()}
+
+
+def study_artifacts(studies: list[str]) -> Artifacts:
+    artifacts: Artifacts = {}
+    for study in studies:
+        made: Artifacts = {f"{study}/{name}": path for name, path in _files(RESULTS / study).items()}
+        artifacts |= made or {study: UNFINISHED}
+    return artifacts
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    """Hidden files are scratch or Snakemake's."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
+    return {str(path.relative_to(folder)): path for path in paths}
+
+
+def _unmet_checks(run: Run) -> Artifacts:
+    not_run = {r["check"]: r["note"] for r in run.records("verify.txt") if r["status"] in ("unavailable", "skipped")}
+    return {**not_run, **{f"kernel {name}": why for name, why in failed_kernels(run).items()}}

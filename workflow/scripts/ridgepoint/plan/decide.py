@@ -1,0 +1,121 @@
+"""Whether to measure, resume, import or only redraw. Decided from contents, never from timestamps."""
+
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.build.catalog import select
+from ridgepoint.build.sources import source_hash
+from ridgepoint.core.assets import ROOT
+from ridgepoint.core.files import read_json, sha256
+from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.card import find_card
+from ridgepoint.plan.settings import OPTIONS, Settings, differences, run_settings
+from ridgepoint.plan.show import is_shown, shown_files
+from ridgepoint.plan.targets import Targets
+from ridgepoint.store import run as store
+from ridgepoint.store.request import Request
+from ridgepoint.store.run import RESULTS, Run, current_run
+from ridgepoint.store.unpack import unpacked
+
+RECORDING = ROOT / "recordings" / "sgemm.tar.xz"
+RECORDING_NOTICE = (
+    "Nothing is measured here: the SGEMM results come from the bundled recording of a real run. "
+    "On a machine with an NVIDIA GPU, the same command measures."
+)
+
+
+def decide(config: dict[str, Any], targets: Targets, on_cluster: bool) -> Request:
+    options = {key: config[key] for key in OPTIONS}
+    wanted, source, run = run_settings(config), config["source"], current_run()
+    if not targets.names:
+        return Request("none", wanted, options)
+    if source not in ("auto", "measure"):
+        return _import(Path(source).expanduser(), "imported", run, targets, options)
+
+    insists = source == "measure" or on_cluster or bool(targets.names & {"remeasure", "reprofile"})
+    if run and run.origin == "imported" and not insists:
+        return _keep(run, targets, options)
+    own = run if run and run.origin == "measured" else None
+    can_measure = insists or find_card() is not None
+    if targets.build_only and (can_measure or wanted["arch"]):
+        action = "none" if _is_built(wanted) else "build"
+        return Request(action, wanted, options, build_on_gpu_node=not wanted["arch"])
+    if not (own or can_measure):
+        return _import(RECORDING, "recording", run, targets, options)
+    if not own and "reprofile" in targets.names:
+        raise RidgepointError("`reprofile` needs a run that was measured in this folder; use the target `all`")
+
+    request = _continue(own, wanted, targets, options, can_measure) if own else Request("measure", wanted, options)
+    request.build_on_gpu_node = not (on_cluster and request.settings and request.settings["arch"])
+    return request
+
+
+def _continue(run: Run, wanted: Settings, targets: Targets, options: Settings, can_measure: bool) -> Request:
+    identity = run.identity()
+    stored = identity["settings"]
+    changed = differences(stored, wanted)
+    if not changed and _sources(wanted) != identity["source_hash"]:
+        changed = ["kernel sources"]
+    difference = f"{', '.join(changed)} changed since run {run.name}"
+    if "remeasure" in targets.names or (changed and can_measure and "all" in targets.names):
+        notice = f"{difference}. " if changed else ""
+        return Request("measure", wanted, options, notices=[f"{notice}Measuring anew; {run.folder} is kept."])
+
+    redo = _profiles_to_redo(run, stored, targets, options["ncu"])
+    if can_measure and (redo or not all(map(run.has, targets.needed_files(stored, options)))):
+        request = Request("measure", stored, options, resume=run.name, redo_profiles=redo)
+    else:
+        request = _keep(run, targets, options)
+    if changed:
+        request.notices.append(f"warning: {difference}. That run is used as it is; `all` on a GPU measures anew.")
+    return request
+
+
+def _profiles_to_redo(run: Run, settings: Settings, targets: Targets, ncu: str) -> list[str]:
+    if "reprofile" in targets.names or ("all" in targets.names and ncu == "require"):
+        unsatisfying = {"skipped", "refused", "failed"}
+    else:
+        unsatisfying = {"skipped"} if "all" in targets.names and ncu == "auto" else set()
+    files = {kernel: run.folder / store.profile_file(kernel) for kernel in settings["profiled"]}
+    return [kernel for kernel, file in files.items() if file.exists() and read_json(file)["status"] in unsatisfying]
+
+
+def _keep(run: Run, targets: Targets, options: Settings) -> Request:
+    request = _show(run.identity(), run.folder, targets, options)
+    if is_shown(run, options):
+        request.action = "none"
+    return request
+
+
+def _import(archive: Path, origin: str, run: Run | None, targets: Targets, options: Settings) -> Request:
+    if not archive.is_file():
+        raise RidgepointError(f"config: `source` is auto, measure or the path of a .tgz, and {archive} is no file")
+    if run and (run.origin, run.source) == (origin, sha256(archive)):
+        return _keep(run, targets, options)
+    with unpacked(archive) as folder:
+        request = _show(read_json(folder / "run.json"), folder, targets, options)
+    request.archive, request.origin = str(archive), origin
+    return request
+
+
+def _show(identity: dict[str, Any], folder: Path, targets: Targets, options: Settings) -> Request:
+    request = Request("show", identity.get("settings"), options, notices=[RECORDING_NOTICE] * identity["recording"])
+    request.shown = list(shown_files(folder, request.settings, options))
+    needed = targets.needed_files(request.settings, options) if request.settings else []
+    if lacking := [file for file in dict.fromkeys(needed) if not (folder / file).exists()]:
+        message = f"run {identity['name']} has no {lacking[0]}, and cannot be continued here"
+        if not (folder / "timing.txt").exists() or any(file.startswith("random_shapes") for file in lacking):
+            raise RidgepointError(f"{message}. Run the same target on the GPU, with `--config source=measure`")
+        request.notices.append(f"warning: {message}. What it did measure is shown.")
+    return request
+
+
+def _sources(settings: Settings) -> str:
+    return source_hash(select(settings["kernels"], settings["own_kernels"]))
+
+
+def _is_built(wanted: Settings) -> bool:
+    if not all((RESULTS / file).exists() for file in (*store.BUILD_FILES, f"build/{store.BINARY}")):
+        return False
+    build, card = read_json(RESULTS / "build.json"), None if wanted["arch"] else find_card()
+    return (build["source_hash"], build["arch"]) == (_sources(wanted), wanted["arch"] or (card and card.arch))

@@ -1,1 +1,0 @@
-"""Runs: what identifies one, how it is stored, and what it still lacks."""

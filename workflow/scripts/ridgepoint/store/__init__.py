@@ -1,0 +1,1 @@
+"""Runs: what identifies one, and how it is kept and archived."""

@@ -1,0 +1,65 @@
+"""One run is one GPU, one boot and one binary. run.json says which."""
+
+import platform
+import re
+import shutil
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.core.assets import ROOT, VERSION
+from ridgepoint.gpu.card import Card
+from ridgepoint.store.run import FORMAT_VERSION, unused_name
+
+
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def changes(identity: dict[str, Any], card: Card, binary_hash: str) -> str:
+    """What keeps this machine from continuing that run, in words; empty if nothing does."""
+    pairs = {
+        "GPU": (identity["gpu"]["uuid"], card.uuid),
+        "boot": (identity["boot_id"], boot_id()),
+        "binary": (identity["binary_hash"], binary_hash),
+    }
+    changed = [name for name, (then, now) in pairs.items() if then != now]
+    return f"the {' and the '.join(changed)} changed" if changed else ""
+
+
+def new_identity(label: str) -> dict[str, Any]:
+    """The fields of every archive, with or without an SGEMM run."""
+    now = datetime.now(UTC)
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": unused_name(f"{now:%Y%m%d-%H%M%S}-{label}"),
+        "recording": False,
+        "date": now.isoformat(timespec="seconds"),
+        "host": platform.node(),
+        "os": platform.platform(),
+        "ridgepoint": VERSION,
+        "git_commit": _git_commit(),
+        "gpu": None,
+    }
+
+
+def new_gpu_identity(
+    card: Card, build: dict[str, Any], settings: dict[str, Any], warnings: list[str]
+) -> dict[str, Any]:
+    words = [word for word in re.findall(r"[a-z0-9]+", card.name.lower()) if word not in ("nvidia", "geforce")]
+    return new_identity("-".join(words)) | {
+        "gpu": {"name": card.name, "uuid": card.uuid, "arch": card.arch, "memory_bytes": card.memory_bytes},
+        "boot_id": boot_id(),
+        "driver": card.driver,
+        **{key: build[key] for key in ("toolkit", "cublas", "compiler_flags", "source_hash", "binary_hash")},
+        "settings": settings,
+        "warnings": warnings,
+    }
+
+
+def _git_commit() -> str | None:
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
+        return None
+    command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None

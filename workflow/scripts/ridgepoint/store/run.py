@@ -1,0 +1,110 @@
+"""The folders under results/runs/, which no rule declares and Snakemake therefore never deletes."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.core.files import digest, read_json, write_json
+from ridgepoint.errors import RidgepointError
+from ridgepoint.store.records import Record, parse_records
+
+Settings = dict[str, Any]
+
+FORMAT_VERSION = 1
+
+RESULTS = Path("results")
+RUNS = RESULTS / "runs"
+POINTER = RUNS / "current.json"
+
+BINARY = "sgemm_all.so"
+BUILD_FILES = ("build.json", "sass_raw.txt")
+TIMING_FILES = ("verify.txt", "ceilings.json", "timing.txt", "shapes.txt", "clocks.csv", "retime.txt")
+CLOCKS_HEADER = "time_s,stage,sm_mhz,memory_mhz,power_w,temperature_c,busy,throttle"
+COPIES_HEADER = "direction,bytes,time_us"
+STUDY_FOLDERS = ("collectives", "fixpipe")
+
+
+def profile_file(kernel: str) -> str:
+    return f"prof_{kernel}.json"
+
+
+def report_file(kernel: str) -> str:
+    return f"prof_{kernel}.ncu-rep"
+
+
+def profile_record(kernel: str, status: str, reason: str = "") -> dict[str, Any]:
+    """The content of a profile's file, before any counters are added."""
+    empty = {"metrics_shape": None, "roofline_shape": None, "metrics_csv": "", "roofline_csv": ""}
+    return {"kernel": kernel, "status": status, "reason": reason, **empty}
+
+
+def random_shapes_file(options: dict[str, Any]) -> str:
+    """Named by its settings, so that one run can hold several sweeps."""
+    return f"random_shapes-{digest(options)[:8]}.txt"
+
+
+def measured_files(settings: dict[str, Any]) -> list[str]:
+    """What a finished run with these settings holds, and shows under results/."""
+    return ["run.json", *BUILD_FILES, *TIMING_FILES, "copies.csv", *map(profile_file, settings["profiled"])]
+
+
+def check_format(identity: dict[str, Any], origin: object) -> None:
+    version = identity.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise RidgepointError(
+            f"{origin} has format version {version}, newer than this release's {FORMAT_VERSION}; upgrade ridgepoint"
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    origin: str = "measured"  # or imported, or recording: those are only ever read
+    source: str = ""  # the SHA-256 of the archive that it came from, or the request that last opened it
+
+    @property
+    def folder(self) -> Path:
+        return RUNS / self.name
+
+    @property
+    def binary(self) -> Path:
+        return (self.folder / BINARY).absolute()
+
+    @property
+    def archive(self) -> Path:
+        return self.folder / f"{self.name}.tgz"
+
+    def identity(self) -> dict[str, Any]:
+        identity = read_json(self.folder / "run.json")
+        check_format(identity, self.folder)
+        return identity
+
+    def has(self, file: str) -> bool:
+        return (self.folder / file).is_file()
+
+    def records(self, *files: str) -> list[Record]:
+        """Of those files that are finished."""
+        paths = [self.folder / file for file in files if self.has(file)]
+        return [record for path in paths for record in parse_records(path.read_text(encoding="utf-8"), str(path))]
+
+    def make_current(self) -> None:
+        write_json(POINTER, asdict(self))
+
+
+def current_run() -> Run | None:
+    run = Run(**read_json(POINTER)) if POINTER.is_file() else None
+    return run if run and run.has("run.json") else None
+
+
+def require_current_run() -> Run:
+    if run := current_run():
+        return run
+    raise RidgepointError(f"{RUNS} holds no current run; start one with the target `all`")
+
+
+def unused_name(wanted: str) -> str:
+    name, number = wanted, 1
+    while (RUNS / name).exists():
+        number += 1
+        name = f"{wanted}-{number}"
+    return name

@@ -1,0 +1,84 @@
+"""Opening a run's archive, which is someone else's data until it has been checked."""
+
+import gzip
+import lzma
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import NoReturn
+
+import yaml
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from ridgepoint.core.config import SCHEMAS
+from ridgepoint.core.files import read_json, sha256
+from ridgepoint.errors import RidgepointError
+from ridgepoint.store import manifest
+from ridgepoint.store.run import BUILD_FILES, check_format
+
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_MEMBERS = 100_000
+MAX_PADDING_BYTES = 1 << 20
+
+
+@contextmanager
+def unpacked(archive: Path) -> Iterator[Path]:
+    """Yield a temporary folder with the archive's files at its top, each as the manifest lists it."""
+    with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
+        try:
+            _extract(archive, Path(scratch))
+        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError) as error:
+            _refuse(archive, f"it is cut off, damaged or no .tgz ({error})")
+        tops = sorted(Path(scratch).glob("run.json")) or sorted(Path(scratch).glob("*/run.json"))
+        if len(tops) != 1:
+            _refuse(archive, "it does not hold one run.json, so it is not a run's archive")
+        _check(archive, tops[0].parent, Path(scratch))
+        yield tops[0].parent
+
+
+def _refuse(archive: Path, why: str) -> NoReturn:
+    raise RidgepointError(f"{archive} is refused: {why}. Copy the archive again from where it was made")
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    decompressing = lzma.open if archive.suffix == ".xz" else gzip.open
+    with decompressing(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+        total = 0
+        for count, member in enumerate(tar, start=1):
+            total += member.size
+            if total > MAX_UNPACKED_BYTES or count > MAX_MEMBERS:
+                _refuse(archive, f"it is past the limit of {MAX_UNPACKED_BYTES >> 30} GiB or {MAX_MEMBERS} files")
+            path = PurePosixPath(member.name)
+            if path.is_absolute() or ".." in path.parts or not (member.isfile() or member.isdir()):
+                _refuse(archive, f"its member {member.name!r} is not a plain file inside the run's folder")
+            if content := tar.extractfile(member):
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / path).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+        # The checksum is tested only on reaching the end.
+        if len(stream.read(MAX_PADDING_BYTES)) == MAX_PADDING_BYTES:
+            _refuse(archive, "it has data after its last file")
+
+
+def _check(archive: Path, top: Path, scratch: Path) -> None:
+    try:
+        identity = read_json(top / "run.json")
+        check_format(identity, archive)
+        listed = manifest.listed_hashes((top / manifest.NAME).read_text(encoding="utf-8"))
+    except (ValueError, AttributeError, FileNotFoundError):
+        _refuse(archive, f"its run.json or {manifest.NAME} is missing or unreadable")
+    hashes = {top / name: checksum for name, checksum in listed.items()}
+    present = {path for path in scratch.rglob("*") if path.is_file()} - {top / manifest.NAME}
+    for path in sorted(present | set(hashes)):
+        if path not in present or hashes.get(path) != sha256(path):
+            _refuse(archive, f"it was altered: {path.name} does not match {manifest.NAME}")
+    schema = yaml.safe_load((SCHEMAS / "run.schema.yaml").read_bytes())
+    if error := best_match(Draft202012Validator(schema).iter_errors(identity)):
+        _refuse(archive, f"in run.json, {error.json_path}: {error.message}")
+    if identity["gpu"] and not set(BUILD_FILES) <= set(listed):
+        _refuse(archive, f"it lacks {' or '.join(BUILD_FILES)}")
