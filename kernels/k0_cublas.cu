@@ -19,15 +19,25 @@ static cublasStatus_t current_handle(cublasHandle_t& handle) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-SGEMM_LAUNCHER(args, plan) {
+// cuBLAS is column-major, and a row-major C = A·B is the column-major Cᵀ = Bᵀ·Aᵀ.
+static cublasStatus_t multiply(cublasHandle_t handle, const SgemmArgs& args) {
+  const cublasOperation_t on_a = args.trans_a ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t on_b = args.trans_b ? CUBLAS_OP_T : CUBLAS_OP_N;
+  if (args.batch == 1) {
+    return cublasSgemm_64(handle, on_b, on_a, args.n, args.m, args.k, &args.alpha, args.b, args.ldb, args.a, args.lda,
+                          &args.beta, args.c, args.ldc);
+  }
+  return cublasSgemmStridedBatched_64(handle, on_b, on_a, args.n, args.m, args.k, &args.alpha, args.b, args.ldb,
+                                      args.stride_b, args.a, args.lda, args.stride_a, &args.beta, args.c, args.ldc,
+                                      args.stride_c, args.batch);
+}
+
+// SGEMM has no bias, and adding one in a second pass would handicap the baseline.
+SGEMM_LAUNCHER_WITH(SGEMM_TRANSPOSES | SGEMM_BATCHES, args, plan) {
   if (args.plan_only) return SgemmStatus::ok;
   cublasHandle_t handle;
   cublasStatus_t status = current_handle(handle);
   if (!status) status = cublasSetStream(handle, args.stream);
-  // cuBLAS is column-major, and a row-major C = A·B is the column-major Cᵀ = Bᵀ·Aᵀ.
-  if (!status) {
-    status = cublasSgemm_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, args.n, args.m, args.k, &args.alpha, args.b, args.ldb,
-                            args.a, args.lda, &args.beta, args.c, args.ldc);
-  }
+  if (!status) status = multiply(handle, args);
   return status ? plan.fail(cublasGetStatusString(status)) : SgemmStatus::ok;
 }
