@@ -1,13 +1,20 @@
 """The Python side of kernels/include/sgemm.cuh."""
 
 import ctypes
-from ctypes import c_bool, c_char, c_float, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_char, c_float, c_int32, c_int64, c_size_t, c_uint32, c_void_p
+from functools import cached_property
 from typing import Any
 
 from ridgepoint.errors import RidgepointError
 
-INTERFACE_VERSION = 1
+INTERFACE_VERSION = 2
 OK, DECLINED = 0, 1
+TRANSPOSES, BATCHES, BIAS = 1, 2, 4
+REFUSALS = {
+    TRANSPOSES: "does not read transposed operands",
+    BATCHES: "does not take batches",
+    BIAS: "does not add a bias",
+}
 ACCURACIES = ("fp32", "tf32")
 UNITS = ("ffma", "tensor_fp16", "tensor_tf32")
 
@@ -30,7 +37,16 @@ class Args(ctypes.Structure):
         ("beta", c_float),
         *((name, c_void_p) for name in ("a", "b", "c", "stream", "workspace")),
         ("workspace_bytes", c_size_t),
+        ("trans_a", c_bool),
+        ("trans_b", c_bool),
+        *((name, c_int64) for name in ("batch", "stride_a", "stride_b", "stride_c")),
+        ("bias", c_void_p),
     )
+
+    @property
+    def features(self) -> int:
+        """What the problem asks for beyond one product of row-major matrices."""
+        return TRANSPOSES * (self.trans_a or self.trans_b) | BATCHES * (self.batch > 1) | BIAS * bool(self.bias)
 
 
 class Plan(ctypes.Structure):
@@ -43,6 +59,8 @@ class Plan(ctypes.Structure):
         ("loads_per_fma", c_float),
         ("path", c_char * 64),
         ("reason", c_char * 192),
+        ("features", c_uint32),
+        ("microseconds", c_float),
     )
 
     def arithmetic(self, configured_accuracy: str) -> dict[str, Any]:
@@ -57,6 +75,11 @@ class Launcher:
         self._function = library[symbol]
         self._function.argtypes = (ctypes.POINTER(Args), ctypes.POINTER(Plan))
 
+    @cached_property
+    def features(self) -> int:
+        """Those that it understands. A launcher built from the first version of the header states none."""
+        return self.describe(Args(m=64, n=64, k=64, lda=64, ldb=64, ldc=64, alpha=1.0)).features
+
     def describe(self, args: Args) -> Plan:
         """What the launcher says of itself, whether or not it takes the problem."""
         return self._call(args, plan_only=True)[1]
@@ -67,7 +90,16 @@ class Launcher:
     def launch(self, args: Args) -> None:
         self._accepted(*self._call(args, plan_only=False))
 
+    def launch_again(self, args: Args) -> None:
+        """`launch` at less cost, for a problem that `plan` has accepted, with at most other addresses and scalars."""
+        args.plan_only, plan = False, Plan()
+        self._accepted(self._function(args, plan), plan)
+
     def _call(self, args: Args, plan_only: bool) -> tuple[int, Plan]:
+        # An old launcher cannot see the newer fields, so it cannot decline them itself.
+        if args.features and (lacking := args.features & ~self.features):
+            reason = next(reason for feature, reason in REFUSALS.items() if feature & lacking)
+            return DECLINED, Plan(reason=reason.encode(), features=self.features)
         args.version, args.plan_only = INTERFACE_VERSION, plan_only
         plan = Plan()
         return self._function(args, plan), plan
