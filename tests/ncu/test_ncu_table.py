@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from made_up_profile import counters, roofline_launch, write_profile
+from ridgepoint.core.files import read_json, write_json
 from ridgepoint.ncu import metrics
+from ridgepoint.ncu.advice import FOR_LIMIT, FOR_STALL
 from ridgepoint.ncu.diagnosis import diagnose
 from ridgepoint.ncu.table import ncu_table
 
@@ -33,6 +35,7 @@ def test_diagnosis(changes, limit, evidence):
     found = diagnose(counters(**changes))
     assert found.limit == limit
     assert evidence in found.sentence
+    assert limit in FOR_LIMIT
 
 
 def test_no_diagnosis_without_counters():
@@ -83,3 +86,45 @@ def test_profiles_measured_on_an_h200(kernel, limit, gflops, dram_intensity):
     assert row["limit"] == limit
     assert (row["gflops"], row["dram_intensity"]) == pytest.approx((gflops, dram_intensity), rel=1e-4)
     assert row["counted_gflops"] == pytest.approx(row["gflops"], rel=1e-3)
+
+
+def test_a_chip_without_dram_counters_is_judged_by_its_other_parts():
+    assert diagnose(counters(DRAM_THROUGHPUT=math.nan, L2_THROUGHPUT=80)).limit == "L2 bandwidth"
+
+
+def diagnosed(folder, launches, samples=(), shape=(16, 16, 16)):
+    path = write_profile(folder, "k", [("f", roofline_launch(fp32=1))], launches, shape)
+    write_json(path, read_json(path) | {"samples": list(samples)})
+    return ncu_table([path]).iloc[0]
+
+
+def test_stalls_and_lines_are_those_of_the_longest_function(tmp_path):
+    def sampled(line, **states):
+        return {"states": states, "lines": [{"file": "k.cu", "number": line, "code": "sum += a * b;", "samples": 30}]}
+
+    launches = [("split", counters(DURATION=1e3)), ("product", counters()), ("product", counters())]
+    main = sampled(12, selected=40, barrier=35, long_scoreboard=20, new_reason=4, wait=1)
+    row = diagnosed(tmp_path, launches, [sampled(3, drain=9000), main, main])
+    assert row["stalls"] == (
+        "35% for other warps at a barrier (barrier); 20% for global memory (long_scoreboard); "
+        "4% for another reason (new_reason)"
+    )
+    assert row["hot_line_1"] == "30% at k.cu:12: sum += a * b;"
+    assert (row["limit"], row["advice"]) == ("latency", FOR_STALL["barrier"])
+
+
+def test_a_profile_without_samples_still_has_advice(tmp_path):
+    row = diagnosed(tmp_path, [("f", counters(L1_THROUGHPUT=91, SHARED_WAVEFRONTS=900, BANK_CONFLICTS=450))])
+    assert (row["stalls"], row["bank_conflict_pct"]) == ("", 50)
+    assert "swizzle" in row["advice"]
+
+
+@pytest.mark.parametrize(
+    ("use", "sectors", "shown"),
+    [(25, 2**22, 25), (0, 2**22, math.nan), (25, 2**12, math.nan)],
+    ids=["plain", "async", "tma"],
+)
+def test_sector_use_counts_only_where_plain_loads_fetch_the_operands(tmp_path, use, sectors, shown):
+    row = diagnosed(tmp_path, [("f", counters(SECTOR_USE=use, LOAD_SECTORS=sectors))], shape=(2048,) * 3)
+    assert row["sector_use_pct"] == pytest.approx(shown, nan_ok=True)
+    assert (row["limit"] == "uncoalesced loads") == (shown == 25)

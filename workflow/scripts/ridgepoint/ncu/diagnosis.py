@@ -42,6 +42,9 @@ class Diagnosis(NamedTuple):
 
 def diagnose(counters: Counters) -> Diagnosis | None:
     """`counters` has every metric of SIX_METRICS and DIAGNOSIS_METRICS, NaN if not measured. None if too many are."""
+    # GB10 has no DRAM counters, and is judged by its other parts.
+    if math.isnan(counters[metrics.DRAM_THROUGHPUT]):
+        counters = {**counters, metrics.DRAM_THROUGHPUT: -math.inf}
     if any(math.isnan(counters[part]) for part in PARTS):
         return None
     busiest = max(PARTS, key=lambda part: counters[part])

@@ -2,25 +2,30 @@
 
 import math
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ridgepoint.core.files import read_json
-from ridgepoint.ncu import metrics
+from ridgepoint.ncu import advice, metrics
 from ridgepoint.ncu.csv_reader import read_csv
 from ridgepoint.ncu.diagnosis import diagnose
 from ridgepoint.ncu.roofline import LEVELS, rates
+from ridgepoint.ncu.samples import Samples, merged
 
 COUNTERS = [*metrics.SIX_METRICS, *metrics.DIAGNOSIS_METRICS]
 COUNTS = [name for name in COUNTERS if name.endswith(".sum") and name != metrics.DURATION]
+HOT_LINES = [f"hot_line_{rank + 1}" for rank in range(advice.SHOWN)]
 COLUMNS = [
     *("kernel", "status", "reason", "limit", "diagnosis", "metrics_shape"),
     *(name for name in COUNTERS if name != metrics.DURATION),
     *("m", "n", "k", "launches", "time_us", "gflops", "counted_unit", "counted_gflops"),
     *(f"{level}_{figure}" for level in LEVELS for figure in ("gbps", "intensity")),
+    *("sector_use_pct", "bank_conflict_pct", "stalls", *HOT_LINES, "advice"),
 ]
+SECTOR_BYTES, FLOAT_BYTES = 32, 4
 
 
 def ncu_table(profiles: Iterable[Path]) -> pd.DataFrame:
@@ -51,21 +56,41 @@ def _row(profile: dict[str, Any], origin: str) -> dict[str, Any]:
         return row
     launches = read_csv(profile["metrics_csv"].splitlines(), f"{origin}, metrics_csv")
     launches = launches.reindex(columns=["kernel", *COUNTERS])
-    row |= combine(launches) | _diagnosis(launches) | {"metrics_shape": "x".join(map(str, profile["metrics_shape"]))}
+    row |= combine(launches) | {"metrics_shape": "x".join(map(str, profile["metrics_shape"]))}
+    row |= _diagnosis(launches, profile["metrics_shape"], [Samples.of(stored) for stored in profile.get("samples", [])])
     roofline = read_csv(profile["roofline_csv"].splitlines(), f"{origin}, roofline_csv")
     return row | _roofline(roofline, profile["roofline_shape"])
 
 
-def _diagnosis(launches: pd.DataFrame) -> dict[str, str]:
+def _diagnosis(launches: pd.DataFrame, shape: list[int], sampled: list[Samples]) -> dict[str, Any]:
     """Of the function that takes the most time: an average of unlike functions describes none of them."""
     times = launches.groupby("kernel", sort=False)[metrics.DURATION].sum()
-    found = diagnose(combine(launches[launches["kernel"] == times.idxmax()]))
+    is_longest = launches["kernel"] == times.idxmax()
+    counters = combine(launches[is_longest])
+    if not _loads_plainly(counters, shape):
+        counters[metrics.SECTOR_USE] = math.nan
+    samples = merged(compress(sampled, is_longest))
+    shared = counters[metrics.SHARED_WAVEFRONTS]
+    row: dict[str, Any] = {
+        "sector_use_pct": counters[metrics.SECTOR_USE],
+        "bank_conflict_pct": 100 * counters[metrics.BANK_CONFLICTS] / shared if shared > 0 else math.nan,
+        "stalls": advice.stalls_in_words(samples),
+        **dict(zip(HOT_LINES, advice.lines_in_words(samples), strict=False)),
+    }
+    found = diagnose(counters)
     if found is None:
-        return {"reason": "ncu gave n/a for counters that the diagnosis needs"}
+        return row | {"reason": "ncu gave n/a for counters that the diagnosis needs"}
     if len(times) > 1:
         share = f" (in the longest of its {len(times)} functions, with {times.max() / times.sum():.0%} of the time)"
         found = found._replace(evidence=found.evidence + share)
-    return {"limit": found.limit, "diagnosis": found.sentence}
+    return row | {"limit": found.limit, "diagnosis": found.sentence, "advice": advice.next_step(found.limit, samples)}
+
+
+def _loads_plainly(counters: dict[str, float], shape: list[int]) -> bool:
+    """Sector use sees neither cp.async, for which it is 0, nor TMA, beside which it describes a few stray loads."""
+    m, n, k = shape
+    loaded = SECTOR_BYTES * counters[metrics.LOAD_SECTORS]
+    return counters[metrics.SECTOR_USE] > 0 and loaded >= FLOAT_BYTES * (m + n) * k / 2
 
 
 def _roofline(launches: pd.DataFrame, shape: list[int]) -> dict[str, Any]:

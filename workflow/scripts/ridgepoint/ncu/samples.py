@@ -1,0 +1,83 @@
+"""Where a function's warps spend their time, from ncu's samples of their program counters."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePath
+from typing import Any, Self
+
+# Sampling instruments nothing, and adds a replay pass or two.
+SAMPLED_METRICS = ("smsp__pcsamp_sample_count", "group:smsp__pcsamp_warp_stall_reasons")
+STALLED = "smsp__pcsamp_warps_issue_stalled_"
+LINES_KEPT = 10
+LONGEST_CODE = 160
+
+
+@dataclass(frozen=True)
+class Line:
+    file: str
+    number: int
+    code: str  # empty if ncu did not find the file
+    samples: int
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Of one launch."""
+
+    states: dict[str, int]  # by ncu's name for what a warp was doing
+    lines: list[Line]  # the hottest; none for code built without -lineinfo, such as cuBLAS
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["states"], [Line(**line) for line in stored["lines"]])
+
+    @property
+    def total(self) -> int:
+        return sum(self.states.values())
+
+
+def read_samples(report: Path) -> list[dict[str, Any]]:
+    """For a profile's record: an entry for each launch, in order. Empty if the ncu-report package cannot read it."""
+    try:
+        import ncu_report
+    except ImportError:
+        return []
+    ranges = ncu_report.load_report(str(report)) if report.exists() else []
+    return [asdict(_sampled(action)) for launches in ranges for action in launches]
+
+
+def merged(launches: Iterable[Samples]) -> Samples:
+    states: Counter[str] = Counter()
+    lines: Counter[tuple[str, int, str]] = Counter()
+    for launch in launches:
+        states.update(launch.states)
+        lines.update({(line.file, line.number, line.code): line.samples for line in launch.lines})
+    return Samples(dict(states.most_common()), [Line(*place, count) for place, count in lines.most_common()])
+
+
+def _sampled(action: Any) -> Samples:
+    states: Counter[str] = Counter()
+    by_address: defaultdict[int, int] = defaultdict(int)
+    for name in action.metric_names():
+        if name.startswith(STALLED) and not name.endswith("_not_issued"):
+            metric = action.metric_by_name(name)
+            states[name.removeprefix(STALLED)] = metric.as_uint64()
+            addresses = metric.correlation_ids()
+            for index in range(metric.num_instances() if addresses else 0):
+                by_address[addresses.as_uint64(index)] += metric.as_uint64(index)
+
+    by_line: Counter[tuple[str, int]] = Counter()
+    for address, count in by_address.items():
+        if count and (source := action.source_info(address)):
+            by_line[source.file_name(), source.line()] += count
+    texts = dict(action.source_files())
+    lines = [
+        Line(PurePath(file).name, number, _code(texts.get(file, ""), number), count)
+        for (file, number), count in by_line.most_common(LINES_KEPT)
+    ]
+    return Samples(dict((+states).most_common()), lines)
+
+
+def _code(text: str, number: int) -> str:
+    return " ".join("".join(text.split("\n")[number - 1 : number]).split())[:LONGEST_CODE]
