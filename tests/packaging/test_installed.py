@@ -14,7 +14,10 @@ import yaml
 from standins import CHECKOUT, HERE, SMALL_STUDY, jobs_in, plain_environment
 
 UV = shutil.which("uv")
-BUNDLED = ("Snakefile", "config", "envs", "kernels", "profiles", "recordings", "workflow/rules", "workflow/schemas")
+BUNDLED = (
+    *("Snakefile", "config", "docs", "envs", "examples", "kernels", "profiles", "recordings"),
+    *("workflow/rules", "workflow/schemas"),
+)
 PRODUCTS = ("roofline.png", "ladder.png", "shapes.png", "clocks.png", "report.md", "report.html", "run.tgz")
 
 pytestmark = pytest.mark.skipif(not UV and os.environ.get("CI") != "true", reason="needs uv")
