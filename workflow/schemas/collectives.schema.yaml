@@ -2,10 +2,10 @@ type: object
 additionalProperties: false
 properties:
   hosts: {type: [string, array, "null"], items: {type: string}}
-  hosts_file: {type: [string, "null"]}
+  hosts_file: {type: [string, "null"], format: path}
   nodes: {type: [integer, "null"], minimum: 1, maximum: 4096}
   shared_gpu_ranks: {type: array, uniqueItems: true, items: {type: integer, minimum: 2, maximum: 64}}
-  logs: {type: array, items: {type: string, minLength: 1}}
+  logs: {type: array, items: {type: string, minLength: 1, format: path}}
   ranks_per_node: {type: integer, minimum: 1, maximum: 256}
   node_counts: {type: array, uniqueItems: true, items: {type: integer, minimum: 1}}
   operations:
@@ -41,9 +41,9 @@ properties:
   timeout_s: {type: number, exclusiveMinimum: 0, maximum: 1000000}
   pause_s: {type: number, minimum: 0, maximum: 3600}
   retry_failed: {type: boolean}
-  program: {type: [string, "null"]}
+  program: {type: [string, "null"], format: path}
   program_args: &arguments {type: array, items: {type: [string, number]}}
-  wrapper: {type: [string, "null"]}
+  wrapper: {type: [string, "null"], format: path}
   launcher: {enum: [mpirun, srun]}
   launcher_args: *arguments
   gres:
@@ -68,6 +68,6 @@ properties:
   export: {type: array, items: *variable}
   min_gain: {type: number, minimum: 0, maximum: 1}
   trust_single_repeat: {type: boolean}
-  source_tree: {type: [string, "null"]}
+  source_tree: {type: [string, "null"], format: path}
   build_command: {type: string, minLength: 1}
   build_modules: *modules

@@ -3,7 +3,7 @@ description: ridgepoint's settings. config/README.md explains them.
 type: object
 additionalProperties: false
 properties:
-  source: {type: string, minLength: 1}
+  source: {type: string, minLength: 1, format: path}
   arch:
     type: [string, "null"]
     pattern: '^sm_\d{2,3}[af]?\Z'
@@ -32,7 +32,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      config: {type: [string, "null"]}
+      config: {type: [string, "null"], format: path}
       tokens: {type: array, minItems: 1, uniqueItems: true, items: *side}
   boundary_size: *side
   rounds: {type: integer, minimum: 1, maximum: 100}
@@ -60,14 +60,14 @@ properties:
       required: [name, file]
       properties:
         name: *name
-        file: {type: string, minLength: 1}
+        file: {type: string, minLength: 1, format: path}
         function:
           type: string
           pattern: '^[A-Za-z_]\w*\Z'
           description: the name of a Python function
         arrays: {enum: [cupy, torch]}
         accuracy: {enum: [fp32, tf32]}
-        include: {type: array, items: {type: string}}
+        include: {type: array, items: {type: string, format: path}}
         flags: {type: array, items: {type: string}}
         sweep:
           type: object

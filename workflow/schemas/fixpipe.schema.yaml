@@ -7,10 +7,11 @@ properties:
     items:
       type: [string, object]
       minLength: 1
+      format: path
       additionalProperties: false
       required: [file]
       properties:
-        file: {type: string, minLength: 1}
+        file: {type: string, minLength: 1, format: path}
         scenario: {type: integer, minimum: 0}
         head_overhead: &cycles {type: number, minimum: 0}
   fit: {type: boolean}

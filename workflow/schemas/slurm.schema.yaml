@@ -13,7 +13,7 @@ properties:
     type: [string, "null"]
     pattern: '^\w+(:[\w.]+)?:1\Z'
     description: one GPU, as in gpu:1 or gpu:h100:1 (for a type with a hyphen, use `gpu_type`)
-  minutes: {type: integer, minimum: 1}
+  minutes: {type: integer, minimum: 1, format: minutes}
   cpus: {type: integer, minimum: 1}
   mem_mb: {type: integer, minimum: 0}
   modules:

@@ -1,15 +1,19 @@
-"""The configuration: defaults, a local file laid over them, and the schema's checks."""
+"""The configuration: defaults, the user's files laid over them, and the schema's checks."""
 
 import difflib
-import re
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 
 from ridgepoint.core.assets import ROOT
+from ridgepoint.core.config_types import typed, user_path
+from ridgepoint.core.limits import DEEPEST_NESTING, read_json, too_deep
+from ridgepoint.core.yaml_file import LARGEST_FILE_MIB, read_yaml
 from ridgepoint.errors import RidgepointError
 
 Config = dict[str, Any]
@@ -19,67 +23,65 @@ SCHEMAS = ROOT / "workflow" / "schemas"
 LOCAL_FILES = (Path("config/config.yaml"), Path("config.yaml"))
 
 
-def load(overrides: Config | None = None) -> Config:
-    """The defaults, then this folder's config files, then `overrides`: checked, with typed values."""
-    config = _read(DEFAULTS)
-    for path in LOCAL_FILES:
-        if path.is_file():
-            config = _overlay(config, _read(path))
-    schema = _schema()
-    config = _coerce(_overlay(config, overrides or {}), schema)
-    if error := best_match(Draft202012Validator(schema).iter_errors(config)):
-        raise RidgepointError(f"config: {_explain(error)} (config/README.md lists the settings)")
+def load(*overrides: Mapping[str, Any] | None) -> Config:
+    """The defaults, then this folder's config files, then each of `overrides`: checked, with typed values."""
+    config: Config = {}
+    for layer in (*(read_file(path) for path in (DEFAULTS, *LOCAL_FILES) if path.is_file()), *overrides):
+        config = _overlay(config, layer or {})
+    config = typed(config, _schema())
+    if error := best_match(Draft202012Validator(_schema()).iter_errors(config)):
+        raise RidgepointError(f"config: {_explain(error)} ({ROOT / 'config/README.md'} lists the settings)")
     return config
 
 
-def _read(path: Path) -> Config:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise RidgepointError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+def load_for_workflow(merged: Config, files: Iterable[Path], command_line: Mapping[str, Any] | None) -> Config:
+    """`merged` is Snakemake's `config`. It read each --configfile as YAML 1.1, so those are read again our way."""
+    layers = [read_file(path) for path in files if path.is_file()]
+    if any("__use_yte__" in layer for layer in layers):  # a template, which only Snakemake can fill in
+        return load(merged)
+    again: Config = {}
+    for layer in (*layers, command_line or {}):
+        again = _overlay(again, layer)
+    return load({key: again.get(key, value) for key, value in merged.items()})
+
+
+def existing_file(text: str, key: str) -> Path:
+    """The file that the setting `key` names."""
+    path = user_path(text, key)
+    if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises for a name that is too long)
+        problem = "is a folder" if os.path.isdir(path) else "does not exist"  # noqa: PTH112
+        raise RidgepointError(f"config: `{key}`: {path} {problem}; correct the path")
+    return path
+
+
+def read_file(path: Path) -> Config:
+    content = read_json(path, LARGEST_FILE_MIB) if path.suffix == ".json" else read_yaml(path)
     if not isinstance(content, dict | None):
         raise RidgepointError(f"{path} must hold `key: value` lines")
     return content or {}
 
 
+@cache
 def _schema() -> Config:
     """The main schema, with each study's own file in place of its reference."""
-    schema = _read(SCHEMAS / "config.schema.yaml")
+    schema = read_file(SCHEMAS / "config.schema.yaml")
     for key, rule in schema["properties"].items():
         if "$ref" in rule:
-            schema["properties"][key] = _read(SCHEMAS / rule["$ref"])
+            schema["properties"][key] = read_file(SCHEMAS / rule["$ref"])
     return schema
 
 
-def _overlay(base: Config, top: Config) -> Config:
+def _overlay(base: Config, top: Mapping[Any, Any], depth: int = 0) -> Config:
+    """Keys become text, so that YAML's 11 and JSON's "11" are one."""
+    if depth >= DEEPEST_NESTING:
+        raise too_deep("the config")
     merged = dict(base)
     for key, value in top.items():
-        both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _overlay(base[key], value) if both_mappings else value
+        below = merged.get(str(key))
+        if isinstance(value, dict):
+            value = _overlay(below if isinstance(below, dict) else {}, value, depth + 1)
+        merged[str(key)] = value
     return merged
-
-
-def _coerce(value: Any, rule: Any) -> Any:
-    """Give values the schema's types: `--config` passes lists as "k0 k5", and nested numbers as text."""
-    if not isinstance(rule, dict):
-        return value
-    types = rule.get("type", [])
-    types = {types} if isinstance(types, str) else set(types)
-    if isinstance(value, dict) and "object" in types:
-        known, other = rule.get("properties", {}), rule.get("additionalProperties")
-        return {str(key): _coerce(item, known.get(key, other)) for key, item in value.items()}
-    if "array" in types and "string" not in types and isinstance(value, str | int | float | dict):
-        value = re.findall(r"[^\s,]+", value) if isinstance(value, str) else [value]
-    if isinstance(value, list):
-        return [_coerce(item, rule.get("items")) for item in value]
-    if isinstance(value, str) and value.lower() in rule.get("enum", []):
-        return value.lower()
-    if isinstance(value, str) and "string" not in types:
-        if "boolean" in types:
-            return {"true": True, "false": False}.get(value.lower(), value)
-        if types & {"integer", "number"} and re.fullmatch(r"[-+]?\d+\.?\d*([eE][-+]?\d+)?", value):
-            value = float(value)
-    return int(value) if isinstance(value, float) and "integer" in types and value.is_integer() else value
 
 
 def _explain(error: ValidationError) -> str:
