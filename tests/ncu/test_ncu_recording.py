@@ -24,5 +24,5 @@ def test_a_report_agrees_with_its_csv(folder):
     work, gaps = read_work([folder / "prof_k1.ncu-rep"])
     row = ncu_table([folder / "prof_k1.json"])
     figures = ["time_us", "gflops", "dram_intensity", "l2_intensity", "l1_intensity"]
-    assert work[figures].to_numpy() == pytest.approx(row[figures].to_numpy(), rel=1e-3)
+    assert work.loc[work["busiest"], figures].to_numpy() == pytest.approx(row[figures].to_numpy(), rel=1e-3)
     assert not gaps

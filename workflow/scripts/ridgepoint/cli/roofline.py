@@ -8,15 +8,17 @@ import typer
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 from ridgepoint.errors import RidgepointError
 
-COLUMNS = ["launch", "time_us", "unit", "gflops", "dram_gbps", "dram_intensity", "pct_of_roof", "kernel"]
-
+COLUMNS = [
+    *("file", "launch", "invocations", "time_us", "unit", "gflops"),
+    *("dram_gbps", "dram_intensity", "l2_intensity", "pct_of_roof", "kernel"),
+]
 
 app = typer.Typer()
 
 
 @app.command()
 def roofline(
-    files: Annotated[list[Path], typer.Argument(help="Nsight Compute reports (.ncu-rep) or CSV, raw or details page.")],
+    files: Annotated[list[Path], typer.Argument(help="Nsight Compute reports (.ncu-rep) or CSV, of any page.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="PNG", help="Draw the roofline here.")
     ] = None,
@@ -24,19 +26,24 @@ def roofline(
 ) -> None:
     """Place each profiled launch on its GPU's roofline."""
     from ridgepoint.ncu.gaps import COLLECT
-    from ridgepoint.ncu.launches import launch_rows, read_work
+    from ridgepoint.ncu.launches import at_level, launch_rows, read_work
 
     if output and output.suffix.lower() != ".png":
         raise typer.BadParameter(f"{output} must end in .png", param_hint="--output")
-    work, gaps = read_work(files)
+    work, gaps = read_work(files, warn)
     rows = launch_rows(work)
     if as_json:
         print_json(rows)
     else:
-        print_table(rows, ["file", *COLUMNS] if len(files) > 1 else COLUMNS)
+        varied = {
+            "file": len(files) > 1,
+            "invocations": (work["invocations"] > 1).any(),
+            "l2_intensity": (work["level"] == "l2").any(),
+        }
+        print_table(rows, [column for column in COLUMNS if varied.get(column, True)])
     if gaps:
         message = "\n".join([*gaps, COLLECT])
-        if not (work["gflops"].notna() & work["dram_gbps"].notna()).any():
+        if not (work["gflops"].notna() & at_level(work, "gbps").notna()).any():
             raise RidgepointError(f"no launch can be placed on a roofline.\n{message}")
         warn(message)
     for row in work[work["pct_of_roof"] > 100].itertuples():

@@ -21,9 +21,9 @@ def open_text(path: Path) -> TextIO:
 def read_bytes(path: Path, limit_mib: int) -> bytes:
     """The whole of a file or a pipe."""
     with path.open("rb") as file:
-        _check_size(os.fstat(file.fileno()).st_size, path, limit_mib)
+        check_size(os.fstat(file.fileno()).st_size, path, limit_mib)
         content = file.read(limit_mib * MIB + 1)
-    _check_size(len(content), path, limit_mib)
+    check_size(len(content), path, limit_mib)
     return content
 
 
@@ -39,7 +39,7 @@ def read_lines(path: Path, limit_mib: int) -> Iterator[str]:
 
 def lines_of(file: TextIO, path: Path, limit_mib: int) -> Iterator[str]:
     """`read_lines` for a file or a pipe that is open already."""
-    _check_size(os.fstat(file.fileno()).st_size, path, limit_mib)
+    check_size(os.fstat(file.fileno()).st_size, path, limit_mib)
     longest, room, number = LONGEST_LINE_MIB * MIB, limit_mib * MIB, 0
     while line := file.readline(longest + 1):
         number += 1
@@ -73,7 +73,7 @@ def too_deep(path: Path | str) -> RidgepointError:
     return RidgepointError(f"{path} is nested over the limit of {DEEPEST_NESTING} levels; is this the right file?")
 
 
-def _check_size(size: int, path: Path, limit_mib: int) -> None:
+def check_size(size: int, path: Path, limit_mib: int) -> None:
     if size > limit_mib * MIB:
         raise _too_large(path, limit_mib)
 

@@ -10,18 +10,21 @@ from ridgepoint.draw.roofline_axes import CACHE_MARKERS, Point, add_legend, draw
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
 from ridgepoint.draw.style import MUTED, figure, kernel_colour
 from ridgepoint.errors import RidgepointError
+from ridgepoint.ncu.labels import distinct_labels
+from ridgepoint.ncu.launches import at_level, fp16_outnumbers
 
 MOST_POINTS = 16
 MOST_GPUS = 8
-LONGEST_LABEL = 44
 # A launch's lesser units are drawn from this share of their own roof.
 WORTH_DRAWING_PCT = 2
 
 
 def draw_launches(path: Path, work: pd.DataFrame) -> None:
     """`work` is from `ridgepoint.ncu.launches.read_work`."""
-    placed = (work["gflops"] > 0) & np.isfinite(work["dram_intensity"])
-    drawn = work[placed & (work["busiest"] | (work["pct_of_roof"] >= WORTH_DRAWING_PCT))]
+    work = work.assign(gbps=at_level(work, "gbps"), intensity=at_level(work, "intensity"))
+    placed = (work["gflops"] > 0) & np.isfinite(work["intensity"])
+    lesser = (work["pct_of_roof"] >= WORTH_DRAWING_PCT) & (work["unit"] != "fp16")
+    drawn = work[placed & (work["busiest"] | lesser | fp16_outnumbers(work))]
     gpus = list(drawn.groupby("gpu", sort=False)) or [(work["gpu"].iloc[0], drawn)]
     if len(gpus) > MOST_GPUS:
         raise RidgepointError(f"{path}: the files hold {len(gpus)} kinds of GPU; draw at most {MOST_GPUS} at a time")
@@ -30,22 +33,16 @@ def draw_launches(path: Path, work: pd.DataFrame) -> None:
         charts = []
         for axes, (gpu, rows) in zip(drawing.subplots(len(gpus), squeeze=False)[:, 0], gpus, strict=True):
             roofs = _roofs(rows if len(rows) else work)
-            points = _points(rows, [level for level in CACHE_MARKERS if level in roofs.gbps])
-            set_frame(axes, roofs, [*positions(points), *zip(rows["dram_intensity"], rows["gflops"], strict=True)])
+            farthest = rows["level"].iloc[0] if len(rows) else "dram"
+            points = _points(rows, [level for level in CACHE_MARKERS if level in roofs.gbps and level != farthest])
+            set_frame(axes, roofs, [*positions(points), *zip(rows["intensity"], rows["gflops"], strict=True)])
             lacking = "" if roofs.gflops and roofs.gbps else " (peaks are missing)"
             axes.set_title(f"Roofline on {gpu or 'an unnamed GPU'}{lacking}")
-            add_legend(axes, points, "per DRAM byte")
+            add_legend(axes, points, f"per {LEVEL_NAMES[farthest]} byte")
             charts.append((axes, rows, roofs, points))
         for axes, rows, roofs, points in charts:
-            axes.scatter(rows["dram_intensity"], rows["gflops"], s=6, color=MUTED, alpha=0.35, linewidths=0)
+            axes.scatter(rows["intensity"], rows["gflops"], s=6, color=MUTED, alpha=0.35, linewidths=0)
             draw_chart(axes, roofs, points)
-
-
-def short_name(kernel: str) -> str:
-    """Without the return type and the parameters, and cut in the middle: both ends tell variants apart."""
-    name = re.sub(r"^void |\([^()]*\)$", "", " ".join(kernel.split())) or kernel
-    half = LONGEST_LABEL // 2
-    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _roofs(rows: pd.DataFrame) -> Roofs:
@@ -57,21 +54,25 @@ def _roofs(rows: pd.DataFrame) -> Roofs:
 
 def _points(rows: pd.DataFrame, levels: list[str]) -> list[Point]:
     """A point for each file, kernel and unit, over all its launches. Those with the most time come first."""
-    keys, rates = ["file", "kernel", "unit"], ["gflops", *(f"{level}_gbps" for level in LEVEL_NAMES)]
-    time = rows["time_us"].fillna(1)
-    totals = rows[rates].mul(time, axis=0).assign(time=time, above_roof=rows["pct_of_roof"] > 100)
+    keys, rates = ["file", "kernel", "unit"], ["gflops", "gbps", *(f"{level}_gbps" for level in levels)]
+    time = rows["time_us"].fillna(1) * rows["invocations"]
+    totals = rows[rates].mul(time, axis=0)
+    totals = totals.assign(time=time, above_roof=rows["pct_of_roof"] > 100, partial=rows["uncounted"] != "")
     totals = totals.groupby([rows[key] for key in keys], sort=False).sum()
     totals = totals.assign(above_roof=totals["above_roof"] > 0).sort_values(["above_roof", "time"], ascending=False)
+    shown = totals.head(MOST_POINTS)
+    kernels, files = distinct_labels(shown.index.get_level_values("kernel")), _file_labels(shown)
     shared_names = rows.groupby("kernel")["file"].nunique() > 1
     points = []
-    for (file, kernel, unit), total in totals.head(MOST_POINTS).iterrows():
-        details = [_unit_name(unit)] * (unit != "fp32") + [Path(file).name] * bool(shared_names[kernel])
+    for (file, kernel, unit), total in shown.iterrows():
+        details = [_unit_name(unit)] * (unit != "fp32") + [files[file]] * bool(shared_names[kernel])
+        details += ["some work not counted"] * bool(total["partial"])
         caches = {level: total["gflops"] / total[f"{level}_gbps"] for level in levels if total[f"{level}_gbps"]}
         points.append(
             Point(
-                label=short_name(kernel) + (f"\n{', '.join(details)}" if details else ""),
+                label=kernels[kernel] + (f"\n{', '.join(details)}" if details else ""),
                 gflops=total["gflops"] / total["time"],
-                intensity=total["gflops"] / total["dram_gbps"],
+                intensity=total["gflops"] / total["gbps"],
                 colour=kernel_colour(kernel),
                 cache_intensity=caches,
                 tensor=unit.startswith("tensor"),
@@ -79,6 +80,12 @@ def _points(rows: pd.DataFrame, levels: list[str]) -> list[Point]:
             )
         )
     return points
+
+
+def _file_labels(points: pd.DataFrame) -> dict[str, str]:
+    """Their names, or where two share one, their paths."""
+    names = {file: Path(file).name for file in points.index.get_level_values("file")}
+    return names if len(set(names.values())) == len(names) else distinct_labels(names)
 
 
 def _unit_name(unit: str) -> str:
@@ -93,6 +100,8 @@ def _caption(work: pd.DataFrame, placed: pd.Series) -> str:
     ]
     if len(work) > 1:
         notes.append(f"Grey dots are launches; labelled points sum a kernel's, for the {MOST_POINTS} longest at most.")
+    if partial := (work["busiest"] & (work["uncounted"] != "")).sum():
+        notes.append(f"Launches whose tensor or FP16 work is not counted, and which therefore lie too low: {partial}.")
     if left_out := (work["busiest"] & ~placed).sum():
         notes.append(f"Launches not drawn, for lack of counted operations or DRAM bytes: {left_out}.")
     return " ".join(notes)

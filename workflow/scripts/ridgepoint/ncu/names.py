@@ -9,13 +9,23 @@ GPU_NAME = "device__attribute_display_name"
 TENSOR = "sm__ops_path_tensor_"
 
 ROOFLINE = re.compile(
-    r"(sm(sp)?__sass_thread_inst_executed_op_[fd](add|mul|fma)2?_pred_on"
+    r"(sm(sp)?__sass_thread_inst_executed_op_[fdh](add|mul|fma)2?_pred_on"
     rf"|{TENSOR}\w+(?<!_realtime)"
     r"|dram__bytes(_op)?(_read|_write)?"
     r"|lts__lts2xbar_cycles_active"
     r"|l1tex__lsu_writeback_active_mem_lg(ds)?"
     r")\.sum(\.per_second|\.per_cycle_elapsed|\.peak_sustained)?"
     r"|(sm|smsp|dram|lts)__cycles_elapsed\.avg(\.per_second)?"
+)
+# These show that a unit did work, but not how many operations.
+UNNAMED_TENSOR_PATH = "tensor operations per cycle"
+_COUNT_OR_SHARE = r"\.(sum|(avg|sum)\.pct_of_peak_sustained_(active|elapsed))"
+TENSOR_SIGN = re.compile(
+    r"sm(sp)?__inst_executed_pipe_tensor\w*(?<!_hfma2)" + _COUNT_OR_SHARE + "|"
+    r"sm(sp)?__pipe_tensor\w*\.(avg|sum)\.pct_of_peak_sustained_(active|elapsed)|" + UNNAMED_TENSOR_PATH
+)
+FP16_SIGN = re.compile(
+    r"sm(sp)?__(inst_executed_pipe_(fma_type_)?fp16|sass_thread_inst_executed_op_fp16_pred_on)" + _COUNT_OR_SHARE
 )
 
 # Names from before Volta, other roll-ups of the same figure, and the details page's labels.
@@ -46,6 +56,8 @@ def metric_name(printed: str, unit: str = "", chart_item: str = "") -> str | Non
     if both := re.fullmatch(r".* \((\w+__[\w.]+)\)", name):  # --print-metric-name label-name
         name = both[1]
     elif label := INSTRUCTION_LABEL.fullmatch(name):
+        if label[2] in ("hadd", "hmul") and unit == "inst":  # the chart repeats the label for twice the count
+            return None
         rollup = "peak_sustained" if label[1] else "per_cycle_elapsed"
         name = f"sm__sass_thread_inst_executed_op_{label[2]}_pred_on.sum.{rollup}"
     elif name in TENSOR_LABELS and (path := re.search(r"\((.+)\)", chart_item)):  # (Src:fp16 Dst:fp32)
@@ -53,4 +65,6 @@ def metric_name(printed: str, unit: str = "", chart_item: str = "") -> str | Non
     elif name == "memory throughput" and "byte" in unit.lower():  # the same label also names a percentage
         name = "dram__bytes.sum.per_second"
     name = ALIASES.get(name, name)
+    if TENSOR_SIGN.fullmatch(name) or FP16_SIGN.fullmatch(name):
+        return name
     return name if name in SIX_METRICS or name in DIAGNOSIS_METRICS or ROOFLINE.fullmatch(name) else None

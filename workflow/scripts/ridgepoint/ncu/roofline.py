@@ -11,12 +11,16 @@ from ridgepoint.ncu.metrics import DURATION
 from ridgepoint.ncu.names import TENSOR
 
 LEVELS = ("dram", "l2", "l1")
-# Operations in each thread instruction. Only some Blackwell chips have the packed ones.
+# Operations in each thread instruction. Only some Blackwell chips have the packed FP32 ones; FP16 comes in pairs.
 OPERATIONS = {
     "fp32": {"fadd": 1, "fmul": 1, "ffma": 2, "fadd2": 2, "fmul2": 2, "ffma2": 4},
     "fp64": {"dadd": 1, "dmul": 1, "dfma": 2},
+    "fp16": {"hadd": 2, "hmul": 2, "hfma": 4},
 }
-FMA = {"fp32": "ffma", "fp64": "dfma"}
+FMA = {"fp32": "ffma", "fp64": "dfma", "fp16": "hfma"}
+# Compilers use FP16 instructions to load constants and to convert halves, so a short FP32 kernel can have several FP16
+# "operations" for each real one. FP16 is a launch's busiest unit only with this many times another's operations.
+FP16_LEAD = 16
 # For each level: the hardware unit whose clock it runs on, its bytes per count, and its counter's names.
 TRAFFIC = {
     "dram": ("dram", 1, ["dram__bytes"]),
@@ -49,7 +53,7 @@ def rates(launches: pd.DataFrame) -> Rates:
     for unit, operations in OPERATIONS.items():
         terms = [weight * counters.rate(instruction_counters(name)) for name, weight in operations.items()]
         work[unit] = pd.concat(terms, axis=1).sum(axis=1, min_count=1)
-        peaks[unit] = 2 * counters.peak(instruction_counters(FMA[unit]))
+        peaks[unit] = operations[FMA[unit]] * counters.peak(instruction_counters(FMA[unit]))
     for counter, rate in _tensor_rates(counters).items():
         work[_tensor_unit(counter)], peaks[_tensor_unit(counter)] = rate, counters.peak([counter])
 
@@ -74,7 +78,9 @@ def work_table(measured: Rates) -> pd.DataFrame:
         for unit, gflops in by_unit.items()
     )
     idle = pd.DataFrame({"gflops": measured.gflops.sum(axis=1, min_count=1)}).loc[launches.difference(work.index)]
-    work = pd.concat([work, idle]).sort_values("gflops", ascending=False, kind="stable").sort_index(kind="stable")
+    work = pd.concat([work, idle])
+    arithmetic = work["gflops"].mask(work["unit"] == "fp16", work["gflops"] / FP16_LEAD)
+    work = work.iloc[np.lexsort((-arithmetic, work.index))].copy()
 
     moved, limits = measured.gbps.loc[work.index], measured.peak_gbps.loc[work.index]
     work["time_us"] = measured.seconds.loc[work.index] * 1e6
