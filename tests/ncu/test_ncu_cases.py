@@ -53,7 +53,7 @@ def test_each_form_gives_the_same_launch(roofline, name):
 
 def test_a_summary_keeps_grids_apart_and_skips_rows_that_ncu_shifted(roofline):
     second = SUMMARY.split("\n", 1)[1].replace("(1024, 1, 1)", "(64, 1, 1)").replace('"20"', '"1,500"')
-    shifted = '"8.0","20","Distribution","Cycles","cycle","1.00","1.00","1.00","4100","app","host","k","(1, 1, 1)","(1, 1, 1)","0"\n'
+    shifted = '"8.0","20","Load","Cycles","cycle","1","1","1","4100","app","host","k","(1, 1, 1)","(1, 1, 1)","0"\n'
     rows, err = roofline(SUMMARY + shifted + second)
     assert "1 rows are left out" in err
     assert [(row["invocations"], row["time_us"]) for row in rows] == [(20, 500), (1500, 500)]

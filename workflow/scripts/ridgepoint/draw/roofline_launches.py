@@ -15,15 +15,16 @@ from ridgepoint.ncu.launches import at_level, fp16_outnumbers
 
 MOST_POINTS = 16
 MOST_GPUS = 8
-# A launch's lesser units are drawn from this share of their own roof.
-WORTH_DRAWING_PCT = 2
+# A launch's lesser units are drawn from this share of their own roof, and this share of its operations.
+WORTH_DRAWING_PCT, LEAST_SHARE_PCT = 2, 0.1
 
 
 def draw_launches(path: Path, work: pd.DataFrame) -> None:
     """`work` is from `ridgepoint.ncu.launches.read_work`."""
     work = work.assign(gbps=at_level(work, "gbps"), intensity=at_level(work, "intensity"))
     placed = (work["gflops"] > 0) & np.isfinite(work["intensity"])
-    lesser = (work["pct_of_roof"] >= WORTH_DRAWING_PCT) & (work["unit"] != "fp16")
+    share_pct = 100 * work["gflops"] / work.groupby(["file", "launch"])["gflops"].transform("max")
+    lesser = (work["pct_of_roof"] >= WORTH_DRAWING_PCT) & (share_pct >= LEAST_SHARE_PCT) & (work["unit"] != "fp16")
     drawn = work[placed & (work["busiest"] | lesser | fp16_outnumbers(work))]
     gpus = list(drawn.groupby("gpu", sort=False)) or [(work["gpu"].iloc[0], drawn)]
     if len(gpus) > MOST_GPUS:
