@@ -1,23 +1,24 @@
 """Which GPU this process would use, and who else is on it."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
 import pynvml
 
 from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.targets import INTEGRATED, Capability, arch_for
 
 
 @dataclass(frozen=True)
 class Card:
-    handle: Any
+    handle: Any  # the chip, which has the clocks and sensors
+    instance: Any  # the part of it that CUDA gets: a MIG device, or else the chip again
     name: str
     uuid: str
-    capability: tuple[int, int]
-    memory_bytes: int
+    capability: Capability
     driver: str
     newest_cuda: int  # the newest major version of CUDA that the driver runs
 
@@ -25,26 +26,30 @@ class Card:
     def arch(self) -> str:
         return arch_for(*self.capability)
 
-    def free_bytes(self) -> int:
-        return pynvml.nvmlDeviceGetMemoryInfo(self.handle).free
+    @property
+    def memory_bytes(self) -> int | None:
+        return self._memory()[0]
+
+    def free_bytes(self) -> int | None:
+        return self._memory()[1]
 
     def power_limits_w(self) -> tuple[float, float] | None:
         """The limit in force, and the card's default. None if it does not say."""
-        with suppress(pynvml.NVMLError):
-            enforced = pynvml.nvmlDeviceGetEnforcedPowerLimit(self.handle)
-            return enforced / 1000, pynvml.nvmlDeviceGetPowerManagementDefaultLimit(self.handle) / 1000
-        return None
+        enforced = _ask("nvmlDeviceGetEnforcedPowerLimit", self.handle)
+        default = _ask("nvmlDeviceGetPowerManagementDefaultLimit", self.handle)
+        return (enforced / 1000, default / 1000) if enforced and default else None
 
     def process_ids(self) -> list[int]:
         """Compute processes on the card. In a container these are the host's ids, so only their count is telling."""
-        with suppress(pynvml.NVMLError):
-            return [process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(self.handle)]
-        return []
+        return [process.pid for process in _ask("nvmlDeviceGetComputeRunningProcesses", self.instance) or []]
 
-
-def arch_for(major: int, minor: int) -> str:
-    # Hopper's wgmma exists only in the architecture-specific target.
-    return f"sm_{major}{minor}" + ("a" if (major, minor) == (9, 0) else "")
+    def _memory(self) -> tuple[int, int] | tuple[None, None]:
+        """Total and free; None where NVML may not tell."""
+        if self.capability in INTEGRATED:
+            host = psutil.virtual_memory()
+            return host.total, host.available
+        memory = _ask("nvmlDeviceGetMemoryInfo", self.instance)
+        return (memory.total, memory.free) if memory and memory.total else (None, None)
 
 
 def find_card() -> Card | None:
@@ -54,7 +59,7 @@ def find_card() -> Card | None:
         return None
     try:
         pynvml.nvmlInit()
-        return _describe(_handle(visible)) if pynvml.nvmlDeviceGetCount() else None
+        return _describe(*_handles(visible)) if pynvml.nvmlDeviceGetCount() else None
     except pynvml.NVMLError as error:
         no_driver = error.value in (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
         if no_driver and not any(Path("/dev").glob("nvidia[0-9]*")):
@@ -76,20 +81,37 @@ def pin(card: Card) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = card.uuid
 
 
-def _handle(visible: str) -> Any:
-    if visible.isdigit():
-        return pynvml.nvmlDeviceGetHandleByIndex(int(visible))
-    return pynvml.nvmlDeviceGetHandleByUUID(visible)
+def _handles(visible: str) -> tuple[Any, Any]:
+    """The chip and the instance. On a chip in MIG mode, CUDA takes the first MIG device unless one is named."""
+    if visible.startswith("MIG-"):
+        instance = pynvml.nvmlDeviceGetHandleByUUID(visible)
+        chip = _ask("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", instance)
+        return instance if chip is None else chip, instance
+    by_index = visible.isdecimal()
+    chip = pynvml.nvmlDeviceGetHandleByIndex(int(visible)) if by_index else pynvml.nvmlDeviceGetHandleByUUID(visible)
+    mig_mode, _pending = _ask("nvmlDeviceGetMigMode", chip) or (0, 0)
+    for index in range(_ask("nvmlDeviceGetMaxMigDeviceCount", chip) or 0) if mig_mode else ():
+        if (instance := _ask("nvmlDeviceGetMigDeviceHandleByIndex", chip, index)) is not None:
+            return chip, instance
+    return chip, chip
 
 
-def _describe(handle: Any) -> Card:
-    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+def _describe(chip: Any, instance: Any) -> Card:
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(chip)
     return Card(
-        handle=handle,
-        name=pynvml.nvmlDeviceGetName(handle),
-        uuid=pynvml.nvmlDeviceGetUUID(handle),
+        handle=chip,
+        instance=instance,
+        name=_ask("nvmlDeviceGetName", instance) or pynvml.nvmlDeviceGetName(chip),
+        uuid=pynvml.nvmlDeviceGetUUID(instance),
         capability=(major, minor),
-        memory_bytes=pynvml.nvmlDeviceGetMemoryInfo(handle).total,
         driver=pynvml.nvmlSystemGetDriverVersion(),
         newest_cuda=pynvml.nvmlSystemGetCudaDriverVersion() // 1000,
     )
+
+
+def _ask(query: str, *arguments: Any) -> Any:
+    """None for what this card, this user or these bindings cannot tell."""
+    try:
+        return getattr(pynvml, query)(*arguments) if hasattr(pynvml, query) else None
+    except pynvml.NVMLError:
+        return None

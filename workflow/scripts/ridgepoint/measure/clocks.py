@@ -9,10 +9,9 @@ from typing import Any, Self
 import pynvml
 
 from ridgepoint.gpu.card import Card
+from ridgepoint.gpu.throttles import throttle_names
 
 PERIOD_S = 0.025
-# NVML's bits for the reasons that slow a busy card.
-THROTTLES = {0x04: "sw_power_cap", 0x08: "hw_slowdown", 0x20: "sw_thermal", 0x40: "hw_thermal", 0x80: "hw_power_brake"}
 
 
 class ClockLog:
@@ -55,8 +54,7 @@ class ClockLog:
 
     def _sample(self) -> None:
         with self._mutex:
-            reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0
-            throttles = [name for bit, name in THROTTLES.items() if reasons & bit]
+            throttles = throttle_names(self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0)
             milliwatts = self._ask(pynvml.nvmlDeviceGetPowerUsage)
             cells = (
                 f"{time.time():.3f}",

@@ -61,7 +61,8 @@ def _try(check: str, otherwise: Status, describe: Callable[[], str]) -> Finding:
 
 def _gpu(card: Card) -> str:
     readiness.check_arch(card, None)
-    described = f"{card.name}, {card.arch}, {card.memory_bytes / 2**30:.0f} GiB"
+    memory = f"{size / 2**30:.0f} GiB" if (size := card.memory_bytes) else "no memory figure, so shapes go unchecked"
+    described = f"{card.name}, {card.arch}, {memory}"
     return f"{described}; warning: {cut}" if (cut := readiness.power_cut(card)) else described
 
 

@@ -3,12 +3,13 @@
 import importlib.util
 
 from ridgepoint.build.toolchain import Toolchain
+from ridgepoint.core.assets import doc
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import Card
+from ridgepoint.gpu.targets import OLDEST_CAPABILITY, runs_on
 from ridgepoint.measure.cases import Case
 from ridgepoint.measure.watched import run_watched
 
-OLDEST_CAPABILITY = (8, 0)
 SMOKE_TIMEOUT_S = 120
 FULL_POWER_SHARE = 0.9
 
@@ -17,15 +18,14 @@ def check_driver(card: Card, toolchain: Toolchain) -> None:
     if toolchain.major > card.newest_cuda:
         raise RidgepointError(
             f"driver {card.driver} runs CUDA {card.newest_cuda} at most, and {toolchain.nvcc} is {toolchain.version}. "
-            "Upgrade the driver, or use a CUDA 12 toolkit with ridgepoint's `cuda12` extra (docs/install.md)"
+            f"Upgrade the driver, or use a CUDA 12 toolkit with ridgepoint's `cuda12` extra ({doc('install.md')})"
         )
 
 
 def check_arch(card: Card, arch: str | None) -> None:
     if card.capability < OLDEST_CAPABILITY:
         raise RidgepointError(f"the {card.name} is {card.arch}; the kernels need Ampere (sm_80) or later")
-    major, minor = divmod(int((arch or card.arch).removeprefix("sm_").rstrip("af")), 10)
-    if major != card.capability[0] or minor > card.capability[1]:
+    if arch and not runs_on(arch, card.capability):
         raise RidgepointError(
             f"config: `arch` is {arch}, which the {card.name} cannot run; use {card.arch} or unset it"
         )
@@ -42,13 +42,13 @@ def check_cupy_runs() -> None:
     check_cupy_installed()
     if not (watched := run_watched([], "smoke", timeout=SMOKE_TIMEOUT_S)).finished:
         raise RidgepointError(
-            f"CuPy cannot use the GPU ({watched.last_words()}); docs/install.md matches it to a driver"
+            f"CuPy cannot use the GPU ({watched.last_words()}); {doc('install.md')} matches it to a driver"
         )
 
 
 def check_memory(card: Card, cases: list[Case]) -> None:
     largest, free = max(cases, key=lambda case: case.device_bytes), card.free_bytes()
-    if largest.device_bytes > free:
+    if free is not None and largest.device_bytes > free:
         raise RidgepointError(
             f"the shape {largest} is too large for the {card.name}: with its float64 reference it needs "
             f"{largest.device_bytes / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} GiB is free. Make it smaller"

@@ -1,0 +1,116 @@
+"""Cards that we have never met, behind a made-up NVML that answers as NVML's reference and public reports say."""
+
+from types import SimpleNamespace
+
+import psutil
+import pynvml
+import pytest
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.card import find_card
+from ridgepoint.gpu.targets import runs_on, tensor_roof_note
+from ridgepoint.gpu.throttles import throttle_names
+from ridgepoint.measure import readiness
+
+NOT_SUPPORTED, NO_PERMISSION = pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_NO_PERMISSION
+HUGE = [SimpleNamespace(device_bytes=1 << 50)]
+
+
+@pytest.fixture
+def nvml(monkeypatch):
+    """Each query's answers by its arguments. An answer that is missing, or is an error's number, fails."""
+
+    def install(visible, **queries):
+        def asking(answers):
+            def ask(*arguments):
+                answer = answers.get(arguments[0] if len(arguments) == 1 else arguments, NOT_SUPPORTED)
+                if answer in (NOT_SUPPORTED, NO_PERMISSION):
+                    raise pynvml.NVMLError(answer)
+                return answer
+
+            return ask
+
+        always = {"GetCount": {(): 1}, "GetHandleByIndex": {0: "chip"}, "GetMigMode": {}, "GetMemoryInfo": {}}
+        for name, answers in (always | queries).items():
+            monkeypatch.setattr(pynvml, f"nvmlDevice{name}", asking(answers))
+        for name, answer in {
+            "Init": None,
+            "SystemGetDriverVersion": "580",
+            "SystemGetCudaDriverVersion": 13000,
+        }.items():
+            monkeypatch.setattr(pynvml, f"nvml{name}", lambda answer=answer: answer)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        return find_card()
+
+    return install
+
+
+def plain(capability):
+    return {"GetName": {"chip": "X"}, "GetUUID": {"chip": "GPU-1"}, "GetCudaComputeCapability": {"chip": capability}}
+
+
+MIG = {
+    "GetMigMode": {"chip": (1, 1)},
+    "GetMaxMigDeviceCount": {"chip": 7},
+    "GetMigDeviceHandleByIndex": {("chip", 1): "part"},
+    "GetHandleByUUID": {"MIG-2": "part"},
+    "GetDeviceHandleFromMigDeviceHandle": {"part": "chip"},
+    "GetCudaComputeCapability": {"chip": (9, 0)},
+    "GetName": {"chip": "H100", "part": "H100 MIG 1g.10gb"},
+    "GetUUID": {"chip": "GPU-1", "part": "MIG-2"},
+    "GetMemoryInfo": {"chip": NO_PERMISSION, "part": SimpleNamespace(total=10 << 30, free=9 << 30)},
+    "GetComputeRunningProcesses": {"chip": [SimpleNamespace(pid=7)], "part": []},
+}
+
+
+def test_dgx_spark_has_the_hosts_memory(nvml):
+    card = nvml("0", **plain((12, 1)))
+    assert (card.arch, card.memory_bytes) == ("sm_121", psutil.virtual_memory().total)
+    with pytest.raises(RidgepointError, match="too large"):
+        readiness.check_memory(card, HUGE)
+
+
+@pytest.mark.parametrize("visible", ["0", "MIG-2"])
+def test_a_mig_device_has_its_own_memory_and_company_and_the_chips_sensors(nvml, visible):
+    card = nvml(visible, **MIG)
+    assert (card.name, card.uuid, card.arch, card.handle) == ("H100 MIG 1g.10gb", "MIG-2", "sm_90a", "chip")
+    assert (card.memory_bytes, card.free_bytes(), card.process_ids()) == (10 << 30, 9 << 30, [])
+
+
+def test_without_a_memory_figure_no_shape_is_refused(nvml):
+    card = nvml("0", **MIG | {"GetMemoryInfo": {"part": NO_PERMISSION}})
+    readiness.check_memory(card, HUGE)
+    assert card.memory_bytes is None
+
+
+@pytest.mark.parametrize(
+    ("arch", "chips"),
+    [
+        ("sm_90a", [(9, 0)]),
+        ("sm_100a", [(10, 0)]),
+        ("sm_100f", [(10, 0), (10, 3)]),
+        ("sm_120a", [(12, 0)]),
+        ("sm_120", [(12, 0), (12, 1)]),
+        ("sm_86", [(8, 6), (8, 9)]),
+    ],
+)
+def test_targets_run_where_the_programming_guide_says(arch, chips):
+    known = [(8, 0), (8, 6), (8, 9), (9, 0), (10, 0), (10, 3), (11, 0), (12, 0), (12, 1)]
+    assert [chip for chip in known if runs_on(arch, chip)] == chips
+
+
+def test_another_chips_specific_target_is_refused(nvml):
+    with pytest.raises(RidgepointError, match="`arch` is sm_120a, which the X cannot run; use sm_121"):
+        readiness.check_arch(nvml("0", **plain((12, 1))), "sm_120a")
+
+
+def test_throttle_reasons_are_those_of_nvml_h():
+    assert throttle_names(0x001 | 0x004 | 0x200 | 0x400) == ["sw_power_cap", "board_limit", "reliability"]
+    assert throttle_names(0x1100) == ["reason_0x1000"]
+
+
+def test_only_chips_with_tcgen05_have_a_note_on_their_tensor_roof():
+    noted = [
+        arch for arch in ("sm_90a", "sm_100", "sm_103a", "sm_110", "sm_120") if "mma.sync" in tensor_roof_note(arch)
+    ]
+    assert noted == ["sm_100", "sm_103a", "sm_110"]
