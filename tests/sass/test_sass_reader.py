@@ -129,3 +129,7 @@ def test_the_command_reads_a_pipe(flags):
     else:
         header, _, last = (line.split() for line in printed.stdout.splitlines())
         assert {"arch": "sm_90a", "FFMA": "1", "TOTAL": "3"}.items() <= dict(zip(header, last, strict=True)).items()
+
+
+def test_an_endless_line_is_refused(ridgepoint):
+    assert "line 1: the line is over the limit of 16 MiB" in ridgepoint("sass", "/dev/zero")[2]

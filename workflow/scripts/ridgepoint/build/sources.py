@@ -18,7 +18,7 @@ def include_folders(kernel: Kernel) -> list[Path]:
 def kernel_hash(kernel: Kernel) -> str:
     """Covers the file and every header that it reaches outside the toolkit."""
     if not kernel.file.is_file():
-        raise RidgepointError(f"kernel `{kernel.name}`: {kernel.file} does not exist; correct its path")
+        raise RidgepointError(f"config: `own_kernels`: the `file` of `{kernel.name}`, {kernel.file}, does not exist")
     folders = include_folders(kernel) + [Path(flag[2:]) for flag in kernel.flags if flag.startswith("-I")]
     files = [kernel.file.resolve()]
     for file in files:

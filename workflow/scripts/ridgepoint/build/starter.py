@@ -1,5 +1,6 @@
 """A kernel and a config for a user to start from."""
 
+import sys
 from pathlib import Path
 
 import yaml
@@ -10,16 +11,27 @@ from ridgepoint.core.assets import KERNELS
 from ridgepoint.core.files import copy, write_text
 from ridgepoint.errors import RidgepointError
 
-HEADING = "# Laid over ridgepoint's defaults. An entry also takes `accuracy`, `include`, `flags` and `sweep`.\n"
+FURTHER_KEYS = {".cu": "`accuracy`, `include`, `flags` and `sweep`", ".py": "`accuracy` and `function`"}
+# A file with one of these names could be imported in the library's place.
+LIBRARIES = {*sys.stdlib_module_names, "cupy", "numpy", "pandas", "ridgepoint", "torch", "triton", "yaml"}
 
 
-def write_starter(name: str) -> tuple[Path, Path]:
-    kernel, config = Path(f"{name}.cu"), Path(f"{name}.yaml")
-    settings = {"kernels": ["k0", "k7"], "own_kernels": [{"name": name, "file": str(kernel)}]}
+def write_starter(name: str, triton: bool = False) -> tuple[Path, Path]:
+    """`name` may end in .cu or .py, which chooses the language too."""
+    if triton and name.endswith(".cu"):
+        raise RidgepointError(f"a Triton kernel is a .py file, not {name}; leave out the ending")
+    suffix = ".py" if triton or name.endswith(".py") else ".cu"
+    name = name.removesuffix(suffix)
+    kernel, config = Path(name + suffix), Path(f"{name}.yaml")
+    entry = {"name": name, "file": str(kernel)} | ({"arrays": "torch"} if suffix == ".py" else {})
+    settings = {"kernels": ["k0", "k7"], "own_kernels": [entry]}
     select([], configuration.load(settings)["own_kernels"])
+    if suffix == ".py" and name in LIBRARIES:
+        raise RidgepointError(f"{kernel} would hide Python's own `{name}`; choose another name")
     for path in (kernel, config):
         if path.exists():
             raise RidgepointError(f"{path} exists and is left as it is; choose another name")
-    copy(KERNELS / "starter.cu", kernel)
-    write_text(config, HEADING + yaml.safe_dump(settings, sort_keys=False))
+    copy(KERNELS / f"starter{suffix}", kernel)
+    heading = f"# Laid over ridgepoint's defaults. An entry also takes {FURTHER_KEYS[suffix]}.\n"
+    write_text(config, heading + yaml.safe_dump(settings, sort_keys=False))
     return kernel, config

@@ -3,9 +3,11 @@
 import re
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from ridgepoint.build.shell_paths import plain_path
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import preferred_toolkits, require_tool, system_toolkit, tool_environment
 
@@ -24,6 +26,11 @@ class Toolchain:
     @property
     def root(self) -> Path:
         return self.nvcc.resolve().parents[1]
+
+    def run(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+        """nvcc hands the shell its own folder and the temporary one too."""
+        nvcc = plain_path(self.nvcc.parents[1]) / self.nvcc.parent.name / self.nvcc.name
+        return run_tool([nvcc, *arguments], TMPDIR=str(plain_path(Path(tempfile.gettempdir()))))
 
     def cublas(self) -> Path:
         """The library itself: wheels have no unversioned link for `-lcublas` to find."""
@@ -44,7 +51,7 @@ def find_toolchain() -> Toolchain:
     banner = run_tool([nvcc, "--version"]).stdout
     if not (version := re.search(r"V(\d+\.\d+\.\d+)", banner)):
         raise RidgepointError(f"{nvcc} --version printed no version: {banner.strip()}")
-    return Toolchain(nvcc, version[1])
+    return Toolchain(nvcc.absolute(), version[1])
 
 
 def compiler_flags(arch: str) -> list[str]:
@@ -56,7 +63,9 @@ def compiler_flags(arch: str) -> list[str]:
     ]
 
 
-def run_tool(command: list[str | Path], timeout: float | None = None) -> subprocess.CompletedProcess[str]:
+def run_tool(
+    command: list[str | Path], timeout: float | None = None, **variables: str
+) -> subprocess.CompletedProcess[str]:
     """Run a program to its end, with both of its streams in `stdout`."""
     return subprocess.run(
         command,
@@ -64,6 +73,6 @@ def run_tool(command: list[str | Path], timeout: float | None = None) -> subproc
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        env=tool_environment(),
+        env=tool_environment() | variables,
         timeout=timeout,
     )

@@ -12,16 +12,28 @@ app = typer.Typer()
 
 @app.command()
 def sass(
-    file: Annotated[Path, typer.Argument(help="A CUDA binary, or saved output of `cuobjdump -sass` or `nvdisasm`.")],
+    file: Annotated[
+        Path, typer.Argument(help="A .cu file, a CUDA binary, or saved output of `cuobjdump -sass` or `nvdisasm`.")
+    ],
+    arch: Annotated[
+        str | None, typer.Option(metavar="sm_XX", help="A .cu file's target. Default: the config's, else this GPU's.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Count the instructions of each GPU function in a binary or a dump."""
+    """Count the instructions of each GPU function in a source file, a binary or a dump. Needs no GPU."""
     from ridgepoint.sass.counts import shown_columns
     from ridgepoint.sass.file import count_file
 
-    rows = count_file(file, warn)
+    compiled = None
+    if file.suffix.lower() == ".cu":
+        from ridgepoint.build.single import compile_file
+
+        compiled = compile_file(file, arch, warn)
+    elif arch:
+        raise typer.BadParameter("only a .cu file is compiled", param_hint="--arch")
+    rows = count_file(file, warn, compiled)
     if as_json:
         print_json(rows)
         return
     columns = ["arch", *shown_columns([row["counts"] for row in rows]), "TOTAL", "kernel"]
-    print_table((row | row["counts"] | {"TOTAL": row["total"]} for row in rows), columns)
+    print_table(({**row, **row["counts"], "TOTAL": row["total"]} for row in rows), columns)

@@ -5,17 +5,21 @@ import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+
+from ridgepoint.errors import RidgepointError
 
 # An address, the brace of a dual issue, a predicate, the opcode with its modifiers, and the operands. Data directives
 # have addresses too, but start with a dot.
 INSTRUCTION = re.compile(r"/\*([0-9a-fA-F]+)\*/\s+(?:\{\s*)?(?:@!?\w+\s+)?([A-Z][\w.]*)([^;]*)")
 BRANCH_TARGET = re.compile(r"\b0x([0-9a-f]+)\s*$")
-FUNCTION = re.compile(r"(?:Function\s*:\s*(.*\S)|\.text\.(.+?):(?:\s|$))")
+FUNCTION = re.compile(r"(?:Function\s*:\s*+(.*\S)|\.text\.(.+?):(?:\s|$))")
 ARCH = re.compile(r"(?:code for|\.target|arch =)\s+(sm_\w+)")
 # Older nvdisasm names the architecture only here.
 ARCH_FLAG = re.compile(r"\.headerflags.*?\bEF_CUDA_SM(\d+)")
 COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 KERNEL_MARK = "// ridgepoint kernel: "
+MOST_INSTRUCTIONS = 4_000_000
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Function:
     loops: list[range] = field(default_factory=list)  # indices of opcodes; nvdisasm's labels are not followed
 
 
-def read_functions(lines: Iterable[str]) -> Iterator[Function]:
+def read_functions(lines: Iterable[str], origin: Path | str = "the dump") -> Iterator[Function]:
     """Holds one function in memory. A fat binary gives a function once for each architecture."""
     function: Function | None = None
     arch = kernel = None
@@ -42,6 +46,10 @@ def read_functions(lines: Iterable[str]) -> Iterator[Function]:
             if function:
                 addresses.append(int(found[1], 16))
                 function.opcodes.append(sys.intern(found[2]))
+                if len(addresses) > MOST_INSTRUCTIONS:
+                    raise RidgepointError(
+                        f"{origin}: a function is over the limit of {MOST_INSTRUCTIONS:,} instructions"
+                    )
                 if found[2].startswith("BRA"):
                     _note_loop(function, addresses, found[3])
         elif found := FUNCTION.match(line):
