@@ -1,32 +1,12 @@
 from snakemake.utils import min_version
 
-min_version("9.27")
+min_version("9.27.2")
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/request.smk"
-
-
-# GPU rules exist only while there is GPU work to do, so that no timestamp can start any.
-if REQUEST.action in ("build", "measure"):
-
-    include: "workflow/rules/build.smk"
-
-
-if REQUEST.action == "measure":
-
-    include: "workflow/rules/measure.smk"
-    include: "workflow/rules/profile.smk"
-
-
-if REQUEST.action == "show":
-
-    include: "workflow/rules/show.smk"
-
-
-include: "workflow/rules/counters.smk"
+include: "workflow/rules/open.smk"
+include: "workflow/rules/measure.smk"
 include: "workflow/rules/derive.smk"
-include: "workflow/rules/copies.smk"
 include: "workflow/rules/collectives.smk"
 include: "workflow/rules/fixpipe.smk"
 include: "workflow/rules/pack.smk"
@@ -36,16 +16,16 @@ include: "workflow/rules/slurm.smk"
 rule all:
     default_target: True
     input:
-        EVERYTHING,
+        everything,
 
 
 rule remeasure:
     """`all`, in a new run."""
     input:
-        EVERYTHING,
+        everything,
 
 
 rule reprofile:
     """`all`, trying again the profiles that the current run lacks."""
     input:
-        EVERYTHING,
+        everything,

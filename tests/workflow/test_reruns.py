@@ -64,9 +64,10 @@ def test_touching_files_losing_metadata_and_another_card_measure_nothing(folder)
     (folder.results / "prof_k1.ncu-rep").unlink()
     for path in sorted(folder.path.rglob("*"), reverse=True):
         os.utime(path)
-    jobs = jobs_in(folder.run("all", "-n", STANDIN_UUID="GPU-another"))
-    assert "show_run" in jobs
-    assert not GPU_RULES & set(jobs)
+    before = {path: path.read_bytes() for path in folder.results.glob("runs/*/*")}
+    folder.run("all", "--cores", "2", STANDIN_UUID="GPU-another")
+    assert {path: path.read_bytes() for path in folder.results.glob("runs/*/*")} == before
+    assert (folder.results / "prof_k1.ncu-rep").exists()
 
 
 def test_editing_a_plot_redraws_and_editing_a_kernel_measures(folder, tmp_path):

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shlex
 import sys
 from pathlib import Path
@@ -10,12 +9,19 @@ sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free
 
 from ridgepoint.core import config as configuration
 from ridgepoint.core.assets import PACKAGE, ROOT
-from ridgepoint.errors import RidgepointError
+from ridgepoint.core.files import digest, sha256
 from ridgepoint.core.lifeline import WORKFLOW_PID
+from ridgepoint.errors import RidgepointError
+from ridgepoint.plan.invocation import GPU_GROUP, Invocation
+from ridgepoint.plan.slurm import allocation
+from ridgepoint.plan.slurm import jobs as slurm_jobs
+from ridgepoint.plan.stage import KERNEL, Step, pattern
+from ridgepoint.plan.stages import STAGES, at
+from ridgepoint.store.request import PREFLIGHT, REQUEST
 
 
 def or_exit(function, *arguments):
-    """Show a refusal while parsing as one plain message."""
+    """Show a refusal while planning as one plain message."""
     try:
         return function(*arguments)
     except (RidgepointError, OSError) as error:
@@ -23,7 +29,13 @@ def or_exit(function, *arguments):
         os._exit(1)
 
 
-config.update(or_exit(configuration.load, dict(config)))
+config.update(
+    or_exit(
+        configuration.load_for_workflow, dict(config), workflow.overwrite_configfiles, workflow.config_settings.config
+    )
+)
+INVOCATION = or_exit(Invocation, workflow, config, logger.warning)
+ON_CLUSTER = INVOCATION.on_cluster
 
 # Registered here because a profile's limit would be replaced by any --resources flag.
 workflow.register_resource("gpu_turn", 1)
@@ -48,3 +60,59 @@ def code(*parts):
     """The package's files or folders that a derived output depends on, so that editing them remakes it."""
     found = [file for part in parts for file in [PACKAGE / part, *(PACKAGE / part).rglob("*")]]
     return sorted(str(file) for file in found if file.is_file() and file.suffix != ".pyc")
+
+
+def fingerprint(*parts):
+    """The same as a parameter, which does not fill each job's message with paths."""
+    return digest([sha256(Path(file)) for file in code(*parts)])[:12]
+
+
+def results(files):
+    return [f"results/{file}" for file in files]
+
+
+def request():
+    return or_exit(lambda: INVOCATION.request)
+
+
+def request_file(_):
+    """Each command writes it anew, which starts the stages unless they have nothing to do."""
+    return ancient(str(REQUEST)) if request().done else str(REQUEST)
+
+
+def inputs_of(stage):
+    return lambda wildcards: results(or_exit(INVOCATION.inputs, stage, wildcards.get("kernel")))
+
+
+def outputs_of(stage):
+    return touch(results(stage.outputs)) if stage.setting else results(stage.outputs)
+
+
+def declared(*steps):
+    settings = request().settings
+    return results(INVOCATION.targets.outputs(settings, *steps) if settings else ["run.json"])
+
+
+def one_gpu(rule):
+    """The rules of the GPU job take turns. One of them carries the whole job's wall time."""
+
+    def asked(resource):
+        timed = rule == ("open_run" if request().action == "measure" else "build")
+        return allocation.one_gpu(config["slurm"], timed)[resource] if request().needs_gpu(rule) else None
+
+    names = allocation.one_gpu(config["slurm"], timed=False)
+    return {name: lambda _, name=name: asked(name) for name in names} | {"gpu_turn": 1, "mem_mb": names["mem_mb"]}
+
+
+def modules(rule):
+    """Snakemake does not track a parameter that takes `input`, so leaving the cluster reruns nothing."""
+
+    def loading(wildcards, input):
+        works = request().needs_gpu(rule) or (rule == "build" and request().action != "show")
+        return allocation.loading(config["slurm"]["modules"] if ON_CLUSTER and works else [])
+
+    return loading
+
+
+onstart:
+    or_exit(INVOCATION.start)

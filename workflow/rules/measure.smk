@@ -1,110 +1,66 @@
-# Each stage follows the one before. They write to the run's own folder first, and skip what it already holds.
+# A rule for each GPU stage of plan/stages.py. It writes to the run's own folder first, and skips what that holds.
+
+for stage in at(Step.MEASURE, Step.PROFILE):
+    per_kernel = KERNEL in stage.files[0]
+
+    rule:
+        name:
+            stage.name
+        input:
+            inputs_of(stage),
+        output:
+            outputs_of(stage),
+        log:
+            f"results/logs/{stage.name}{'_' + KERNEL if per_kernel else ''}.log",
+        group:
+            GPU_GROUP
+        localrule: True
+        conda:
+            CONDA
+        resources:
+            **one_gpu(stage.name),
+        params:
+            modules=modules(stage.name),
+            kernel=KERNEL if per_kernel else "",
+        shell:
+            "{params.modules}python -m ridgepoint stage --log {log} measure {rule} {params.kernel:q}"
+
+    if stage.other_files and not per_kernel:
+
+        rule:
+            name:
+                f"{stage.name}_file"
+            input:
+                results(stage.outputs),
+            output:
+                "results/{file}",
+            log:
+                "results/logs/files/{file}.log",
+            wildcard_constraints:
+                file=pattern(*stage.other_files),
+            localrule: True
+            conda:
+                CONDA
+            shell:
+                "python -m ridgepoint stage --log {log:q} show-file {output:q}"
 
 
-rule preflight:
+rule profile_report:
+    """A profile may be refused, so its report is declared only where it is asked for by name."""
     input:
-        str(requests.REQUEST),
+        "results/prof_{kernel}.json",
     output:
-        str(requests.PREFLIGHT),
+        "results/prof_{kernel}.ncu-rep",
     log:
-        "results/logs/preflight.log",
-    group:
-        "gpu"
+        "results/logs/profile_report_{kernel}.log",
+    localrule: True
     conda:
         CONDA
-    resources:
-        **ONE_GPU,
     shell:
-        with_modules("python -m ridgepoint stage --log {log} preflight")
+        "python -m ridgepoint stage --log {log} show-file {output}"
 
 
-rule open_run:
+rule show_run:
+    """The measurements alone, with nothing derived."""
     input:
-        rules.preflight.output,
-        rules.build.output,
-    output:
-        "results/run.json",
-    log:
-        "results/logs/open_run.log",
-    group:
-        "gpu"
-    conda:
-        CONDA
-    resources:
-        **ONE_GPU_TIMED,
-    shell:
-        with_modules("python -m ridgepoint stage --log {log} open-run")
-
-
-rule verify:
-    input:
-        "results/run.json",
-    output:
-        "results/verify.txt",
-    log:
-        "results/logs/verify.log",
-    group:
-        "gpu"
-    conda:
-        CONDA
-    resources:
-        **ONE_GPU,
-    params:
-        stage=lambda _, output: Path(output[0]).stem,
-    shell:
-        with_modules("python -m ridgepoint stage --log {log} measure {params.stage}")
-
-
-use rule verify as ceilings with:
-    input:
-        "results/verify.txt",
-    output:
-        "results/ceilings.json",
-    log:
-        "results/logs/ceilings.log",
-
-
-use rule verify as timing with:
-    input:
-        "results/ceilings.json",
-    output:
-        "results/timing.txt",
-    log:
-        "results/logs/timing.log",
-
-
-use rule verify as shapes with:
-    input:
-        "results/timing.txt",
-    output:
-        "results/shapes.txt",
-        "results/clocks.csv",
-    log:
-        "results/logs/shapes.log",
-
-
-use rule verify as retime with:
-    input:
-        "results/shapes.txt",
-    output:
-        "results/retime.txt",
-    log:
-        "results/logs/retime.log",
-
-
-use rule verify as copies with:
-    input:
-        "results/retime.txt",
-    output:
-        "results/copies.csv",
-    log:
-        "results/logs/copies.log",
-
-
-use rule verify as random_timing with:
-    input:
-        "results/ceilings.json",
-    output:
-        "results/random_shapes.txt",
-    log:
-        "results/logs/random_timing.log",
+        lambda _: declared(Step.OPEN, Step.MEASURE, Step.PROFILE),

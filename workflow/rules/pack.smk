@@ -1,17 +1,26 @@
 from ridgepoint.plan.summary import summary
-from ridgepoint.plan.targets import DERIVED
 
-EVERYTHING = ["results/run.tgz", *(["results/logs/verdict.passed"] if REQUEST.settings else [])]
+
+def everything(_):
+    """Each file is named, since Snakemake remakes a deleted one only for a job that is to run."""
+    verdict = ["results/logs/verdict.passed"] if request().settings else []
+    return ["results/run.tgz", "results/manifest.txt", *verdict, *declared(Step.DERIVE, Step.GATHER), *studied()]
+
+
+def studied():
+    return [file for files in STUDIES.values() for file in files]
+
+
+def relay_from_jobs():
+    for line in slurm_jobs.messages():
+        logger.warning(line)
 
 
 rule pack:
     input:
         code("plan/archive.py", "plan/contents.py", "store/manifest.py"),
-        "results/run.json",
-        expand("results/{name}", name=[*store.measured_files(REQUEST.settings), *DERIVED] if REQUEST.settings else []),
-        # The random sweep is never started for the archive's sake, but belongs in it.
-        ["results/random_shapes.csv"] if TARGETS.random_shapes else [],
-        *STUDIES.values(),
+        lambda _: declared(*Step),
+        studied(),
     output:
         "results/manifest.txt",
         "results/run.tgz",
@@ -44,12 +53,12 @@ rule verdict:
 onsuccess:
     relay_from_jobs()
     slurm_jobs.SUBMITTED.unlink(missing_ok=True)
-    if TARGETS.whole_study:
-        print(summary(), *REQUEST.notices, sep="\n", flush=True)
+    if INVOCATION.decided and INVOCATION.targets.whole_study:
+        print(summary(), *request().notices, sep="\n", flush=True)
 
 
 onerror:
-    if REQUEST.action == "measure":
+    if INVOCATION.decided and request().action == "measure":
         current = " ".join(study for study, is_current in STUDY_IS_CURRENT.items() if is_current())
         shell(f"python -m ridgepoint stage salvage {current} || true")
     relay_from_jobs()

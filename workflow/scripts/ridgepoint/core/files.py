@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+SCRATCH = ".partial-"
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    scratch = _scratch(path)
     try:
         yield scratch
         with scratch.open("rb") as written:
@@ -23,6 +25,28 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the unused name `path` only if the block succeeds."""
+    scratch = _scratch(path)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_scratch(folder: Path) -> None:
+    """What a kill left of the two above. Call it only while nothing writes there."""
+    for path in sorted(folder.rglob(f"{SCRATCH}*"), reverse=True):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _scratch(path: Path) -> Path:
+    return path.with_name(f"{SCRATCH}{uuid.uuid4().hex[:8]}-{path.name}")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -15,7 +15,7 @@ from ridgepoint.store import manifest
 from ridgepoint.store.caption import caption
 from ridgepoint.store.identity import new_identity
 from ridgepoint.store.manifest import Artifacts
-from ridgepoint.store.run import RESULTS, Run
+from ridgepoint.store.run import RESULTS, STUDY_FOLDERS, Run
 
 
 def pack(run: Run, studies: list[str]) -> None:
@@ -27,9 +27,9 @@ def pack(run: Run, studies: list[str]) -> None:
         write_json(run.folder / "run.json", identity)
     identity = run.identity()
     artifacts = {name: item for name, item in stored_artifacts(run).items() if name.split("/")[0] not in studies}
-    artifacts |= (derived_artifacts() if identity["gpu"] else {}) | study_artifacts(studies)
+    artifacts |= (derived_artifacts(run) if identity["gpu"] else {}) | study_artifacts(studies)
     # Studies go last, whether they were made here or came in an archive, so that packing again gives the same bytes.
-    artifacts = dict(sorted(artifacts.items(), key=lambda artifact: "/" in artifact[0]))
+    artifacts = dict(sorted(artifacts.items(), key=lambda artifact: artifact[0].split("/")[0] in STUDY_FOLDERS))
     write_text(RESULTS / manifest.NAME, _write(run.archive, identity, artifacts))
     write_text(RESULTS / "logs" / "stamped_archive", str(run.archive))
     copy(run.archive, RESULTS / "run.tgz")

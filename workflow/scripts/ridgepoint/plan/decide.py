@@ -1,16 +1,18 @@
 """Whether to measure, resume, import or only redraw. Decided from contents, never from timestamps."""
 
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.build.catalog import select
 from ridgepoint.build.sources import source_hash
 from ridgepoint.core.assets import ROOT
+from ridgepoint.core.config import Config, existing_file
 from ridgepoint.core.files import read_json, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card
-from ridgepoint.plan.settings import OPTIONS, Settings, differences, run_settings
-from ridgepoint.plan.show import is_shown, shown_files
+from ridgepoint.plan.settings import OPTIONS, Settings, differences, run_settings, settings_of
+from ridgepoint.plan.show import is_shown, stored_name
+from ridgepoint.plan.stage import Step
+from ridgepoint.plan.stages import STAGES
 from ridgepoint.plan.targets import Targets
 from ridgepoint.store import run as store
 from ridgepoint.store.request import Request
@@ -24,13 +26,11 @@ RECORDING_NOTICE = (
 )
 
 
-def decide(config: dict[str, Any], targets: Targets, on_cluster: bool) -> Request:
+def decide(config: Config, targets: Targets, on_cluster: bool) -> Request:
     options = {key: config[key] for key in OPTIONS}
     wanted, source, run = run_settings(config), config["source"], current_run()
-    if not targets.names:
-        return Request("none", wanted, options)
     if source not in ("auto", "measure"):
-        return _import(Path(source).expanduser(), "imported", run, targets, options)
+        return _import(existing_file(source, "source"), "imported", run, targets, options)
 
     insists = source == "measure" or on_cluster or bool(targets.names & {"remeasure", "reprofile"})
     if run and run.origin == "imported" and not insists:
@@ -38,22 +38,17 @@ def decide(config: dict[str, Any], targets: Targets, on_cluster: bool) -> Reques
     own = run if run and run.origin == "measured" else None
     can_measure = insists or find_card() is not None
     if targets.build_only and (can_measure or wanted["arch"]):
-        action = "none" if _is_built(wanted) else "build"
-        return Request(action, wanted, options, build_on_gpu_node=not wanted["arch"])
+        return Request("build", wanted, options, done=_is_built(wanted, None if own else run))
     if not (own or can_measure):
         return _import(RECORDING, "recording", run, targets, options)
     if not own and "reprofile" in targets.names:
         raise RidgepointError("`reprofile` needs a run that was measured in this folder; use the target `all`")
-
-    request = _continue(own, wanted, targets, options, can_measure) if own else Request("measure", wanted, options)
-    request.build_on_gpu_node = not (on_cluster and request.settings and request.settings["arch"])
-    return request
+    return _continue(own, wanted, targets, options, can_measure) if own else Request("measure", wanted, options)
 
 
 def _continue(run: Run, wanted: Settings, targets: Targets, options: Settings, can_measure: bool) -> Request:
     identity = run.identity()
-    stored = identity["settings"]
-    changed = differences(stored, wanted)
+    changed = differences(identity["settings"], wanted)
     if not changed and _sources(wanted) != identity["source_hash"]:
         changed = ["kernel sources"]
     difference = f"{', '.join(changed)} changed since run {run.name}"
@@ -61,8 +56,9 @@ def _continue(run: Run, wanted: Settings, targets: Targets, options: Settings, c
         notice = f"{difference}. " if changed else ""
         return Request("measure", wanted, options, notices=[f"{notice}Measuring anew; {run.folder} is kept."])
 
+    stored = settings_of(run.folder, targets.asked_for)
     redo = _profiles_to_redo(run, stored, targets, options["ncu"])
-    if can_measure and (redo or not all(map(run.has, targets.needed_files(stored, options)))):
+    if can_measure and (redo or _lacking(run.folder, stored, targets, options)):
         request = Request("measure", stored, options, resume=run.name, redo_profiles=redo)
     else:
         request = _keep(run, targets, options)
@@ -81,41 +77,50 @@ def _profiles_to_redo(run: Run, settings: Settings, targets: Targets, ncu: str) 
 
 
 def _keep(run: Run, targets: Targets, options: Settings) -> Request:
-    request = _show(run.identity(), run.folder, targets, options)
-    if is_shown(run, options):
-        request.action = "none"
+    request = _show(run.folder, targets, options)
+    request.done = is_shown(run, targets, request)
     return request
 
 
 def _import(archive: Path, origin: str, run: Run | None, targets: Targets, options: Settings) -> Request:
-    if not archive.is_file():
-        raise RidgepointError(f"config: `source` is auto, measure or the path of a .tgz, and {archive} is no file")
     if run and (run.origin, run.source) == (origin, sha256(archive)):
         return _keep(run, targets, options)
     with unpacked(archive) as folder:
-        request = _show(read_json(folder / "run.json"), folder, targets, options)
+        request = _show(folder, targets, options)
     request.archive, request.origin = str(archive), origin
     return request
 
 
-def _show(identity: dict[str, Any], folder: Path, targets: Targets, options: Settings) -> Request:
-    request = Request("show", identity.get("settings"), options, notices=[RECORDING_NOTICE] * identity["recording"])
-    request.shown = list(shown_files(folder, request.settings, options))
-    needed = targets.needed_files(request.settings, options) if request.settings else []
-    if lacking := [file for file in dict.fromkeys(needed) if not (folder / file).exists()]:
+def _show(folder: Path, targets: Targets, options: Settings) -> Request:
+    identity = read_json(folder / "run.json")
+    request = Request("show", None, options, notices=[RECORDING_NOTICE] * identity["recording"])
+    if not identity["gpu"]:
+        if {stage.name for stage in targets.named} - {"open_run"}:
+            raise RidgepointError(f"run {identity['name']} holds studies alone, and no kernels; use the target `all`")
+        return request
+    request.settings = settings_of(folder, targets.asked_for)
+    if lacking := _lacking(folder, request.settings, targets, options):
         message = f"run {identity['name']} has no {lacking[0]}, and cannot be continued here"
-        if not (folder / "timing.txt").exists() or any(file.startswith("random_shapes") for file in lacking):
+        asked = {stage.files[0] for stage in targets.asked_for if stage.setting or stage.on_request}
+        if not (folder / "timing.txt").exists() or asked & set(lacking):
             raise RidgepointError(f"{message}. Run the same target on the GPU, with `--config source=measure`")
         request.notices.append(f"warning: {message}. What it did measure is shown.")
     return request
+
+
+def _lacking(folder: Path, settings: Settings, targets: Targets, options: Settings) -> list[str]:
+    needed = targets.files(settings, Step.MEASURE, Step.PROFILE)
+    return [file for file in needed if not (folder / stored_name(file, options)).exists()]
 
 
 def _sources(settings: Settings) -> str:
     return source_hash(select(settings["kernels"], settings["own_kernels"]))
 
 
-def _is_built(wanted: Settings) -> bool:
-    if not all((RESULTS / file).exists() for file in (*store.BUILD_FILES, f"build/{store.BINARY}")):
+def _is_built(wanted: Settings, foreign: Run | None) -> bool:
+    if not all((RESULTS / file).exists() for file in STAGES["build"].files):
         return False
     build, card = read_json(RESULTS / "build.json"), None if wanted["arch"] else find_card()
+    if foreign and foreign.identity().get("binary_hash") == build["binary_hash"]:
+        return False
     return (build["source_hash"], build["arch"]) == (_sources(wanted), wanted["arch"] or (card and card.arch))

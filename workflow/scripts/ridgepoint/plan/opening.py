@@ -3,24 +3,36 @@
 import logging
 from pathlib import Path
 
-from ridgepoint.core.files import copy, read_json, sha256, write_json
+from ridgepoint.core.files import atomic_folder, copy, read_json, sha256, write_json
 from ridgepoint.gpu.card import require_card
-from ridgepoint.plan.show import clear_other_run, show_files
-from ridgepoint.plan.targets import DERIVED
+from ridgepoint.plan.show import clear_other_run, restore_studies, show
+from ridgepoint.plan.stage import Step
+from ridgepoint.plan.stages import STAGES, maker_of
 from ridgepoint.store import run as store
 from ridgepoint.store.identity import changes, new_gpu_identity
 from ridgepoint.store.request import PREFLIGHT, Request
-from ridgepoint.store.run import RESULTS, RUNS, Run
-from ridgepoint.store.unpack import unpacked
+from ridgepoint.store.run import RESULTS, RUNS, Run, current_run, require_current_run
 
 log = logging.getLogger(__name__)
 
 
 def open_run(request: Request) -> None:
-    run = _resumed(request) or _started(request)
+    run = (_resumed(request) or _started(request)) if request.action == "measure" else stored_run(request)
     run.make_current()
     clear_other_run(run)
-    show_files(run, "run.json")
+    restore_studies(run)
+    show(run, STAGES["open_run"], request.options)
+
+
+def stored_run(request: Request) -> Run:
+    """The run to show. The first job that needs it imports it."""
+    if not request.archive:
+        return require_current_run()
+    run, source = current_run(), sha256(Path(request.archive))
+    if not run or (run.origin, run.source) != (request.origin, source):
+        run = Run(_import(Path(request.archive)), request.origin, source)
+        run.make_current()
+    return run
 
 
 def _resumed(request: Request) -> Run | None:
@@ -39,25 +51,30 @@ def _started(request: Request) -> Run:
     build, warnings = read_json(RESULTS / "build.json"), read_json(PREFLIGHT)["warnings"]
     identity = new_gpu_identity(require_card(), build, request.settings, warnings)
     run = Run(identity["name"], source=request.token)
-    copy(RESULTS / "build" / store.BINARY, run.binary)
-    for name in store.BUILD_FILES:
-        copy(RESULTS / name, run.folder / name)
-    write_json(run.folder / "run.json", identity)  # last, since it is what makes the folder a run
+    with atomic_folder(run.folder) as folder:
+        for file in STAGES["build"].files:
+            copy(RESULTS / file, folder / Path(file).name)
+        write_json(folder / "run.json", identity)
     log.info("Opened run %s", run.name)
     return run
 
 
-def import_archive(archive: Path, origin: str) -> Run:
+def _import(archive: Path) -> str:
+    """Returns the name of the run's folder, which is a new one unless the same run is there already."""
+    from ridgepoint.store.unpack import unpacked
+
     with unpacked(archive) as folder:
         name = read_json(folder / "run.json")["name"]
-        kept = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
-        kept = [path for path in kept if str(path) not in (*DERIVED, "random_shapes.csv", "manifest.txt")]
-        if not all(
-            (RUNS / name / path).is_file() and sha256(RUNS / name / path) == sha256(folder / path) for path in kept
-        ):
+        files = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+        kept = [file for file in files if file != "manifest.txt" and not _is_derived(file)]
+        if not all(Run(name).has(file) and sha256(RUNS / name / file) == sha256(folder / file) for file in kept):
             name = store.unused_name(name)
-            for path in sorted(kept, key=lambda path: str(path) == "run.json"):
-                copy(folder / path, RUNS / name / path)
-    run = Run(name, origin, sha256(archive))
-    run.make_current()
-    return run
+            with atomic_folder(RUNS / name) as target:
+                for file in kept:
+                    copy(folder / file, target / file)
+    return name
+
+
+def _is_derived(file: str) -> bool:
+    stage = maker_of(file)
+    return stage is not None and stage.step >= Step.DERIVE

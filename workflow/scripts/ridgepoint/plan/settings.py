@@ -1,12 +1,17 @@
 """The settings that define a run: when they change, `all` measures anew."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ridgepoint.build.catalog import select
+from ridgepoint.core.config import DEFAULTS, existing_file, read_file
+from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.models.shapes import model_shapes
+from ridgepoint.plan.stage import Stage, Step
+from ridgepoint.plan.stages import at
 from ridgepoint.store.run import Settings
 
 AS_CONFIGURED = (
@@ -20,7 +25,9 @@ OPTIONS = ("ncu", "kernel_timeout_s", "allow_other_processes", "random_shapes")
 def run_settings(config: dict[str, Any]) -> Settings:
     kernels = select(config["kernels"], config["own_kernels"])
     model = config["model"]
-    from_model = model_shapes(Path(model["config"]).expanduser(), model["tokens"]) if model["config"] else []
+    from_model = (
+        model_shapes(existing_file(model["config"], "model.config"), model["tokens"]) if model["config"] else []
+    )
     shapes = config["shapes"] + from_model
     names = Counter([*map(str, config["sizes"]), *(shape["name"] for shape in shapes)])
     if repeated := [name for name, count in names.items() if count > 1]:
@@ -34,5 +41,19 @@ def run_settings(config: dict[str, Any]) -> Settings:
     }
 
 
+def default_settings() -> Settings:
+    return run_settings(read_file(DEFAULTS))
+
+
 def differences(stored: Settings, wanted: Settings) -> list[str]:
-    return [key for key in wanted if key != "profiled" and stored.get(key) != wanted[key]]
+    """A setting that is newer than the run counts as having been at its default."""
+    then = stored if set(wanted) <= set(stored) else default_settings() | stored
+    return [key for key in wanted if key != "profiled" and then.get(key) != wanted[key]]
+
+
+def settings_of(folder: Path, asked_for: Sequence[Stage] = ()) -> Settings:
+    """A run's own. An optional stage that is newer than the run is off, unless it has been added or is asked for."""
+    stored = read_json(folder / "run.json")["settings"]
+    newer = [stage for stage in at(Step.MEASURE, Step.PROFILE) if stage.setting and stage.setting not in stored]
+    added = [stage for stage in newer if stage in asked_for or (folder / stage.files[0]).exists()]
+    return {stage.setting: default_settings()[stage.setting] for stage in added} | stored

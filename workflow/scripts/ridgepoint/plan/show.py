@@ -4,59 +4,73 @@ import json
 import logging
 import shutil
 from pathlib import Path
-from typing import Any
 
-from ridgepoint.core.files import atomic, copy, read_json
+from ridgepoint.core.files import atomic, atomic_folder, copy, read_json, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.plan.targets import DERIVED
+from ridgepoint.plan.stage import KERNEL, Stage, Step, for_kernels
+from ridgepoint.plan.stages import STAGES
+from ridgepoint.plan.targets import Targets
 from ridgepoint.store import run as store
 from ridgepoint.store.journal import PARTIAL, whole_lines
-from ridgepoint.store.run import RESULTS, Run
+from ridgepoint.store.request import Request
+from ridgepoint.store.run import RESULTS, Run, Settings
 
 log = logging.getLogger(__name__)
 
+BINARY = f"build/{store.BINARY}"
 EMPTY = {"copies.csv": f"{store.COPIES_HEADER}\n", "clocks.csv": f"{store.CLOCKS_HEADER}\n"}
 
 
-def shown_files(folder: Path, settings: dict[str, Any] | None, options: dict[str, Any]) -> dict[str, str]:
-    """Each file under results/ that shows the run in `folder`, with its name there."""
-    if not settings:
-        return {"run.json": "run.json"}
-    optional = {name: name for name in map(store.report_file, settings["profiled"])}
-    optional["random_shapes.txt"] = store.random_shapes_file(options["random_shapes"])
-    present = {name: stored for name, stored in optional.items() if (folder / stored).exists()}
-    return {name: name for name in store.measured_files(settings)} | present
+def stored_name(file: str, options: Settings) -> str:
+    """Its name in the run's folder."""
+    renamed = {BINARY: store.BINARY, "random_shapes.txt": store.random_shapes_file(options["random_shapes"])}
+    return renamed.get(file, file)
 
 
-def is_shown(run: Run, options: dict[str, Any]) -> bool:
-    contents = _contents(run, options)
-    return all((RESULTS / name).is_file() and (RESULTS / name).read_bytes() == contents[name] for name in contents)
+def matching(folder: Path, *patterns: str) -> list[Path]:
+    paths = (path for pattern in patterns for path in sorted(folder.glob(pattern.replace(KERNEL, "*"))))
+    return [path for path in paths if path.is_file() and not path.name.startswith(".")]
 
 
-def show(run: Run, options: dict[str, Any]) -> None:
-    clear_other_run(run)
-    for name, content in _contents(run, options).items():
-        with atomic(RESULTS / name) as scratch:
-            scratch.write_bytes(content)
-    for study in store.STUDY_FOLDERS:
-        if (run.folder / study).is_dir():
-            if (RESULTS / study).exists():
-                log.info("%s is left as it is; the archive's is in %s", RESULTS / study, run.folder / study)
-            else:
-                shutil.copytree(run.folder / study, RESULTS / study)
+def show(run: Run, stage: Stage, options: Settings, kernel: str = "") -> None:
+    for path in matching(run.folder, *for_kernels(stage.extras, [kernel])):
+        copy(path, RESULTS / path.relative_to(run.folder))
+    for file in for_kernels(stage.files, [kernel]):
+        with atomic(RESULTS / file) as scratch:
+            scratch.write_bytes(_content(run, stored_name(file, options)))
 
 
-def show_files(run: Run, *names: str) -> None:
-    for name in names:
-        if run.has(name):
-            copy(run.folder / name, RESULTS / name)
+def show_file(run: Run, file: str) -> None:
+    """One that the run may well lack."""
+    if not run.has(file):
+        status = (run.folder / file).with_suffix(".json")
+        why = f": {read_json(status)['reason']}. The target `reprofile` tries again" if status.exists() else ""
+        raise RidgepointError(f"run {run.name} has no {file}{why}")
+    copy(run.folder / file, RESULTS / file)
 
 
-def show_report(run: Run, kernel: str) -> None:
-    if not run.has(store.report_file(kernel)):
-        reason = read_json(RESULTS / store.profile_file(kernel))["reason"]
-        raise RidgepointError(f"run {run.name} has no report of {kernel}: {reason}. The target `reprofile` tries again")
-    show_files(run, store.report_file(kernel))
+def is_shown(run: Run, targets: Targets, request: Request) -> bool:
+    files = ["run.json"]
+    if settings := request.settings:
+        files = targets.files(settings, Step.OPEN, Step.MEASURE, Step.PROFILE)
+        extras = [file for stage in targets.stages if stage.on_gpu for file in stage.extras]
+        if STAGES["report"] in targets.stages:
+            files += [str(path.relative_to(run.folder)) for path in matching(run.folder, *extras)]
+            # Snakemake would not miss what it knows only by a marker.
+            marked = [stage for stage in targets.stages if stage.setting and stage.is_on(settings)]
+            if not all((RESULTS / file).exists() for stage in marked for file in stage.files):
+                return False
+    shown = {RESULTS / file: stored_name(file, request.options) for file in files if file != BINARY}
+    return all(path.is_file() and path.read_bytes() == _content(run, name) for path, name in shown.items())
+
+
+def restore_studies(run: Run) -> None:
+    for study in filter(Path.is_dir, (run.folder / name for name in store.STUDY_FOLDERS)):
+        if (RESULTS / study.name).exists():
+            log.info("%s is left as it is; the archive's is in %s", RESULTS / study.name, study)
+        else:
+            with atomic_folder(RESULTS / study.name) as folder:
+                shutil.copytree(study, folder, dirs_exist_ok=True)
 
 
 def clear_other_run(run: Run) -> None:
@@ -64,17 +78,12 @@ def clear_other_run(run: Run) -> None:
     shown = RESULTS / "logs" / "shown_run"
     if shown.exists() and shown.read_text() == run.name:
         return
-    names = {*store.TIMING_FILES, *DERIVED, "copies.csv", "manifest.txt", "run.tgz"} - {"sass.txt"}
-    for pattern in (*names, "prof_*.json", "prof_*.ncu-rep", "random_shapes.txt", "random_shapes.csv"):
-        for path in RESULTS.glob(pattern):
-            path.unlink()
-    with atomic(shown) as scratch:
-        scratch.write_text(run.name)
-
-
-def _contents(run: Run, options: dict[str, Any]) -> dict[str, bytes]:
-    files = shown_files(run.folder, run.identity().get("settings"), options)
-    return {name: _content(run, stored) for name, stored in files.items()}
+    # The build is already this run's, and sass.txt may have been counted from it.
+    stages = [stage for stage in STAGES.values() if stage.step != Step.OPEN and stage.name != "sass_table"]
+    files = (file for stage in stages for file in (*stage.outputs, *stage.other_files))
+    for path in matching(RESULTS, *files, "manifest.txt", "run.tgz"):
+        path.unlink(missing_ok=True)
+    write_text(shown, run.name)
 
 
 def _content(run: Run, name: str) -> bytes:

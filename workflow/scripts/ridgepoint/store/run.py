@@ -18,7 +18,6 @@ POINTER = RUNS / "current.json"
 
 BINARY = "sgemm_all.so"
 BUILD_FILES = ("build.json", "sass_raw.txt")
-TIMING_FILES = ("verify.txt", "ceilings.json", "timing.txt", "shapes.txt", "clocks.csv", "retime.txt")
 CLOCKS_HEADER = "time_s,stage,sm_mhz,memory_mhz,power_w,temperature_c,busy,throttle"
 COPIES_HEADER = "direction,bytes,time_us"
 STUDY_FOLDERS = ("collectives", "fixpipe")
@@ -41,11 +40,6 @@ def profile_record(kernel: str, status: str, reason: str = "") -> dict[str, Any]
 def random_shapes_file(options: dict[str, Any]) -> str:
     """Named by its settings, so that one run can hold several sweeps."""
     return f"random_shapes-{digest(options)[:8]}.txt"
-
-
-def measured_files(settings: dict[str, Any]) -> list[str]:
-    """What a finished run with these settings holds, and shows under results/."""
-    return ["run.json", *BUILD_FILES, *TIMING_FILES, "copies.csv", *map(profile_file, settings["profiled"])]
 
 
 def check_format(identity: dict[str, Any], origin: object) -> None:

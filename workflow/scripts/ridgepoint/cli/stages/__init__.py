@@ -7,15 +7,13 @@ from typing import Annotated
 
 import typer
 
-from ridgepoint.cli.stages import collectives, counters, derive, fixpipe, sgemm
+from ridgepoint.cli.stages import collectives, fixpipe, kernels
 from ridgepoint.core.lifeline import end_with_workflow
 
 app = typer.Typer()
-app.add_typer(sgemm.app)
+app.add_typer(kernels.app)
 app.add_typer(collectives.app)
 app.add_typer(fixpipe.app)
-app.add_typer(counters.app)
-app.add_typer(derive.app)
 
 
 @app.callback()

@@ -21,7 +21,12 @@ log = logging.getLogger(__name__)
 TIMEOUT_MULTIPLE = 10
 
 
-def profile(session: Session, kernel: str, refusal: str) -> None:
+def profile(session: Session, kernels: list[str], refusal: str) -> None:
+    for kernel in kernels:
+        _profile(session, kernel, refusal)
+
+
+def _profile(session: Session, kernel: str, refusal: str) -> None:
     """`refusal` is what preflight found. A profile that cannot be had leaves a file that says why."""
     if session.options["ncu"] == "skip":
         record = profile_record(kernel, "skipped", "ncu is set to skip")

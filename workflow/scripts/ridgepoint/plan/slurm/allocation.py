@@ -12,9 +12,13 @@ def site(settings: dict[str, Any]) -> Resources:
     return {resource: str(settings[key]) for key, resource in names.items() if settings[key] is not None}
 
 
-def one_gpu(settings: dict[str, Any]) -> Resources:
+def one_gpu(settings: dict[str, Any], timed: bool) -> Resources:
     """For each rule of the SGEMM job. They take turns, so the job gets this once. Wall times would add up."""
-    resources = {"gpu_turn": 1, "runtime": 0, "cpus_per_task": settings["cpus"], "mem_mb": settings["mem_mb"]}
+    resources = {
+        "runtime": settings["minutes"] * timed,
+        "cpus_per_task": settings["cpus"],
+        "mem_mb": settings["mem_mb"],
+    }
     arguments = list(settings["sbatch_args"])
     if settings["gres"]:
         resources["gres"] = settings["gres"]

@@ -1,4 +1,4 @@
-"""The stages that build, measure and pack the SGEMM study."""
+"""The stages that build, measure, derive and pack a run."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,8 +7,9 @@ import typer
 
 from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.store.request import PREFLIGHT, Request
-from ridgepoint.store.run import current_run, require_current_run
+from ridgepoint.plan.stages import STAGES
+from ridgepoint.store.request import Request
+from ridgepoint.store.run import RESULTS, current_run, require_current_run
 
 app = typer.Typer()
 
@@ -16,21 +17,27 @@ Studies = Annotated[list[str] | None, typer.Argument()]
 
 
 @app.command()
-def preflight() -> None:
-    from ridgepoint.measure.preflight import preflight
+def preflight(output: Path) -> None:
+    request, found = Request.load(), {}
+    if request.action == "measure" and request.settings:
+        from ridgepoint.measure.preflight import preflight
 
-    request = Request.load()
-    assert request.settings
-    write_json(PREFLIGHT, preflight(request.settings, request.options))
+        found = preflight(request.settings, request.options)
+    write_json(output, found)
 
 
 @app.command()
 def build() -> None:
-    from ridgepoint.build.stage import build_results
+    request = Request.load()
+    if request.action == "show":
+        from ridgepoint.plan.opening import stored_run
+        from ridgepoint.plan.show import show
 
-    settings = Request.load().settings
-    assert settings
-    build_results(settings)
+        show(stored_run(request), STAGES["build"], request.options)
+    elif request.settings:
+        from ridgepoint.build.stage import build_results
+
+        build_results(request.settings)
 
 
 @app.command()
@@ -41,34 +48,25 @@ def open_run() -> None:
 
 
 @app.command()
-def measure(stage: str) -> None:
-    from ridgepoint.plan.measuring import run_stage
+def measure(stage: str, kernel: Annotated[str, typer.Argument()] = "") -> None:
+    from ridgepoint.plan.measuring import complete
 
-    run_stage(stage, Request.load())
-
-
-@app.command()
-def profile(kernel: str) -> None:
-    from ridgepoint.plan.measuring import run_profile
-
-    run_profile(kernel, Request.load())
+    complete(STAGES[stage], Request.load(), kernel)
 
 
 @app.command()
-def show_run() -> None:
-    from ridgepoint.plan.opening import import_archive
-    from ridgepoint.plan.show import show
+def show_file(output: Path) -> None:
+    from ridgepoint.plan.show import show_file
 
-    request = Request.load()
-    run = import_archive(Path(request.archive), request.origin) if request.archive else require_current_run()
-    show(run, request.options)
+    show_file(require_current_run(), str(output.relative_to(RESULTS)))
 
 
 @app.command()
-def show_report(kernel: str) -> None:
-    from ridgepoint.plan.show import show_report
+def derive(stage: str, inputs: str, outputs: str) -> None:
+    """Each list of files is one argument."""
+    from ridgepoint.plan.deriving import derive
 
-    show_report(require_current_run(), kernel)
+    derive(STAGES[stage], Request.load(), [*map(Path, inputs.split())], [*map(Path, outputs.split())])
 
 
 @app.command()

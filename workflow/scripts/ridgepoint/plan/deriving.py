@@ -1,0 +1,29 @@
+"""A derived stage as its rule runs it."""
+
+from pathlib import Path
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.plan.stage import Stage
+from ridgepoint.plan.stages import maker_of
+from ridgepoint.store.request import Request
+from ridgepoint.store.run import RESULTS
+
+
+def derive(stage: Stage, request: Request, inputs: list[Path], outputs: list[Path]) -> None:
+    if stage.is_on(request.settings or {}):
+        from ridgepoint.plan.derive.job import Job
+
+        stage.function()(Job(_by_name(inputs), _by_name(outputs)))
+    for path in outputs:
+        if path.suffix != ".done" and not path.exists():
+            why = "" if stage.is_on(request.settings or {}) else f"; set `{stage.setting}`, and use the target `all`"
+            raise RidgepointError(f"the current run has nothing to make {path} from{why}")
+
+
+def _by_name(paths: list[Path]) -> dict[str, Path]:
+    """An optional stage's marker stands for its files."""
+    names: list[str] = []
+    for name in (str(path.relative_to(RESULTS)) for path in paths):
+        maker = maker_of(name)
+        names += maker.files if maker and maker.setting and name in maker.outputs else [name]
+    return {name: RESULTS / name for name in names}

@@ -1,0 +1,77 @@
+"""The table of stages. Rules, targets, resuming, the manifest and the archive are all derived from it."""
+
+from typing import Any
+
+from ridgepoint.plan.stage import Stage, Step
+
+
+def _row(step: Step, name: str, work: str, inputs: str, files: str, **more: Any) -> Stage:
+    lists = {key: tuple(more.pop(key, "").split()) for key in ("extras", "code")}
+    return Stage(name, work, tuple(inputs.split()), tuple(files.split()), step, **lists, **more)  # type: ignore[arg-type]
+
+
+OPEN, MEASURE, PROFILE, DERIVE, GATHER = Step
+DRAWING = "draw tabulate store/caption.py"
+
+# The step, the rule's name, its function, what it reads or must follow, and what it writes.
+# fmt: off
+STAGES = {stage.name: stage for stage in (
+    _row(OPEN, "build", "", "", "build.json sass_raw.txt build/sgemm_all.so"),
+    _row(OPEN, "open_run", "", "build.json", "run.json"),
+
+    _row(MEASURE, "verify", "measure.verify:verify", "run.json", "verify.txt"),
+    _row(MEASURE, "ceilings", "measure.limits:measure_ceilings", "verify.txt", "ceilings.json"),
+    _row(MEASURE, "timing", "measure.timing:time_squares", "ceilings.json", "timing.txt"),
+    _row(MEASURE, "shapes", "measure.timing:time_shapes", "timing.txt", "shapes.txt clocks.csv"),
+    _row(MEASURE, "retime", "measure.timing:retime_winners", "shapes.txt", "retime.txt"),
+    _row(MEASURE, "copies", "measure.limits:measure_copies", "retime.txt", "copies.csv"),
+    _row(MEASURE, "random_timing", "measure.timing:time_random_shapes", "ceilings.json", "random_shapes.txt",
+         on_request=True),
+
+    _row(PROFILE, "profile", "measure.profile.collect:profile", "", "prof_{kernel}.json",
+         extras="prof_{kernel}.ncu-rep"),
+
+    _row(DERIVE, "sass_table", "plan.derive.tables:sass", "sass_raw.txt build.json", "sass.txt", code="sass"),
+    _row(DERIVE, "tables", "plan.derive.tables:timings",
+         "run.json build.json ceilings.json verify.txt timing.txt shapes.txt retime.txt",
+         "bench.csv bench_median.csv shapes.csv sweeps.csv failures.csv checks.csv accuracy.csv", code="tabulate"),
+    _row(DERIVE, "random_shapes", "plan.derive.tables:random_shapes", "run.json ceilings.json random_shapes.txt",
+         "random_shapes.csv", code="tabulate", on_request=True),
+    _row(DERIVE, "ladder_figure", "plan.derive.figures:ladder", "run.json clocks.csv bench_median.csv", "ladder.png",
+         code=DRAWING),
+    _row(DERIVE, "shapes_figure", "plan.derive.figures:shapes", "run.json clocks.csv bench_median.csv shapes.csv",
+         "shapes.png", code=DRAWING),
+    _row(DERIVE, "clocks_figure", "plan.derive.figures:clocks", "run.json clocks.csv", "clocks.png", code=DRAWING),
+    _row(DERIVE, "ncu_table", "plan.derive.tables:counters", "prof_{kernel}.json", "ncu.csv", code="ncu"),
+    _row(DERIVE, "roofline", "plan.derive.figures:roofline",
+         "run.json clocks.csv ceilings.json bench_median.csv ncu.csv", "roofline.png", code=DRAWING),
+    _row(DERIVE, "copies_fit", "plan.derive.figures:copies", "run.json clocks.csv copies.csv",
+         "copies_fit.csv copies.png", code=f"latency {DRAWING}"),
+
+    # It also takes the files of every optional stage.
+    _row(GATHER, "report", "plan.derive.tables:report",
+         "run.json build.json ceilings.json clocks.csv bench_median.csv shapes.csv sweeps.csv failures.csv checks.csv "
+         "accuracy.csv ncu.csv copies_fit.csv ladder.png roofline.png shapes.png clocks.png copies.png",
+         "report.md report.html", code="report tabulate store/caption.py"),
+)}
+# fmt: on
+
+
+def at(*steps: Step) -> list[Stage]:
+    return [stage for stage in STAGES.values() if stage.step in steps]
+
+
+def maker_of(file: str) -> Stage | None:
+    return next((stage for stage in STAGES.values() if stage.makes(file)), None)
+
+
+def needs(stage: Stage) -> list[tuple[str, Stage]]:
+    """Each file that a stage's rule takes, with the stage that makes it."""
+    files = list(stage.inputs)
+    if stage.step == PROFILE:
+        files += [before.files[0] for before in at(MEASURE)]
+    if stage.step == GATHER:
+        files += [before.files[0] for before in at(DERIVE) if before.setting]
+    makers = [(file, maker) for file in files if (maker := maker_of(file))]
+    assert len(makers) == len(files), f"no stage makes one of {files}"
+    return [(file if file in maker.outputs else maker.outputs[0], maker) for file, maker in makers]
