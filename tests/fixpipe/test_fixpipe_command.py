@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.fixpipe import figure
+from ridgepoint.fixpipe import comparison, figure
 from ridgepoint.fixpipe.outputs import choose_outputs
+from ridgepoint.fixpipe.source import open_source
 
 TIMES = "Test_ID,M,K,N,AIC_FixPipe_Time(us)\n=1,32,8,32,0.025\n2,64,8,160,0.125\n3,128,8,160,0.236111\n4,8,8,8,NA\n"
 
@@ -68,14 +69,43 @@ def test_bad_input_is_one_message_and_writes_nothing(save, ridgepoint, arguments
     assert message in err
 
 
-def test_no_output_replaces_measurements(save):
-    file = save(TIMES, "run.1.csv")
+def test_no_output_replaces_measurements(save, known):
+    def outputs(file, option):
+        return choose_outputs([open_source(file, known, "1")], option, print)[0]
+
+    file = save(TIMES, "a/run.1.csv")
     save(TIMES, "other.csv")
-    assert choose_outputs(file, "run.1").csv == Path("run.1_table.csv")
-    assert choose_outputs(file, "other").csv == Path("other_table.csv")
-    assert choose_outputs(Path("a/b.csv"), "out/").png == Path("out/a_fixpipe_roofline.png")
+    assert outputs(file, "a/run.1").csv == Path("a/run.1_table.csv")
+    assert outputs(file, "other").csv == Path("other_table.csv")
+    assert outputs(file, "out/").figures[0] == Path("out/a_fixpipe_roofline.png")
+    assert [path.name for path in outputs(file, "slide.svg").figures] == ["slide.png", "slide.pdf", "slide.svg"]
     with pytest.raises(RidgepointError, match="another prefix"):
-        choose_outputs(save(TIMES, "times.txt"), "times")
+        outputs(save(TIMES, "times.txt"), "times")
+
+
+def reports():
+    return {path.name: int(path.read_text().split()[3]) for path in Path().glob("*.txt")}
+
+
+def test_a_second_scenario_leaves_the_first_ones_outputs(save, ridgepoint, no_figures):
+    first, second = (save(TIMES, f"day/scenario{number}.csv") for number in (1, 11))
+    for arguments in ([first], [second], [second], [first], [second, "--scenario", 12]):
+        assert ridgepoint("fixpipe", *arguments)[0] == 0
+    expected = {"day": 1, "day_scenario11": 11, "day_scenario11_2": 12}
+    assert reports() == {f"{name}_fixpipe_roofline.txt": number for name, number in expected.items()}
+    assert "are replaced" in ridgepoint("fixpipe", second, "-o", "day_fixpipe_roofline")[2]
+
+
+def test_several_files_are_compared_on_a_logarithmic_axis(save, ridgepoint, no_figures, monkeypatch):
+    scales = []
+    monkeypatch.setattr(figure, "DPI", 30)
+    monkeypatch.setattr(comparison, "draw_model", lambda axes, *_, **__: scales.append(axes.get_xscale()))
+    files = [save(TIMES, f"{name}.csv") for name in ("a/day/scenario1", "b/day/scenario1", "b/day/scenario14")]
+    status, out, _ = ridgepoint("fixpipe", *files, "--json", "-o", "all.svg")
+    assert (status, [result["peak_gbps"] for result in json.loads(out)]) == (0, [230.4, 230.4, 422.4])
+    assert reports() == {"all_scenario1.txt": 1, "all_scenario1_2.txt": 1, "all_scenario14.txt": 14}
+    assert pd.read_csv("all_comparison.csv")["scenario"].tolist() == [1, 1, 14]
+    assert (scales, "<svg" in Path("all_comparison.svg").read_text()) == (["log"] * 3, True)
 
 
 @pytest.mark.parametrize("count", [5, 500])
@@ -84,7 +114,7 @@ def test_the_figure_labels_few_tests_all_and_a_crowd_in_part(study_of, monkeypat
     monkeypatch.setattr(figure, "DPI", 30)
     monkeypatch.setattr(figure, "place_labels", lambda axes, labels: drawn.update(axes=axes, labels=labels))
     rows = [f"{n},64,8,{n},{(30 + n) / 1800}" for n in range(1, count)]
-    figure.draw_roofline(Path("a.png"), Path("a.pdf"), study_of(*rows, "fast,32,8,32,0.004"))
+    figure.draw_roofline([Path("a.png"), Path("a.pdf")], study_of(*rows, "fast,32,8,32,0.004"))
     axes, texts = drawn["axes"], [label.text for label in drawn["labels"]]
     assert 5 <= len(texts) <= min(count, figure.LABELLED_IN_A_CROWD)
     assert "512.0 GB/s" in texts

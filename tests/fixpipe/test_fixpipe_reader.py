@@ -80,6 +80,10 @@ def test_a_variation_gives_the_clean_result(content, save, known):
         ("3,8,8,8,s,1,5,2700", "8 cells under 7 headings"),
         ("3,8,8,8,0.5,900\n", "a cell is missing"),
         ("3,8,8,8,s,0.5", "ends in the middle"),
+        *((f"{label},8,8,8,,0.5,1", "a summary") for label in ("Total", "AVERAGE:", "Total (2 tests)", "合计")),
+        (",8,8,8,Mean,0.5,1", "a summary"),
+        *((f"{label},1040,64,176,,1.269,2284", "a summary") for label in ("", "Gesamt")),
+        ("Max,1024,32,128,,1.25,2250", "a summary"),
         ("# 3,8,8,8,s,0.5,1", "commented out"),
         ("3;8;8;8;s;0.5;1", "not a row"),
         ("3;8;8;8;s;0.5;1\nTitle,,,,,,\n" + HEADER, "not a row"),
@@ -109,6 +113,12 @@ def test_a_bad_row_is_skipped_with_its_line_and_reason(row, reason):
 def test_an_unreadable_file_names_the_cause(text, message):
     with pytest.raises(RidgepointError, match=re.escape(message)):
         parse_measurements(text)
+
+
+def test_a_test_may_be_named_max_and_lose_its_cycles():
+    text = CLEAN.replace("Cycle", "Cycle,GB/s") + "max,2048,32,128,s,2.5,45"
+    assert values(parse_measurements(text)) == [*VALUES, ["max", 2048, 32, 128, 2.5]]
+    assert parse_measurements(text).tests["cycles"].fillna(0).tolist() == [34, 2250, 0]
 
 
 def test_a_file_past_the_limit_is_refused(save, known):

@@ -58,6 +58,15 @@ def test_a_doubtful_row_is_kept_with_a_warning(study_of, row, warning):
     assert warning in study.warnings[0]
 
 
+@pytest.mark.parametrize(("scenario", "warned"), [("11", False), ("1", True)])
+def test_the_cycle_column_shows_a_wrong_scenario(save, known, scenario, warned):
+    rows = "1,32,8,32,0.028,46\n2,128,8,128,0.177576,293.00\n3,128,8,128,0.177576,N/A\n"
+    file = save("Test_ID,M,K,N,AIC_FixPipe_Time(us),Cycle\n" + rows, "times.csv")
+    warnings = "".join(analyse(open_source(file, known, scenario)).warnings)
+    assert bool(warnings) == warned
+    assert not warned or re.search("clock of 16.. MHz in tests 1, 2, but .* 1800 MHz.*: 11, 12, 13, 14", warnings)
+
+
 def test_a_shape_that_disagrees_is_a_warning(save, known):
     file = save(
         "Test_ID,M,K,N,Shape,AIC_FixPipe_Time\n1,32,8,32,32x8x32,0.03\n2,32,8,32,8_32_32,0.03\n3,8,8,8,big,0.03"

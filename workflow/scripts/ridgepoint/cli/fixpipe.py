@@ -14,11 +14,11 @@ app = typer.Typer()
 
 @app.command()
 def fixpipe(
-    file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[CSV]", help="Default: the last ./perf_data_*/perf_result_scenario*.csv by name."),
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[CSV]...", help="Default: the last ./perf_data_*/perf_result_scenario*.csv by name."),
     ] = None,
-    csv: Annotated[Path | None, typer.Option("--csv", "-c", help="The file; wins over the argument.")] = None,
+    csv: Annotated[list[Path] | None, typer.Option("--csv", "-c", help="A file; wins over the arguments.")] = None,
     scenario: Annotated[
         str | None, typer.Option(metavar="N", help="Default: scenario<N> in the file's name, else its folder's.")
     ] = None,
@@ -31,28 +31,36 @@ def fixpipe(
     fit: Annotated[bool, typer.Option("--fit", help="Estimate head and peak from the data.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Set Ascend Fixpipe timings against their fixed-latency roofline."""
+    """Set Ascend Fixpipe timings against their fixed-latency roofline. Several files are also compared."""
     from ridgepoint.core import config
-    from ridgepoint.fixpipe.outputs import choose_outputs
-    from ridgepoint.fixpipe.source import latest_file, open_source
+    from ridgepoint.fixpipe.outputs import choose_outputs, comparison_outputs
+    from ridgepoint.fixpipe.source import MOST_FILES, distinct_names, latest_file, open_source
     from ridgepoint.fixpipe.study import analyse
-    from ridgepoint.fixpipe.write import write_study
+    from ridgepoint.fixpipe.write import write_comparison, write_study
 
-    if not (file := csv or file):
-        file = latest_file()
-        print(f"Using {file}", file=sys.stderr)
-    source = open_source(file, config.load()["fixpipe"]["scenarios"], scenario, head_overhead)
-    outputs = choose_outputs(file, output)
-    study = analyse(source, fit)
-    report = write_study(study, outputs)
+    if not (files := list(dict.fromkeys(csv or files or []))):
+        files = [latest_file()]
+        print(f"Using {files[0]}", file=sys.stderr)
+    if len(files) > MOST_FILES:
+        raise typer.BadParameter(f"{len(files):,} files are over the limit of {MOST_FILES}")
+    known, several = config.load()["fixpipe"]["scenarios"], len(files) > 1
+    sources = [open_source(file, known, scenario, head_overhead) for file in files]
+    studies = [analyse(source, fit) for source in sources]
+    compared = comparison_outputs(sources, output) if several else None
+    for study, outputs in zip(studies, choose_outputs(sources, output, warn), strict=True):
+        report = write_study(study, outputs)
+        if not as_json:
+            print(report, end="\n" * several, flush=True)
+        # The printed report ends with the warnings, so a terminal has just shown them.
+        if as_json or not sys.stdout.isatty():
+            for warning in study.warnings:
+                warn(f"{study.source.file}: {warning}" if several else warning)
+        counts = f"{len(study.tests)} used, {len(study.skipped)} skipped"
+        print(f"Rows: {counts}. Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
+    if compared:
+        write_comparison(dict(zip(distinct_names(files), studies, strict=True)), compared.csv, compared.figures)
+        print(f"Compared in {', '.join(map(str, (*compared.figures, compared.csv)))}", file=sys.stderr)
     if as_json:
         # Not print_json: nothing here is NaN, and its search for one takes seconds on a large file.
-        print(json.dumps(study.as_json(), ensure_ascii=False, allow_nan=False))
-    else:
-        print(report, end="", flush=True)
-    # The printed report ends with the warnings, so a terminal has just shown them.
-    if as_json or not sys.stdout.isatty():
-        for warning in study.warnings:
-            warn(warning)
-    counts = f"{len(study.tests)} used, {len(study.skipped)} skipped"
-    print(f"Rows: {counts}. Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
+        results = [study.as_json() for study in studies]
+        print(json.dumps(results if several else results[0], ensure_ascii=False, allow_nan=False))

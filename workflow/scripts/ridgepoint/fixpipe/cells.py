@@ -49,6 +49,14 @@ def read_time(text: str, decimal: str | None) -> float:
     return time
 
 
+def read_cycles(text: str, decimal: str | None) -> float:
+    """NaN if there is no clear number: the row is usable without it."""
+    try:
+        return _number("Cycle", text, decimal) if text else math.nan
+    except (Unusable, Ambiguous):
+        return math.nan
+
+
 @lru_cache(maxsize=1 << 14)
 def read_dimension(name: str, text: str, decimal: str | None) -> int:
     if not text:

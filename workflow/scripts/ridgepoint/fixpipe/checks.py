@@ -5,13 +5,18 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ridgepoint.fixpipe.source import Source
+
 # Times in ns give a thousandth of the true utilisation, and times in ms a thousand times it.
 NANOSECONDS_BELOW_PCT = 1
 MILLISECONDS_ABOVE_PCT = 3000
 TESTS_NAMED = 8
+# The cycles allow for a count rounded to a whole number, and a time rounded to a nanosecond.
+CLOCK_TOLERANCE, CLOCK_TOLERANCE_CYCLES = 0.02, 1.5
 
 
-def doubts(tests: pd.DataFrame) -> Iterator[str]:
+def doubts(tests: pd.DataFrame, source: Source) -> Iterator[str]:
+    yield from _other_clock(tests, source)
     ids, utilisation = tests["test_id"], tests["utilisation_pct"]
     if len(repeated := ids[ids.duplicated()].unique()):
         yield f"repeated test ids: {_some(list(repeated))}; every row is kept and counts in the averages"
@@ -32,6 +37,21 @@ def doubts(tests: pd.DataFrame) -> Iterator[str]:
             f"utilisation is over 100% (up to {utilisation.max():.2f}%) in {_named(ids[over])}; "
             "they are drawn and averaged, but check the scenario and the head overhead"
         )
+
+
+def _other_clock(tests: pd.DataFrame, source: Source) -> Iterator[str]:
+    """Cycles over time is the clock that the file was made at."""
+    allowed = CLOCK_TOLERANCE * tests["cycles"] + CLOCK_TOLERANCE_CYCLES
+    other = tests[(tests["cycles"] - tests["measured_cycles"]).abs() > allowed]
+    if other.empty:
+        return
+    mhz = (other["cycles"] / other["time_us"]).median()
+    fitting = [number for number, known in source.known_mhz.items() if abs(known - mhz) <= CLOCK_TOLERANCE * mhz]
+    yield (
+        f"the Cycle column gives a clock of {mhz:.0f} MHz in {_named(other['test_id'])}, but scenario "
+        f"{source.scenario.number}'s is {source.scenario.mhz:g} MHz, so utilisation is probably wrong; "
+        + (f"scenarios with that clock: {', '.join(fitting)}" if fitting else "check the scenario and its `mhz`")
+    )
 
 
 def _shape_mismatches(tests: pd.DataFrame) -> pd.Series:

@@ -1,6 +1,6 @@
-"""One file's roofline, as PNG and PDF."""
+"""One file's roofline, in each format asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,14 @@ DOTS_ALONG_AN_AXIS = 250
 MARKERS = "os^DvP"
 
 
-def draw_roofline(png: Path, pdf: Path, study: Study) -> None:
+def draw_roofline(paths: Sequence[Path], study: Study) -> None:
     tests = study.tests
     labelled = _labelled(tests)
-    caption = f"{study.origin}. The curve and the peak are modelled."
+    caption = f"{study.source.origin}. The curve and the peak are modelled."
     if len(labelled) < len(tests):
         caption += f" All {len(tests):,} tests are drawn, and {len(labelled)} are labelled."
     legend_columns = 1 + (len(labelled) + 4) // MOST_LEGEND_ROWS
-    with roofline_axes(png, pdf, caption, size=(9 + 2 * legend_columns, 6.5)) as axes:
+    with roofline_axes(paths, caption, size=(9 + 2 * legend_columns, 6.5)) as axes:
         axes.set_title(f"Fixpipe roofline, {study.scenario.title}")
         set_limits(axes, [study])
         axes.axhline(study.model.peak_gbps, color=MUTED, linestyle="--", label=f"Peak, {study.model.peak_gbps:g} GB/s")
@@ -50,14 +50,17 @@ def draw_roofline(png: Path, pdf: Path, study: Study) -> None:
 
 
 @contextmanager
-def roofline_axes(png: Path, pdf: Path, caption: str, size: tuple[float, float]) -> Iterator[Axes]:
+def roofline_axes(paths: Sequence[Path], caption: str, size: tuple[float, float]) -> Iterator[Axes]:
+    png, *vectors = paths
     with figure(png, caption, size) as drawing:
         matplotlib.rcParams["savefig.dpi"] = DPI  # `figure` restores it
         axes = drawing.subplots()
         axes.set(xlabel="Destination size (KiB)", ylabel="Bandwidth (GB/s)")
         yield axes
-        with atomic(pdf) as scratch:
-            drawing.savefig(scratch, format="pdf", dpi="figure", metadata={"CreationDate": None, "Subject": caption})
+        notes = {".pdf": {"CreationDate": None, "Subject": caption}, ".svg": {"Date": None, "Description": caption}}
+        for path in vectors:
+            with atomic(path) as scratch:
+                drawing.savefig(scratch, dpi="figure", metadata=notes[path.suffix])
 
 
 def set_limits(axes: Axes, studies: list[Study]) -> None:
@@ -68,15 +71,18 @@ def set_limits(axes: Axes, studies: list[Study]) -> None:
 
 def draw_model(axes: Axes, model: LatencyModel, **style: Any) -> None:
     # Spaced by ratio, because the curve bends within its first few KiB.
-    kib = axes.get_xlim()[1] * np.geomspace(1e-7, 1, 400)
+    left, right = axes.get_xlim()
+    kib = np.geomspace(left or right * 1e-7, right, 400)
     axes.plot(kib, model.gbps(kib * KIB), linewidth=1.5, **style)
 
 
 def draw_crowd(axes: Axes, tests: pd.DataFrame, colour: str, name: str) -> None:
     """Small dots. Those that would cover each other are drawn once, so that the cost is bounded by the area."""
     points = pd.DataFrame({"kib": tests["bytes"] / KIB, "gbps": tests["measured_gbps"]})
-    places = (points / [axes.get_xlim()[1], axes.get_ylim()[1]] * DOTS_ALONG_AN_AXIS).round()
-    dots = points[~places.duplicated()]
+    places = pd.DataFrame(
+        (axes.transScale + axes.transLimits).transform(points.to_numpy()) * DOTS_ALONG_AN_AXIS
+    ).round()
+    dots = points[~places.duplicated().to_numpy()]
     if len(dots):
         axes.scatter(dots["kib"], dots["gbps"], s=8, color=colour, linewidths=0, rasterized=True, zorder=1, label=name)
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -39,7 +38,7 @@ class ScenarioFit:
             )
         return found
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, float | None]:
         """An end of an interval that is open or unknown is None."""
         figures = {
             **self.head_cycles.columns("head_cycles"),

@@ -3,11 +3,9 @@
 import logging
 
 from ridgepoint.core.files import copy, read_json, write_json
-from ridgepoint.core.tables import write_csv
-from ridgepoint.fixpipe.comparison import draw_comparison, summary
 from ridgepoint.fixpipe.plan import COMPARISON, FOLDER, INDEX_PREFIX, SUMMARY, Plan, copy_of, outputs_of
 from ridgepoint.fixpipe.study import analyse
-from ridgepoint.fixpipe.write import write_study
+from ridgepoint.fixpipe.write import write_comparison, write_study
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +18,7 @@ def fill_folder(plan: Plan) -> None:
     for name, study in studies.items():
         copy(study.source.file, copy_of(name))
         log.info("%s", write_study(study, outputs_of(name)))
-    write_csv(SUMMARY, summary(studies))
-    draw_comparison(*COMPARISON, studies)
+    write_comparison(studies, SUMMARY, COMPARISON)
 
 
 def _remove_earlier_products() -> None:

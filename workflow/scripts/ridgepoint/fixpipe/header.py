@@ -18,6 +18,8 @@ FIELDS = {
     "k": "k",
     "n": "n",
     "shape": "shape",
+    "cycle": "cycles",
+    "cycles": "cycles",
     "aicfixpipetime": "time",
     "aicfixpipetimeus": "time",
     "aicfixpipetimeμs": "time",
@@ -54,4 +56,6 @@ def columns_of(cells: list[str]) -> Columns:
     for place, cell in enumerate(cells):
         if field := FIELDS.get(re.sub(r"[\W_]+", "", cell.casefold())):
             columns.setdefault(field, []).append(place)
+    if "cycles" in columns:
+        del columns["cycles"][1:]  # it only checks the clock, so a second one is no reason to refuse a file
     return columns

@@ -1,48 +1,98 @@
 """Where one file's report, figures and table go."""
 
+import itertools
 import os
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
+from ridgepoint.core.limits import open_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.header import find_header
 from ridgepoint.fixpipe.scenario import folder_name
+from ridgepoint.fixpipe.source import Source
 
 ENDING = "_fixpipe_roofline"
+PEEK = 1 << 16
 
 
-class Outputs(NamedTuple):
+@dataclass(frozen=True)
+class Outputs:
     txt: Path
-    png: Path
-    pdf: Path
+    figures: tuple[Path, ...]
     csv: Path
 
     @classmethod
-    def under(cls, prefix: str) -> "Outputs":
-        return cls(*(Path(f"{prefix}.{suffix}") for suffix in cls._fields))
+    def under(cls, prefix: str, svg: bool) -> "Outputs":
+        figures = tuple(Path(f"{prefix}.{suffix}") for suffix in ("png", "pdf", *["svg"] * svg))
+        return cls(Path(f"{prefix}.txt"), figures, Path(f"{prefix}.csv"))
+
+    def __iter__(self) -> Iterator[Path]:
+        return iter((self.txt, *self.figures, self.csv))
 
 
-def choose_outputs(file: Path, prefix: str | None) -> Outputs:
-    """A prefix that names only a folder gets the default name. No output replaces measurements."""
-    if not prefix or prefix.endswith(os.sep) or prefix in (os.curdir, os.pardir):
-        prefix = str(Path(prefix or "", folder_name(file) + ENDING))
-    outputs = Outputs.under(prefix)
-    if _holds_measurements(outputs.csv, file):
-        outputs = outputs._replace(csv=Path(f"{prefix}_table.csv"))
+def choose_outputs(sources: list[Source], option: str | None, warn: Callable[[str], None]) -> list[Outputs]:
+    """`option` is --output. A name that we choose never replaces the results of another file or scenario."""
+    folder, prefix, svg = _parts(option)
+    files = [source.file for source in sources]
+    if prefix and len(sources) == 1:
+        outputs = _sparing_measurements(prefix, svg, files)
+        if _is_anothers(outputs.txt, sources[0]):
+            warn(f"{outputs.txt} and its figures held the results of another file or scenario, and are replaced")
+        return [outputs]
+    chosen: list[Outputs] = []
+    for source in sources:
+        start, end = (prefix, "") if prefix else (str(Path(folder, folder_name(source.file))), ENDING)
+        named = f"_{source.file.stem}"
+        middles = itertools.chain([""] * (len(sources) == 1), [named], (f"{named}_{n}" for n in itertools.count(2)))
+        for middle in middles:
+            txt = Path(f"{start}{middle}{end}.txt")
+            if not _is_anothers(txt, source) and all(txt != taken.txt for taken in chosen):
+                chosen.append(_sparing_measurements(f"{start}{middle}{end}", svg, files))
+                break
+    return chosen
+
+
+def comparison_outputs(sources: list[Source], option: str | None) -> Outputs:
+    folder, prefix, svg = _parts(option)
+    start = prefix or str(Path(folder, f"{folder_name(sources[0].file)}_fixpipe"))
+    return _sparing_measurements(f"{start}_comparison", svg, [source.file for source in sources])
+
+
+def _parts(option: str | None) -> tuple[str, str, bool]:
+    """A folder or a prefix, and whether SVG is asked for."""
+    if not option or option.endswith(os.sep) or option in (os.curdir, os.pardir):
+        return option or "", "", False
+    suffix = Path(option).suffix.lower()
+    return "", option[: -len(suffix)] if suffix in (".png", ".pdf", ".svg") else option, suffix == ".svg"
+
+
+def _sparing_measurements(prefix: str, svg: bool, files: Collection[Path]) -> Outputs:
+    outputs = Outputs.under(prefix, svg)
+    if _holds_measurements(outputs.csv, files):
+        outputs = replace(outputs, csv=Path(f"{prefix}_table.csv"))
     for path in outputs:
-        if path.is_dir() or _holds_measurements(path, file):
+        if path.is_dir() or _holds_measurements(path, files):
             raise RidgepointError(f"{path} is a folder or holds measurements; choose another prefix with --output")
     return outputs
 
 
-def _holds_measurements(path: Path, file: Path) -> bool:
+def _is_anothers(report: Path, source: Source) -> bool:
+    return report.is_file() and not _start_of(report).startswith(source.heading + "\n")
+
+
+def _holds_measurements(path: Path, files: Collection[Path]) -> bool:
     if not path.is_file():
         return False
-    if path.samefile(file):
+    if any(map(path.samefile, files)):
         return True
-    with path.open(encoding="utf-8-sig", errors="replace") as opened:
-        try:
-            find_header(opened.readlines(1 << 16))
-        except RidgepointError:
-            return False
+    try:
+        find_header(_start_of(path).splitlines())
+    except RidgepointError:
+        return False
     return True
+
+
+def _start_of(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read(PEEK)

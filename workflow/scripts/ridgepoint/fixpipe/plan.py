@@ -1,8 +1,6 @@
 """What the workflow makes of the config's `fixpipe` section. The Snakefile imports this, so it stays light."""
 
 import glob
-import re
-from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,15 +8,12 @@ from typing import Any
 from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.outputs import ENDING, Outputs
-from ridgepoint.fixpipe.scenario import folder_name
-from ridgepoint.fixpipe.source import EXAMPLE, Source, open_source
+from ridgepoint.fixpipe.source import EXAMPLE, MOST_FILES, Source, distinct_names, open_source
 
 FOLDER = Path("results/fixpipe")
 SUMMARY = FOLDER / "summary.csv"
-COMPARISON = (FOLDER / "comparison.png", FOLDER / "comparison.pdf")
+COMPARISON = Outputs.under(str(FOLDER / "comparison"), svg=True).figures
 INDEX_PREFIX = ".made-"
-# Each has an entry in the comparison's legend.
-MOST_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ def make_plan(settings: dict[str, Any]) -> Plan:
                 sources.append(source)
             if len(sources) > MOST_FILES:
                 raise RidgepointError(f"config: `fixpipe.files` names over {MOST_FILES} files; narrow it")
-    return Plan(dict(zip(_names([source.file for source in sources]), sources, strict=True)), settings["fit"])
+    return Plan(dict(zip(distinct_names([source.file for source in sources]), sources, strict=True)), settings["fit"])
 
 
 def copy_of(name: str) -> Path:
@@ -57,7 +52,7 @@ def copy_of(name: str) -> Path:
 
 
 def outputs_of(name: str) -> Outputs:
-    return Outputs.under(str(FOLDER / (name + ENDING)))
+    return Outputs.under(str(FOLDER / (name + ENDING)), svg=True)
 
 
 def _files(pattern: str) -> list[Path]:
@@ -69,18 +64,3 @@ def _files(pattern: str) -> list[Path]:
         if file.resolve().is_relative_to(FOLDER.resolve()):
             raise RidgepointError(f"config: `fixpipe.files`: move {file} out of {FOLDER}, whose files get replaced")
     return files
-
-
-def _names(files: list[Path]) -> list[str]:
-    """The file's own name; where that is shared, with its folder's; where that is too, with a number."""
-    stems = Counter(file.stem.casefold() for file in files)
-    names: dict[str, str] = {}
-    for file in files:
-        wanted = file.stem if stems[file.stem.casefold()] == 1 else f"{folder_name(file)}_{file.stem}"
-        name = base = re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted).lstrip(".-")[-100:] or "_"
-        number = 1
-        while name.casefold() in names:
-            number += 1
-            name = f"{base}_{number}"
-        names[name.casefold()] = name
-    return list(names.values())

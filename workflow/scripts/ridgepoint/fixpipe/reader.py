@@ -10,12 +10,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.fixpipe.cells import NUMBER, Ambiguous, Unusable, decimal_mark, read_dimension, read_time
+from ridgepoint.fixpipe.cells import NUMBER, Ambiguous, Unusable, decimal_mark, read_cycles, read_dimension, read_time
 from ridgepoint.fixpipe.header import SEPARATORS, Columns, columns_of, find_header, is_header
+from ridgepoint.fixpipe.totals import LABEL, LAST_ROWS, is_summary
 
 # Too many separators for a title: a row that was saved with another separator than the header's.
 TABULAR = re.compile(f"([{SEPARATORS}])(.*?\\1){{3}}")
 WHOLE_AS_FLOAT = r"(\d+)[.,]0+"
+SUMMARY = "a summary of other rows, not a test"
 
 
 class Skipped(NamedTuple):
@@ -24,10 +26,24 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Test(NamedTuple):
+    line: int
+    test_id: str
+    m: int
+    k: int
+    n: int
+    shape: str
+    time_us: float
+    cycles: float  # as the file states them
+
+    @property
+    def figures(self) -> tuple[float, ...]:
+        return self.m, self.k, self.n, self.time_us
+
+
 @dataclass(frozen=True)
 class Measurements:
-    # line, test_id, m, k, n, shape, time_us
-    tests: pd.DataFrame
+    tests: pd.DataFrame  # a row for each Test
     skipped: list[Skipped]
 
 
@@ -39,6 +55,7 @@ class _Row(NamedTuple):
     n: str = ""
     shape: str = ""
     time: str = ""
+    cycles: str = ""
     # Why the cells cannot be trusted to be under their headings.
     fault: str = ""
 
@@ -48,10 +65,15 @@ def parse_measurements(text: str) -> Measurements:
     start, separator = find_header(lines)
     rows = list(_rows(lines, start, separator))
     decimal = decimal_mark([row.time for row in rows if not row.fault], separator)
-    tests, skipped = [], []
-    for row, test_id in zip(rows, _test_ids(rows), strict=True):
+    tests: list[Test] = []
+    skipped = []
+    for index, (row, test_id) in enumerate(zip(rows, _test_ids(rows), strict=True)):
         try:
-            tests.append((row.line, test_id or f"line {row.line}", *_values(row, decimal)))
+            test = _test(row, test_id, decimal)
+            stands_out = index >= len(rows) - LAST_ROWS and _numbered(rows[0].id) and not _numbered(test_id)
+            if stands_out and is_summary(test_id, test.figures, [above.figures for above in tests]):
+                raise Unusable(SUMMARY)
+            tests.append(test)
         except Unusable as reason:
             skipped.append(Skipped(row.line, test_id, str(reason)))
         except Ambiguous as error:
@@ -63,17 +85,23 @@ def parse_measurements(text: str) -> Measurements:
             if skipped
             else "no usable row: there is nothing below the header"
         )
-    return Measurements(pd.DataFrame(tests, columns=["line", "test_id", "m", "k", "n", "shape", "time_us"]), skipped)
+    return Measurements(pd.DataFrame(tests), skipped)
 
 
-def _values(row: _Row, decimal: str | None) -> tuple[int, int, int, str, float]:
+def _numbered(test_id: str) -> bool:
+    return any(map(str.isdigit, test_id))
+
+
+def _test(row: _Row, test_id: str, decimal: str | None) -> Test:
     if row.fault:
         raise Unusable(row.fault)
+    if LABEL.fullmatch(test_id or row.shape):
+        raise Unusable(SUMMARY)
     time = read_time(row.time, decimal)
     m = read_dimension("M", row.m, decimal)
     k = read_dimension("K", row.k, decimal)
     n = read_dimension("N", row.n, decimal)
-    return m, k, n, row.shape, time
+    return Test(row.line, test_id or f"line {row.line}", m, k, n, row.shape, time, read_cycles(row.cycles, decimal))
 
 
 def _test_ids(rows: list[_Row]) -> list[str]:
@@ -102,6 +130,8 @@ def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
             yield from lone
             lone = []
             unfinished = line == len(lines) and not lines[-1].endswith("\n")
+            if unfinished and len(cells) < width and columns.get("cycles") == [len(cells) - 1]:
+                cells[-1], unfinished = "", False  # only the count may be cut short
             fault = _fault(cells, columns, width, unfinished)
             cells += [""] * (width - len(cells))
             fields = {

@@ -43,7 +43,7 @@ def text_report(study: Study) -> str:
         "Fit": _fit(study),
         "Warnings": study.warnings,
     }
-    parts = [f"Fixpipe roofline, {study.scenario.title}\n{study.origin}"]
+    parts = [study.source.heading]
     parts += ["\n  ".join([heading, *lines]) for heading, lines in sections.items() if lines]
     return "\n\n".join(parts) + "\n"
 

@@ -1,8 +1,8 @@
 """Scenarios, and which one a file belongs to. The Snakefile imports this, so it stays light."""
 
-import math
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,9 @@ from ridgepoint.errors import RidgepointError
 
 NAMED_SCENARIO = re.compile(r"scenario[ _-]?(\d+)", re.IGNORECASE)
 LONGEST_HEAD = 10**9
+
+# The config's `fixpipe.scenarios`: by number, the fields of a Scenario.
+ScenarioTable = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,9 @@ class Scenario:
 
 
 def choose_scenario(
-    file: Path, known: dict[str, Any], requested: str | None = None, head: float | None = None
+    file: Path, known: ScenarioTable, requested: str | None = None, head: float | None = None
 ) -> tuple[Scenario, list[str]]:
-    """The scenario of `file`, and a warning for each name that says otherwise. `known` is the config's table."""
+    """The scenario of `file`, and a warning for each name that says otherwise."""
     claims = {
         "the scenario asked for": requested and re.sub(r"^0+(?=\d)", "", requested),
         "the file's name": _named_in(file.name),
@@ -64,8 +67,6 @@ def choose_scenario(
         scenario = replace(scenario, head=head)
     if not 0 <= scenario.head <= LONGEST_HEAD:
         raise RidgepointError(f"the head overhead must be from 0 to {LONGEST_HEAD:,} cycles, not {scenario.head:g}")
-    if math.isnan(scenario.peak_gbps):
-        raise RidgepointError(f"config: scenario {number}'s size and mhz must be numbers")
     return scenario, [
         f"{origin} ({number}) contradicts {other}, which says scenario {said}; using scenario {number}"
         for other, said in stated[1:]
@@ -83,5 +84,5 @@ def _named_in(name: str) -> str | None:
     return str(int(match[1])) if match else None
 
 
-def _scenario(number: str, known: dict[str, Any]) -> Scenario:
+def _scenario(number: str, known: ScenarioTable) -> Scenario:
     return Scenario(int(number), **known[number])

@@ -1,7 +1,7 @@
 """One file's tests, set against their scenario's limit."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -35,17 +35,11 @@ class Study:
     def model(self) -> LatencyModel:
         return model_of(self.scenario)
 
-    @property
-    def origin(self) -> str:
-        if self.source.made_up:
-            return f"Made-up example, not measured on any hardware: {self.source.file.name}"
-        return f"Measurements from {self.source.label}"
-
     def averages(self) -> dict[str, float]:
         columns = ("measured_gbps", "theory_gbps", "utilisation_pct")
         return {f"avg_{column}": float(self.tests[column].mean()) for column in columns}
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         columns = {name: values.tolist() for name, values in self.tests.items()}
         return {
             "file": str(self.source.file),
@@ -60,14 +54,15 @@ class Study:
 
 
 def analyse(source: Source, fit: bool = False) -> Study:
+    text = source.read()
     try:
-        measurements = parse_measurements(source.read())
+        measurements = parse_measurements(text)
         tests = against_model(measurements.tests, source.scenario)
         fitted = _fit(tests, source.scenario) if fit else None
     except RidgepointError as error:
         raise RidgepointError(f"{source.file}: {error}") from error
-    warnings = [*source.warnings, *doubts(tests), *(fitted.warnings if fitted else [])]
-    return Study(source, tests.drop(columns=["line", "shape"]), measurements.skipped, warnings, fitted)
+    warnings = [*source.warnings, *doubts(tests, source), *(fitted.warnings if fitted else [])]
+    return Study(source, tests.drop(columns=["line", "shape", "cycles"]), measurements.skipped, warnings, fitted)
 
 
 def model_of(scenario: Scenario) -> LatencyModel:
