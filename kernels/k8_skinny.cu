@@ -1,25 +1,20 @@
 // k8: for small M, as in decoding, where reading B is the cost. Every path reads B once. Up to 8 rows it streams B
-// through registers (k8/stream.cuh). Beyond that the FMAs must overlap the read, and k7's pipeline takes over, with
-// tiles that cover all of M. docs/kernels-ffma.md has the reasons.
+// through registers (thin/). Beyond that the FMAs must overlap the read, and k7's pipeline takes over, with tiles that
+// cover all of M. docs/kernels-ffma.md has the reasons.
 #include "k7/choose_tile.cuh"
-#include "k8/stream.cuh"
+#include "k7/small_products.cuh"
+#include "thin/choose.cuh"
 
-SGEMM_LAUNCHER(args, plan) {
+SGEMM_LAUNCHER_WITH(SGEMM_ALL_FEATURES, args, plan) {
   plan.has_portable_path = true;
   plan.loads_per_fma = Tile32x256::LOADS_PER_FMA;
   if (args.m > 64) return plan.decline("k8 is for M up to 64; past that the FMAs set the time, not the read of B");
   const Card card(args);
 
+  if (takes_small_products(args)) return run_small_products(args, plan);
   if (args.m > 48) return run_fastest_tile<Tile64x128>(args, plan, card);
   if (args.m > 32) return run_fastest_tile<Tile48x128>(args, plan, card);
   if (args.m > 16) return run_fastest_tile<Tile32x256, Tile32x128>(args, plan, card);
   if (args.m > 8) return run_fastest_tile<Tile16x256, Tile32x128>(args, plan, card);
-
-  // TM, TK, whether B's rows are aligned, warps on an SM.
-  if (rows_are_aligned(args.b, args.n, args.ldb)) {
-    if (args.m > 1) return run_stream<Strip<8, 8, true, 20>>(args, plan, card);
-    return run_stream<Strip<1, 8, true, 20>>(args, plan, card);
-  }
-  if (args.m > 4) return run_stream<Strip<8, 4, false, 24>>(args, plan, card);
-  return run_stream<Strip<4, 4, false, 32>>(args, plan, card);
+  return run_thin(args, Thin::few_rows(args), plan, card);
 }

@@ -6,8 +6,14 @@
 
 #include "card.cuh"
 #include "dependent_launch.cuh"
+#include "store_output.cuh"
 
 namespace {
+
+// Of all the batch's products. Arguments that a launcher made for itself may leave `batch` at 0.
+__host__ __device__ inline int64_t output_count(const SgemmArgs& args) {
+  return (args.batch > 1 ? args.batch : 1) * args.m * args.n;
+}
 
 struct Slices {
   int count;
@@ -20,19 +26,20 @@ struct Slices {
   }
 
   size_t workspace_bytes(const SgemmArgs& args) const {
-    return count == 1 ? 0 : sizeof(float) * count * args.m * args.n;
+    return count == 1 ? 0 : sizeof(float) * count * output_count(args);
   }
 
   __device__ int64_t begin() const { return blockIdx.y * depth; }
   __device__ int64_t end(const SgemmArgs& args) const { return min(begin() + depth, args.k); }
 
   // Hands over this slice's sum for one output, unless that lies outside C.
-  __device__ void store(const SgemmArgs& args, int64_t row, int64_t column, float sum) const {
+  __device__ void store(const SgemmArgs& args, int64_t row, int64_t column, float sum, int64_t product = 0) const {
     if (row >= args.m || column >= args.n) return;
     if (count == 1) {
-      store_scaled(args.c + row * args.ldc + column, sum, args.alpha, args.beta);
+      store_output(args, product, row, column, sum);
     } else {
-      static_cast<float*>(args.workspace)[(blockIdx.y * args.m + row) * args.n + column] = sum;
+      float* const slice = static_cast<float*>(args.workspace) + blockIdx.y * output_count(args);
+      slice[(product * args.m + row) * args.n + column] = sum;
     }
   }
 };
@@ -42,8 +49,9 @@ constexpr int ADD_THREADS = 256, ADD_BATCH = 8;
 // threadIdx.x counts outputs. When slices are many, threadIdx.y shares them out.
 __global__ void __launch_bounds__(ADD_THREADS) add_slices(const SgemmArgs args, int count) {
   __shared__ float shares[ADD_THREADS];
-  const int outputs = args.m * args.n, output = blockIdx.x * blockDim.x + threadIdx.x;
-  const int row = output / int(args.n), column = output % int(args.n);
+  const int outputs = output_count(args), output = blockIdx.x * blockDim.x + threadIdx.x;
+  const int line = output / int(args.n), column = output % int(args.n);
+  const int product = line / int(args.m), row = line % int(args.m);
   const float* slices = static_cast<const float*>(args.workspace) + output;
   dependent::wait();
 
@@ -59,7 +67,7 @@ __global__ void __launch_bounds__(ADD_THREADS) add_slices(const SgemmArgs args, 
   __syncthreads();
   if (threadIdx.y > 0 || output >= outputs) return;
   for (int y = 1; y < blockDim.y; ++y) sum += shares[y * blockDim.x + threadIdx.x];
-  store_scaled(args.c + row * args.ldc + column, sum, args.alpha, args.beta);
+  store_output(args, product, row, column, sum);
 }
 
 // Follows the kernel that computed the slices, which has called dependent::allow().
@@ -67,7 +75,7 @@ inline void join_slices(const SgemmArgs& args, const Card& card, const Slices& s
   if (slices.count == 1) return;
   const int sharers = slices.count <= ADD_BATCH ? 1 : slices.count <= 8 * ADD_BATCH ? 4 : 16;
   const dim3 block(ADD_THREADS / sharers, sharers);
-  dependent::launch(add_slices, ceil_div(args.m * args.n, block.x), block, args.stream, card.hopper, args,
+  dependent::launch(add_slices, ceil_div(output_count(args), block.x), block, args.stream, card.hopper, args,
                     slices.count);
 }
 

@@ -6,31 +6,34 @@
 #include <cmath>
 
 #include "pipeline.cuh"
+#include "plan_cache.cuh"
 
 namespace {
+
+struct Choice {
+  SgemmStatus (*run)(const SgemmArgs&, SgemmPlan&, const Card&, const Schedule&);
+  Schedule schedule;
+  double cycles;
+};
 
 // A tile, and the share of the FMA peak that it reaches when K is long, in thousandths.
 template <class T, int EFFICIENCY>
 struct Candidate : T {
-  Schedule schedule;
-  double cycles;
-
-  Candidate(const SgemmArgs& args, const Card& card) {
-    schedule = {int(ceil_div(args.m, T::BM)), int(ceil_div(args.n, T::BN)), int(ceil_div(args.k, T::BK)), card.sms};
-    const int tiles = schedule.whole_tiles = schedule.tile_rows * schedule.tile_columns;
-    cycles = estimate(args, schedule);
-    if (tiles % card.sms == 0) return;
+  static Choice best(const SgemmArgs& args, const Card& card) {
+    if (!runs_on(card)) return {nullptr, {}, HUGE_VAL};
+    const int down = ceil_div(args.m, T::BM), across = ceil_div(args.n, T::BN), tiles = args.batch * down * across;
+    const Schedule whole{down, across, tiles, int(ceil_div(args.k, T::BK)), card.sms, tiles};
+    Choice choice{run_tiled<T>, whole, estimate(args, whole)};
+    if (tiles % card.sms == 0) return choice;
 
     // Larger shares idle some SMs, but leave fewer pieces to join.
-    Schedule split = schedule;
+    Schedule split = whole;
     split.whole_tiles = tiles / card.sms * card.sms;
     const int even_share = ceil_div(int64_t(split.split_tiles()) * split.steps, card.sms);
     for (split.share = even_share; split.share < split.steps; split.share += ceil_div(split.share, 16)) {
-      if (const double split_cycles = estimate(args, split); split_cycles < cycles) {
-        schedule = split;
-        cycles = split_cycles;
-      }
+      if (const double cycles = estimate(args, split); cycles < choice.cycles) choice = {run_tiled<T>, split, cycles};
     }
+    return choice;
   }
 
   static double estimate(const SgemmArgs& args, const Schedule& schedule) {
@@ -39,7 +42,7 @@ struct Candidate : T {
     constexpr double DIRECT_WRITE = T::GROUPS == 1 ? 0.18 * SUMS : SHARED_WRITE;
     constexpr double JOIN_START = 2000, JOIN_PER_PIECE = 100, JOIN_BYTES_PER_SM_CYCLE = 9;
 
-    const bool direct = args.beta == 0.0f && rows_are_aligned(args.c, args.n, args.ldc);
+    const bool direct = args.beta == 0.0f && c_is_aligned(args);
     const int waves = ceil_div(schedule.whole_tiles, schedule.blocks);
     const double whole = waves * (schedule.steps * STEP + (direct ? DIRECT_WRITE : SHARED_WRITE));
     if (schedule.split_tiles() == 0) return whole;
@@ -58,10 +61,6 @@ struct Candidate : T {
     cudaFuncGetAttributes(&kernel, tiled<T>);
     return kernel.numRegs > T::TM * T::TN;
   }
-
-  static SgemmStatus run(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {
-    return run_tiled<T>(args, plan, card, Candidate(args, card).schedule);
-  }
 };
 
 // BM, BN, BK, TM, TN, stages. Those with BN = 256 need Hopper's registers or shared memory.
@@ -77,9 +76,10 @@ using Tile16x256 = Candidate<Tile<16, 256, 32, 4, 8, 4>, 700>;
 
 template <class... Candidates>
 SgemmStatus run_fastest_tile(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {
-  const double cycles[] = {(Candidates::runs_on(card) ? Candidates(args, card).cycles : HUGE_VAL)...};
-  constexpr SgemmStatus (*runs[])(const SgemmArgs&, SgemmPlan&, const Card&) = {Candidates::run...};
-  return runs[std::min_element(cycles, cycles + sizeof...(Candidates)) - cycles](args, plan, card);
+  const Choice choice = remembered(args, card, [&] {
+    return std::min({Candidates::best(args, card)...}, [](auto& a, auto& b) { return a.cycles < b.cycles; });
+  });
+  return choice.run(args, plan, card, choice.schedule);
 }
 
 }  // namespace

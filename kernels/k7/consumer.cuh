@@ -2,6 +2,7 @@
 #pragma once
 
 #include "epilogue.cuh"
+#include "opaque.cuh"
 #include "schedule.cuh"
 
 namespace {
@@ -15,11 +16,11 @@ struct Cursor {
   __device__ static Cursor start(const Seat<T>& seat) {
     const int k = seat.group * T::GROUP_K;
     return {pinned(4u * (k * T::A_LINE + T::row(seat.m, 0))),
-            pinned(4u * (T::A_FLOATS + k * T::BN + T::column(seat.n, 0)))};
+            pinned(4u * (T::A_FLOATS + k * T::B_LINE + T::column(seat.n, 0)))};
   }
 
   __device__ Cursor in_stage(uint32_t stage) const { return {stage + a, stage + b}; }
-  __device__ Cursor after(int lines) const { return {a + 4 * lines * T::A_LINE, b + 4 * lines * T::BN}; }
+  __device__ Cursor after(int lines) const { return {a + 4 * lines * T::A_LINE, b + 4 * lines * T::B_LINE}; }
 };
 
 // Volatile, so that ptxas keeps the loads in order. Left free, it shuffles the FMAs around them, and loses reuse.
@@ -66,7 +67,7 @@ __device__ inline void accumulate(float (&sums)[T::TM][T::TN], int stages, Ring<
   static_assert(LOOP_LINES % UNROLL == 0 && UNROLL % 2 == 0);
 
   Operands<T> operands[2];
-  ring.filled().wait(ring.parity);
+  ring.await_filled();
   Cursor<T> cursor = start.in_stage(ring.stage);
   operands[0].load(cursor);
 #pragma unroll 1
@@ -86,7 +87,7 @@ __device__ inline void accumulate(float (&sums)[T::TM][T::TN], int stages, Ring<
     if (--stages > 0) {
       ring.emptied().arrive();
       ring.advance();
-      ring.filled().wait(ring.parity);
+      ring.await_filled();
     }
     cursor = start.in_stage(ring.stage);
     operands[0].load(cursor);
@@ -106,10 +107,10 @@ __device__ inline void consume(const SgemmArgs& args, const Schedule& schedule, 
     const bool whole = piece.slot == Piece::WHOLE;
     const int rows = min(args.m - piece.row, int64_t(T::BM)), columns = min(args.n - piece.column, int64_t(T::BN));
     float* const slot = static_cast<float*>(args.workspace) + piece.slot * (T::BM * T::BN);
-    const Destination to =
-        whole
-            ? Destination{args.c + piece.row * args.ldc + piece.column, args.ldc, rows, columns, args.alpha, args.beta}
-            : Destination{slot, T::BN, rows, columns, 1.0f, 0.0f};
+    float* const window = args.c + piece.product * args.stride_c + piece.row * args.ldc + piece.column;
+    const float* const bias = args.bias ? args.bias + piece.column : nullptr;
+    const Destination to = whole ? Destination{window, args.ldc, rows, columns, args.alpha, args.beta, bias}
+                                 : Destination{slot, T::BN, rows, columns, 1.0f, 0.0f, nullptr};
     if (T::GROUPS == 1 && (!whole || (c_is_aligned && args.beta == 0.0f))) {
       ring.emptied().arrive();
       write_directly(sums, to, seat);

@@ -1,7 +1,7 @@
 // How a piece's sums leave the registers.
 #pragma once
 
-#include "sgemm.cuh"
+#include "store_output.cuh"
 #include "tile.cuh"
 
 namespace {
@@ -12,6 +12,7 @@ struct Destination {
   int64_t ld;
   int rows, columns;
   float alpha, beta;
+  const float* bias;  // of its first column, or null
 };
 
 __device__ inline float4 scaled_run(const float* run, float alpha) {
@@ -23,11 +24,18 @@ template <class T>
 __device__ inline void write_directly(const float (&sums)[T::TM][T::TN], const Destination& to, const Seat<T>& seat) {
   const int rows = to.rows - T::row(seat.m, 0), columns = to.columns - T::column(seat.n, 0);
   float* const corner = to.first + T::row(seat.m, 0) * to.ld + T::column(seat.n, 0);
+  float bias[T::TN];
+#pragma unroll
+  for (int j = 0; j < T::TN; ++j) {
+    bias[j] = to.bias && T::column(0, j) < columns ? __ldg(to.bias + T::column(seat.n, j)) : NO_BIAS;
+  }
 #pragma unroll
   for (int i = 0; i < T::TM; ++i) {
 #pragma unroll
     for (int j = 0; j < T::TN; j += 4) {
-      const float4 run = scaled_run(sums[i] + j, to.alpha);
+      const float4 scaled = scaled_run(sums[i] + j, to.alpha);
+      const float4 run{__fadd_rn(scaled.x, bias[j]), __fadd_rn(scaled.y, bias[j + 1]), __fadd_rn(scaled.z, bias[j + 2]),
+                       __fadd_rn(scaled.w, bias[j + 3])};
       if (T::row(0, i) < rows && T::column(0, j) < columns) {
         __stcg(reinterpret_cast<float4*>(corner + T::row(0, i) * to.ld + T::column(0, j)), run);
       }
@@ -74,6 +82,10 @@ __device__ inline void write_through_shared(const float (&sums)[T::TM][T::TN], c
         values[j] = from[j * LANES];
 #pragma unroll
         for (int group = 1; group < T::GROUPS; ++group) values[j] += from[group * GROUP_FLOATS + j * LANES];
+      }
+      if (to.bias) {
+#pragma unroll
+        for (int j = 0; j < COUNT; ++j) values[j] += j * LANES < columns ? __ldg(to.bias + lane + j * LANES) : 0.0f;
       }
       if (to.beta != 0.0f) {
 #pragma unroll

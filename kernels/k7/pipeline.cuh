@@ -17,14 +17,14 @@ constexpr bool CAN_BORROW_REGISTERS = false;
 
 template <class T>
 __global__ void __launch_bounds__(CONSUMERS + PRODUCERS, 1)
-    tiled(const __grid_constant__ SgemmArgs args, const __grid_constant__ Schedule schedule, bool b_is_aligned,
-          bool c_is_aligned) {
+    tiled(const __grid_constant__ SgemmArgs args, const __grid_constant__ Schedule schedule,
+          const __grid_constant__ Factor a, const __grid_constant__ Factor b, bool c_is_aligned) {
   if constexpr (T::BORROWS_REGISTERS && !CAN_BORROW_REGISTERS) {
     __trap();  // the launcher never takes this
   } else {
     extern __shared__ __align__(128) float shared[];
-    const Ring<T> ring(shared);
-    if (threadIdx.x == 0) ring.init();
+    const Ring<T> ring(pinned(async_copy::shared_address(shared)));
+    if (threadIdx.x == 0) ring.init(PRODUCERS, CONSUMERS);
     __syncthreads();
     dependent::allow();
 
@@ -33,11 +33,7 @@ __global__ void __launch_bounds__(CONSUMERS + PRODUCERS, 1)
       consume<T>(args, schedule, ring, c_is_aligned);
     } else {
       if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 72;");
-      if (b_is_aligned) {
-        produce<T, 4>(args, schedule, ring, threadIdx.x - CONSUMERS);
-      } else {
-        produce<T, 1>(args, schedule, ring, threadIdx.x - CONSUMERS);
-      }
+      produce<T>(a, b, args.k, schedule, ring, threadIdx.x - CONSUMERS);
     }
   }
 }
@@ -68,7 +64,7 @@ __global__ void __launch_bounds__(JOIN_THREADS) join_pieces(const SgemmArgs args
   }
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
-    if (column + j < args.n) store_scaled(args.c + row * args.ldc + column + j, sums[j], args.alpha, args.beta);
+    if (column + j < args.n) store_output(args, corner.product, row, column + j, sums[j]);
   }
 }
 
@@ -78,10 +74,11 @@ SgemmStatus run_tiled(const SgemmArgs& args, SgemmPlan& plan, const Card& card, 
                  schedule.split_tiles());
   plan.workspace_bytes = sizeof(float) * schedule.slots() * T::BM * T::BN;
   if (args.plan_only) return SgemmStatus::ok;
+  if (plan.lacks_workspace(args)) return SgemmStatus::failed;
 
-  cudaFuncSetAttribute(tiled<T>, cudaFuncAttributeMaxDynamicSharedMemorySize, T::SHARED_BYTES);
+  allow_shared<tiled<T>>(card, T::SHARED_BYTES);
   tiled<T><<<schedule.blocks, CONSUMERS + PRODUCERS, T::SHARED_BYTES, args.stream>>>(
-      args, schedule, rows_are_aligned(args.b, args.n, args.ldb), rows_are_aligned(args.c, args.n, args.ldc));
+      args, schedule, Factor::a(args), Factor::b(args), c_is_aligned(args));
   if (schedule.split_tiles() > 0) {
     const dim3 grid(T::BM * T::BN / 4 / JOIN_THREADS, schedule.split_tiles());
     dependent::launch(join_pieces<T>, grid, JOIN_THREADS, args.stream, card.hopper, args, schedule);

@@ -1,79 +1,81 @@
-// The producer warps: they fill the ring of stages, and hide the operands' edges and alignment from the consumers.
-// Rows past M and columns past N are not copied, since what stays in their place reaches only outputs that are never
-// stored. Past K both operands are zero-filled, so that no stale Inf or NaN meets a real output.
+// The producer warps: they fill the ring of stages, and hide the operands' layout, edges and alignment from the
+// consumers. Layout and alignment are branches, not template arguments, so each tile's consumers are compiled once.
 #pragma once
 
 #include <type_traits>
 
-#include "opaque.cuh"
+#include "copies.cuh"
+#include "factor.cuh"
 #include "schedule.cuh"
 #include "tile.cuh"
 
 namespace {
 
-// Which edges a stage's copies test for. Every test takes an issue slot from the FMAs.
-enum class Edges { none, sides, all };
 template <Edges EDGES>
 using Testing = std::integral_constant<Edges, EDGES>;
 
-// Transposes on the way, one float a copy, which works at any alignment. A warp takes 4 rows × 8 of K.
-template <class T, Edges EDGES>
-__device__ inline void copy_a(uint32_t to, const float* from, int64_t lda, int rows, int depth, int thread) {
-  constexpr int ROWS_AT_ONCE = PRODUCERS / 8;
-  static_assert(T::BM % ROWS_AT_ONCE == 0);
-  const int row = thread / 8, k = thread % 8;
-  to = opaque(to + 4 * (k * T::A_LINE + row));
-  from = opaque(from + (row * lda + k));
-#pragma unroll
-  for (int i = 0; i < T::BM; i += ROWS_AT_ONCE, from = opaque(from + ROWS_AT_ONCE * lda)) {
-    if (EDGES == Edges::none || i < rows - row) {
-#pragma unroll
-      for (int j = 0; j < T::BK; j += 8) {
-        async_copy::copy<1>(to + 4 * (j * T::A_LINE + i), from + j, EDGES != Edges::all || j < depth - k);
-      }
-    }
-  }
-}
+// One thread's walk along K through A or B, whose lines begin OFFSET floats into a stage.
+template <int SIDE, int LINE, int BK, int OFFSET>
+class Feed {
+ public:
+  __device__ Feed(const Factor& factor, int thread)
+      : factor_(factor),
+        index_(factor.along_k ? thread / 8 : thread % 32 * (factor.aligned ? 4 : 1)),
+        k_(factor.along_k ? thread % 8 : thread / 32),
+        to_(pinned(4 * (OFFSET + k_ * LINE + index_))) {}
 
-// A warp takes a whole line, WIDTH floats a copy.
-template <class T, Edges EDGES, int WIDTH>
-__device__ inline void copy_b(uint32_t to, const float* from, int64_t ldb, int columns, int depth, int thread) {
-  constexpr int LINES_AT_ONCE = PRODUCERS / 32;
-  const int k = thread / 32, column = thread % 32 * WIDTH;
-  to = opaque(to + 4 * (k * T::BN + column));
-  from = opaque(from + (k * ldb + column));
-#pragma unroll
-  for (int i = 0; i < T::BK; i += LINES_AT_ONCE, from = opaque(from + LINES_AT_ONCE * ldb)) {
-#pragma unroll
-    for (int j = 0; j < T::BN; j += 32 * WIDTH) {
-      if ((EDGES == Edges::none && j + 32 * WIDTH <= T::BN) || j < columns - column) {
-        async_copy::copy<WIDTH>(to + 4 * (i * T::BN + j), from + j, EDGES != Edges::all || i < depth - k);
-      }
-    }
+  // Returns whether the tile lies wholly inside.
+  __device__ bool start(int product, int64_t index, int64_t k) {
+    const int count = min(factor_.side - index, int64_t(SIDE));
+    from_ = factor_.at(product, index + index_, k + k_);
+    count_ = count - index_;
+    return count == SIDE;
   }
-}
 
-template <class T, int B_WIDTH>
-__device__ inline void produce(const SgemmArgs& args, const Schedule& schedule, Ring<T> ring, int thread) {
+  template <Edges EDGES>
+  __device__ void fill(uint32_t stage, int depth) {
+    const auto share = [&](int64_t ld) { return Share{stage + to_, from_, ld, count_, depth - k_}; };
+    if (factor_.along_k) {
+      copy_turning<PRODUCERS, SIDE, LINE, BK, EDGES>(share(factor_.side_step));
+    } else if (factor_.aligned) {
+      copy_lines<PRODUCERS, SIDE, LINE, BK, EDGES, 4>(share(factor_.k_step));
+    } else {
+      copy_lines<PRODUCERS, SIDE, LINE, BK, EDGES, 1>(share(factor_.k_step));
+    }
+    from_ += BK * factor_.k_step;
+  }
+
+ private:
+  const Factor& factor_;
+  const int index_, k_;
+  const uint32_t to_;
+  const float* from_;
+  int count_;
+};
+
+template <class T>
+__device__ inline void produce(const Factor& a, const Factor& b, int64_t depth, const Schedule& schedule, Ring<T> ring,
+                               int thread) {
+  Feed<T::BM, T::A_LINE, T::BK, 0> a_feed(a, thread);
+  Feed<T::BN, T::B_LINE, T::BK, T::A_FLOATS> b_feed(b, thread);
   Pieces<T> pieces(schedule);
   for (Piece piece; pieces.next(piece);) {
-    const int rows = min(args.m - piece.row, int64_t(T::BM)), columns = min(args.n - piece.column, int64_t(T::BN));
     const int64_t k = int64_t(piece.first_step) * T::BK;
-    const float* a = args.a + piece.row * args.lda + k;
-    const float* b = args.b + k * args.ldb + piece.column;
-    const int last_depth = min(args.k - k - int64_t(piece.steps - 1) * T::BK, int64_t(T::BK));
+    const bool all_rows = a_feed.start(piece.product, piece.row, k);
+    const bool all_columns = b_feed.start(piece.product, piece.column, k);
+    const int last_depth = min(depth - k - int64_t(piece.steps - 1) * T::BK, int64_t(T::BK));
 
     int left = piece.steps;
     const auto fill_stage = [&](auto edges) {
-      ring.emptied().wait(ring.parity ^ 1);
-      copy_a<T, edges.value>(ring.stage, a, args.lda, rows, last_depth, thread);
-      copy_b<T, edges.value, B_WIDTH>(ring.stage + 4 * T::A_FLOATS, b, args.ldb, columns, last_depth, thread);
+      ring.await_emptied();
+      a_feed.template fill<edges.value>(ring.stage, last_depth);
+      b_feed.template fill<edges.value>(ring.stage, last_depth);
       ring.filled().arrive_after_copies();
       ring.advance();
-      --left, a += T::BK, b += T::BK * args.ldb;
+      --left;
     };
     const int ragged = last_depth < T::BK;  // stages that reach past K: 0 or 1
-    if (rows == T::BM && columns == T::BN) {
+    if (all_rows && all_columns) {
 #pragma unroll 1
       while (left > ragged) fill_stage(Testing<Edges::none>{});
     } else {

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "sgemm.cuh"
+#include "tile_order.cuh"
 
 namespace {
 
 // A run of steps within one tile.
 struct Piece {
+  int product;
   int64_t row, column;  // of the tile's first output
   int first_step, steps;
   int slot;  // where its partial sums go in the workspace; WHOLE if it covers all of K and goes straight to C
@@ -15,13 +17,14 @@ struct Piece {
 };
 
 struct Schedule {
-  int tile_rows, tile_columns;
-  int steps;        // stages along K in one tile
-  int blocks;       // in the grid
-  int whole_tiles;  // the tiles after these are split
-  int share;        // steps of split tiles for each block
+  int tile_rows, tile_columns;  // in one product
+  int tiles;                    // in all
+  int steps;                    // stages along K in one tile
+  int blocks;                   // in the grid
+  int whole_tiles;              // the tiles after these are split
+  int share;                    // steps of split tiles for each block
 
-  __host__ __device__ int split_tiles() const { return tile_rows * tile_columns - whole_tiles; }
+  __host__ __device__ int split_tiles() const { return tiles - whole_tiles; }
 
   // A block's piece of a split tile has the slot block + tile. Both only grow along the steps, so no two pieces
   // collide.
@@ -29,14 +32,10 @@ struct Schedule {
   __device__ int first_block(int split_tile) const { return int64_t(split_tile) * steps / share; }
   __device__ int last_block(int split_tile) const { return (int64_t(split_tile + 1) * steps - 1) / share; }
 
-  // Tiles are numbered down bands of BAND rows, so that one wave shares few panels of A and B in L2.
   template <class T>
   __device__ Piece locate(int tile) const {
-    constexpr int BAND = 2048 / T::BM;
-    const int band_tiles = min(BAND, tile_rows) * tile_columns;
-    const int first_row = tile / band_tiles * BAND, within = tile % band_tiles;
-    const int height = min(BAND, tile_rows - first_row);
-    return {int64_t(first_row + within % height) * T::BM, int64_t(within / height) * T::BN, 0, steps, Piece::WHOLE};
+    const TilePlace place = place_tile<T::BM>(tile, tile_rows, tile_columns);
+    return {place.product, int64_t(place.down) * T::BM, int64_t(place.across) * T::BN, 0, steps, Piece::WHOLE};
   }
 };
 

@@ -1,7 +1,7 @@
 // How short_k.cuh's sums leave the registers. Every run of four is 16-byte aligned, but may straddle an edge of C.
 #pragma once
 
-#include "sgemm.cuh"
+#include "store_output.cuh"
 
 namespace {
 
@@ -13,7 +13,8 @@ struct Window {
 };
 
 template <class T>
-__device__ inline void write_shifted(float (&sums)[T::TM][T::TN], const Window& to, float alpha, float beta) {
+__device__ inline void write_shifted(float (&sums)[T::TM][T::TN], const Window& to, float alpha, float beta,
+                                     const float* bias) {
   static_assert(T::TM == 4, "a thread's rows are taken to be adjacent");
   const auto inside = [&](int j) { return T::column(0, j) >= to.begin && T::column(0, j) < to.end; };
   const auto for_each_run = [&](int j, auto visit) {
@@ -24,6 +25,13 @@ __device__ inline void write_shifted(float (&sums)[T::TM][T::TN], const Window& 
 
   for (auto& row : sums) {
     for (float& sum : row) sum *= alpha;
+  }
+  if (bias) {
+#pragma unroll
+    for (int j = 0; j < T::TN; ++j) {
+      const float value = inside(j) ? __ldg(bias + T::column(0, j)) : NO_BIAS;
+      for (auto& row : sums) row[j] += value;
+    }
   }
   // All reads of C come before any write, so that they overlap.
   if (beta != 0.0f) {

@@ -1,8 +1,7 @@
 // The geometry of one block: its tile of C, each thread's share of that tile, and its ring of shared-memory stages.
 #pragma once
 
-#include "async_copy.cuh"
-#include "opaque.cuh"
+#include "ring.cuh"
 
 namespace {
 
@@ -26,11 +25,11 @@ struct Tile {
   __device__ static constexpr int row(int thread, int i) { return (i / 4 * THREADS_M + thread) * 4 + i % 4; }
   __device__ static constexpr int column(int thread, int j) { return (j / 4 * THREADS_N + thread) * 4 + j % 4; }
 
-  // A stage holds A transposed, as BK lines of BM, and then B, as BK lines of BN. The padding spreads a warp's
-  // transposing copy of 4 rows × 8 of K over all the banks.
-  static constexpr int A_LINE = BM + 4;
-  static constexpr int A_FLOATS = BK * A_LINE, STAGE_FLOATS = A_FLOATS + BK * BN;
-  static constexpr int STAGE_BYTES = 4 * STAGE_FLOATS + 128;  // its two barriers, and up to the next row of banks
+  // A stage holds BK lines of A, and then BK lines of B. Lines are padded for the sake of copies.cuh's transposing
+  // copy, and the stage's two barriers lie in the padding of its last one.
+  static constexpr int A_LINE = BM + 4, B_LINE = BN + 4, A_FLOATS = BK * A_LINE;
+  static constexpr int STAGE_BYTES = 4 * BK * (A_LINE + B_LINE);
+  static constexpr int STAGE_FLOATS = (STAGE_BYTES - 2 * async_copy::Barrier::BYTES) / 4;
   static constexpr int SHARED_BYTES = STAGES * STAGE_BYTES;
 
   // An even share of the registers, 168 a thread, holds at most 96 sums and two sets of operands.
@@ -56,31 +55,7 @@ struct Seat {
   }
 };
 
-// A position in the ring of stages. Producers and consumers each walk it, and meet at its barriers.
 template <class T>
-struct Ring {
-  uint32_t first, stage;  // shared addresses
-  uint32_t parity = 0;
-
-  __device__ explicit Ring(const float* shared) : first(pinned(async_copy::shared_address(shared))), stage(first) {}
-
-  __device__ async_copy::Barrier filled() const { return {stage + 4 * T::STAGE_FLOATS}; }
-  __device__ async_copy::Barrier emptied() const { return {filled().address + async_copy::Barrier::BYTES}; }
-
-  __device__ void init() const {
-    for (Ring each = *this; each.parity == 0; each.advance()) {
-      each.filled().init(PRODUCERS);
-      each.emptied().init(CONSUMERS);
-    }
-  }
-
-  __device__ void advance() {
-    stage += T::STAGE_BYTES;
-    if (stage == first + T::SHARED_BYTES) {
-      stage = first;
-      parity ^= 1;
-    }
-  }
-};
+using Ring = SlotRing<T::STAGES, T::STAGE_BYTES, 4 * T::STAGE_FLOATS>;
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The geometry of k8's streaming kernel, and what a warp does with one batch of rows of B.
+// The geometry of stream.cuh's kernel, and what a warp does with one batch of rows of B.
 #pragma once
 
 #include <algorithm>
