@@ -2,36 +2,38 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ridgepoint.api.matrix import Matrix
+from ridgepoint.api.matrix import Form, overlap
 
-WHOLE = np.zeros((9, 9), np.float32)
-
-
-def matrix(view):
-    return Matrix(view, view.ctypes.data, view.shape, tuple(stride / 4 for stride in view.strides))
-
-
-def views(slices):
-    return st.builds(
-        lambda rows, cols, turn: WHOLE[rows, cols].T if turn else WHOLE[rows, cols], slices, slices, st.booleans()
-    )
+WHOLE = np.zeros((3, 9, 9), np.float32)
+views = st.builds(
+    lambda cuts, order: WHOLE[cuts].transpose(order),
+    st.tuples(*map(st.slices, WHOLE.shape)),
+    st.permutations(range(3)),
+)
 
 
-blocks = views(st.builds(lambda start, size: slice(start, start + size), st.integers(0, 7), st.integers(2, 9)))
+def form(view):
+    return Form(view.shape, tuple(stride / 4 for stride in view.strides))
 
 
-@given(blocks, blocks)
-def test_overlap_is_exact_for_blocks(first, second):
-    assert matrix(first).overlaps(matrix(second)) == np.shares_memory(first, second)
+def addresses(view):
+    return {view.ctypes.data + int(np.dot(index, view.strides)) for index in np.ndindex(view.shape)}
 
 
-@given(views(st.slices(9)), views(st.slices(9)))
-def test_no_overlap_is_missed(first, second):
-    assert matrix(first).overlaps(matrix(second)) or not np.shares_memory(first, second)
-    assert not matrix(first).overlaps_itself
+@given(views, views)
+def test_overlap_is_exact(first, second):
+    shared = addresses(first) & addresses(second)
+    assert overlap(form(first), first.ctypes.data, form(second), second.ctypes.data) == bool(shared)
+    assert not form(first).overlaps_itself
+
+
+@given(views.filter(np.size))
+def test_the_extent_is_tight(view):
+    start, end = (view.ctypes.data + offset for offset in form(view).extent)
+    assert (start, end) == (min(addresses(view)), max(addresses(view)) + 4)
 
 
 def test_a_broadcast_overlaps_itself():
-    broadcast = matrix(np.broadcast_to(WHOLE[0], (3, 9)))
-    assert broadcast.overlaps_itself
-    assert not broadcast.row_major
+    rows, matrices = form(np.broadcast_to(WHOLE[0, 0], (3, 9))), form(np.broadcast_to(WHOLE[0], (2, 9, 9)))
+    assert rows.overlaps_itself and not rows.row_major
+    assert matrices.overlaps_itself and matrices.row_major

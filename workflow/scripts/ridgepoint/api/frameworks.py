@@ -1,10 +1,13 @@
 """The little that `sgemm` needs from CuPy and from torch. Neither is imported unless the caller already has."""
 
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ridgepoint.api.matrix import ITEM_BYTES, Matrix
+from ridgepoint.api.matrix import ALIGNMENT, ITEM_BYTES, Form
+
+# All that a call depends on in one array, as its framework gives it: type, device, shape, strides and misalignment.
+Signature = tuple[Any, Any, tuple[int, ...], tuple[int, ...], int]
 
 
 class CuPy:
@@ -12,12 +15,21 @@ class CuPy:
         self._cupy = cupy
         self.array_type, self.float32 = cupy.ndarray, cupy.float32
 
-    def device_of(self, array: Any, name: str) -> int:
-        return array.device.id
+    def locate(self, array: Any, name: str) -> tuple[int, Signature]:
+        if not isinstance(array, self.array_type):
+            raise TypeError(f"{name} must be a CuPy array like a, not {type(array).__name__}")
+        address = array.data.ptr
+        return address, (array.dtype, array.device.id, array.shape, array.strides, address % ALIGNMENT)
 
-    def matrix(self, array: Any) -> Matrix:
-        down, across = array.strides
-        return Matrix(array, array.data.ptr, array.shape, (down / ITEM_BYTES, across / ITEM_BYTES))
+    def form(self, signature: Signature) -> Form:
+        _, _, shape, strides, misalignment = signature
+        return Form(shape, tuple(stride / ITEM_BYTES for stride in strides), misalignment)
+
+    def device_number(self, device: Any, name: str) -> int:
+        return device
+
+    def address(self, array: Any) -> int:
+        return array.data.ptr
 
     def on(self, device: int) -> AbstractContextManager[object]:
         return self._cupy.cuda.Device(device)
@@ -25,11 +37,22 @@ class CuPy:
     def capability(self) -> tuple[int, int]:
         return divmod(int(self._cupy.cuda.Device().compute_capability), 10)
 
-    def stream(self) -> int:
+    def stream(self, device: int) -> int:
         return self._cupy.cuda.get_current_stream().ptr
 
-    def empty(self, rows: int, cols: int) -> Any:
-        return self._cupy.empty((rows, cols), self.float32)
+    def empty(self, like: Any, shape: tuple[int, ...]) -> Any:
+        return self._cupy.empty(shape, self.float32)
+
+    def scratch(self, like: Any, shape: tuple[int, ...]) -> Any:
+        """CuPy's pool knows nothing of graphs, and would hand out memory that every replay writes. So during a capture
+        the memory comes from CUDA's stream-ordered allocator, whose allocation and release become the graph's nodes.
+        """
+        cupy = self._cupy
+        stream = cupy.cuda.get_current_stream()
+        if stream.ptr and stream.is_capturing():
+            with cupy.cuda.using_allocator(cupy.cuda.malloc_async):
+                return cupy.empty(shape, self.float32)
+        return cupy.empty(shape, self.float32)
 
     def written(self, array: Any) -> None:
         pass
@@ -37,30 +60,43 @@ class CuPy:
 
 class Torch:
     def __init__(self, torch: Any) -> None:
-        self._torch = torch
+        self._torch, self._stay = torch, nullcontext()
         self.array_type, self.float32 = torch.Tensor, torch.float32
 
-    def device_of(self, array: Any, name: str) -> int:
-        if not array.is_cuda:
-            raise ValueError(f"{name} is on {array.device}; move it to a CUDA device")
+    def locate(self, array: Any, name: str) -> tuple[int, Signature]:
+        if not isinstance(array, self.array_type):
+            raise TypeError(f"{name} must be a Torch array like a, not {type(array).__name__}")
         if array.requires_grad and self._torch.is_grad_enabled():
             raise ValueError(f"{name} requires a gradient, and sgemm records none; detach it, or use torch.no_grad()")
-        return array.device.index
+        address = array.data_ptr()
+        return address, (array.dtype, array.device, array.shape, array.stride(), address % ALIGNMENT)
 
-    def matrix(self, array: Any) -> Matrix:
-        return Matrix(array, array.data_ptr(), tuple(array.shape), array.stride())
+    def form(self, signature: Signature) -> Form:
+        _, _, shape, strides, misalignment = signature
+        return Form(tuple(shape), strides, misalignment)
+
+    def device_number(self, device: Any, name: str) -> int:
+        if device.type != "cuda":
+            raise ValueError(f"{name} is on {device}; move it to a CUDA device")
+        return device.index
+
+    def address(self, array: Any) -> int:
+        return array.data_ptr()
 
     def on(self, device: int) -> AbstractContextManager[object]:
-        return self._torch.cuda.device(device)
+        return self._stay if self._torch.cuda.current_device() == device else self._torch.cuda.device(device)
 
     def capability(self) -> tuple[int, int]:
         return self._torch.cuda.get_device_capability()
 
-    def stream(self) -> int:
-        return self._torch.cuda.current_stream().cuda_stream
+    def stream(self, device: int) -> int:
+        """As torch's own compiled code gets it. The public way builds a Stream, which takes microseconds."""
+        return self._torch._C._cuda_getCurrentRawStream(device)
 
-    def empty(self, rows: int, cols: int) -> Any:
-        return self._torch.empty((rows, cols), dtype=self.float32, device="cuda")
+    def empty(self, like: Any, shape: tuple[int, ...]) -> Any:
+        return like.new_empty(shape)
+
+    scratch = empty  # what is allocated during a capture stays in the graph's own pool
 
     def written(self, array: Any) -> None:
         """So that autograd notices if it had saved the old values."""
@@ -68,12 +104,14 @@ class Torch:
 
 
 Framework = CuPy | Torch
+_known: dict[type, Framework] = {}
 
 
 def framework_of(array: Any) -> Framework:
+    kind = type(array)
+    if known := _known.get(kind):
+        return known
     for module, adapter in (("cupy", CuPy), ("torch", Torch)):
         if module in sys.modules and isinstance(array, (framework := adapter(sys.modules[module])).array_type):
-            return framework
-    raise TypeError(
-        f"a must be a CuPy array or a torch CUDA tensor, not {type(array).__module__}.{type(array).__name__}"
-    )
+            return _known.setdefault(kind, framework)
+    raise TypeError(f"a must be a CuPy array or a torch CUDA tensor, not {kind.__module__}.{kind.__name__}")

@@ -1,52 +1,79 @@
-"""Where a matrix lies in memory."""
+"""How an array lies in memory, wherever it starts."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from types import SimpleNamespace
+from typing import NamedTuple, Self
 
 ITEM_BYTES = 4
+ALIGNMENT = 32  # bytes; a launcher's plan depends on no more of an address
+OVERLAP_EFFORT = 100_000  # candidates that NumPy tries, which takes about a millisecond
 
 
-@dataclass(frozen=True)
-class Matrix:
-    array: Any
-    address: int
-    shape: tuple[int, int]
-    strides: tuple[float, float]  # in elements
+class Form(NamedTuple):
+    """A matrix, a stack of them or a vector."""
+
+    shape: tuple[int, ...]
+    strides: tuple[float, ...]  # in elements
+    misalignment: int = 0  # in bytes
+
+    @classmethod
+    def dense(cls, shape: tuple[int, ...]) -> Self:
+        strides = [1]
+        for size in shape[:0:-1]:
+            strides.insert(0, size * strides[0])
+        return cls(shape, tuple(strides))
 
     @property
     def row_major(self) -> bool:
-        """Whether a kernel can take it as it is. The stride of an axis of length 1 means nothing."""
-        (rows, cols), (down, across) = self.shape, self.strides
-        return (cols == 1 or across == 1) and (rows == 1 or (down >= cols and down % 1 == 0))
+        """Whether a kernel can take its matrices as they are. The stride of an axis of length 1 means nothing."""
+        (rows, cols), (down, across) = self.shape[-2:], self.strides[-2:]
+        steps = self.stack_strides(len(self.shape) - 2)
+        forwards = all(step >= 0 and step % 1 == 0 for step in steps)
+        return forwards and (cols == 1 or across == 1) and (rows == 1 or (down >= cols and down % 1 == 0))
 
     @property
     def leading_dimension(self) -> int:
-        return int(self.strides[0]) if self.shape[0] > 1 else self.shape[1]
+        return int(self.strides[-2]) if self.shape[-2] > 1 else self.shape[-1]
+
+    def stack_strides(self, axes: int) -> list[float]:
+        """From one matrix to the next, broadcast to that many axes."""
+        own = [stride if size > 1 else 0 for size, stride in zip(self.shape[:-2], self.strides[:-2], strict=True)]
+        return [0] * (axes - len(own)) + own
+
+    def transposed(self) -> Self:
+        *stack, rows, cols = self.shape
+        *steps, down, across = self.strides
+        return type(self)((*stack, cols, rows), (*steps, across, down), self.misalignment)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The bytes that it spans, counted from its first element."""
+        spans = [(size - 1) * stride * ITEM_BYTES for size, stride in zip(self.shape, self.strides, strict=True)]
+        return sum(min(span, 0) for span in spans), sum(max(span, 0) for span in spans) + ITEM_BYTES
 
     @property
     def overlaps_itself(self) -> bool:
-        axes = sorted((abs(stride), size) for size, stride in zip(self.shape, self.strides, strict=True) if size > 1)
-        return any(stride == 0 for stride, _ in axes) or (
-            len(axes) == 2 and axes[1][0] <= axes[0][0] * (axes[0][1] - 1)
-        )
+        """True unless each axis steps over everything that the finer ones reach."""
+        reach = 0.0
+        for stride, size in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if size > 1 and stride <= reach:
+                return 0 not in self.shape
+            reach += stride * (size - 1)
+        return False
 
-    def transposed(self) -> Self:
-        return type(self)(self.array.T, self.address, self.shape[::-1], self.strides[::-1])
 
-    def overlaps(self, other: Self) -> bool:
-        """Exact for blocks of one larger matrix; for other views, whether their address ranges meet."""
-        if 0 in self.shape + other.shape:
-            return False
-        (start, end), (other_start, other_end) = self._extent(), other._extent()
-        if end <= other_start or other_end <= start:
-            return False
-        first, second = (matrix if matrix.row_major else matrix.transposed() for matrix in (self, other))
-        if not (first.row_major and second.row_major) or first.leading_dimension != second.leading_dimension:
-            return True
-        width = first.leading_dimension
-        column = (second.address - first.address) // ITEM_BYTES % width
-        return column < first.shape[1] or column + second.shape[1] > width
+def overlap(first: Form, first_address: int, second: Form, second_address: int) -> bool:
+    """Whether they share an element, or interleave too intricately to tell. NumPy looks only at the addresses."""
+    import numpy as np
 
-    def _extent(self) -> tuple[float, float]:
-        spans = [(size - 1) * stride * ITEM_BYTES for size, stride in zip(self.shape, self.strides, strict=True)]
-        return self.address + sum(min(s, 0) for s in spans), self.address + sum(max(s, 0) for s in spans) + ITEM_BYTES
+    def outline(form: Form, address: int) -> np.ndarray:
+        strides = tuple(int(stride * ITEM_BYTES) for stride in form.strides)
+        interface = {"version": 3, "typestr": "<f4", "data": (address, True), "shape": form.shape, "strides": strides}
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+    if 0 in first.shape + second.shape:
+        return False
+    outlines = outline(first, first_address), outline(second, second_address)
+    try:
+        return np.shares_memory(*outlines, OVERLAP_EFFORT)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
