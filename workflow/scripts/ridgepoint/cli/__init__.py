@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ridgepoint.cli import bench, collectives, compare, doctor, fixpipe, new, roofline, run, sass, stages
+from ridgepoint.cli import bench, collectives, compare, doctor, exec, fixpipe, new, roofline, run, sass, stages
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.add_typer(run.app)
 app.add_typer(doctor.app)
 app.add_typer(bench.app)
+app.add_typer(exec.app)
 app.add_typer(new.app)
 app.add_typer(sass.app)
 app.add_typer(roofline.app)

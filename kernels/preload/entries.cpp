@@ -1,0 +1,48 @@
+// The library that `ridgepoint exec` preloads: every entry point of cuBLAS and cuBLASLt that multiplies matrices.
+// NVIDIA's headers declare them all, so a wrong signature does not compile. docs/exec.md says what is taken.
+#include "forms.h"
+#include "matmul.h"
+
+using namespace preload;
+
+#define WITH_64(FORM, name, ...) FORM(name, int, __VA_ARGS__) FORM(name##_64, int64_t, __VA_ARGS__)
+
+#define EVERY_FORM(plain, stem, T, type)          \
+  WITH_64(GEMM, plain, T, type)                   \
+  WITH_64(STRIDED, stem##StridedBatched, T, type) \
+  WITH_64(POINTERS, stem##Batched, T, type)
+
+// clang-format off
+EVERY_FORM(cublasSgemm_v2, cublasSgemm, float, CUDA_R_32F)
+EVERY_FORM(cublasDgemm_v2, cublasDgemm, double, CUDA_R_64F)
+EVERY_FORM(cublasHgemm, cublasHgemm, __half, CUDA_R_16F)
+EVERY_FORM(cublasCgemm_v2, cublasCgemm, cuComplex, CUDA_C_32F)
+EVERY_FORM(cublasCgemm3m, cublasCgemm3m, cuComplex, CUDA_C_32F)
+EVERY_FORM(cublasZgemm_v2, cublasZgemm, cuDoubleComplex, CUDA_C_64F)
+WITH_64(GEMM, cublasZgemm3m, cuDoubleComplex, CUDA_C_64F)
+WITH_64(MIXED, cublasSgemmEx, float)
+WITH_64(MIXED, cublasCgemmEx, cuComplex)
+WITH_64(MIXED, cublasCgemm3mEx, cuComplex)
+WITH_64(GEMM_EX, cublasGemmEx, cublasComputeType_t)
+WITH_64(STRIDED_EX, cublasGemmStridedBatchedEx, cublasComputeType_t)
+WITH_64(POINTERS_EX, cublasGemmBatchedEx, cublasComputeType_t)
+WITH_64(GROUPED, cublasSgemmGroupedBatched, float, CUDA_R_32F)
+WITH_64(GROUPED, cublasDgemmGroupedBatched, double, CUDA_R_64F)
+WITH_64(GROUPED_EX, cublasGemmGroupedBatchedEx, cublasComputeType_t)
+// clang-format on
+
+extern "C" cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t how, const void* alpha,
+                                         const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
+                                         cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
+                                         cublasLtMatrixLayout_t c_layout, void* d, cublasLtMatrixLayout_t d_layout,
+                                         const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
+                                         cudaStream_t stream) {
+  const Real real = REAL_FUNCTION();
+  Matmul call(real, handle, how, {a, a_layout}, {b, b_layout}, {c, c_layout}, {d, d_layout});
+  return serve(
+      d, [&] { return call.describe(); }, [&](Product& p) { return call.complete(p, alpha, beta, stream); },
+      [&](void* out) {
+        return real.entry(handle, how, alpha, a, a_layout, b, b_layout, beta, c == d ? out : c, c_layout, out, d_layout,
+                          algorithm, workspace, workspace_bytes, stream);
+      });
+}

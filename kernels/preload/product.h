@@ -1,0 +1,95 @@
+// One call to cuBLAS in row-major terms, and the reasons to leave it there.
+#pragma once
+
+#include <cublasLt.h>
+
+#include <algorithm>
+
+#include "settings.h"
+#include "sgemm.cuh"
+
+namespace preload {
+
+// Users read these in the summary and the trace. Null means that nothing is in the way.
+using Reason = const char*;
+inline constexpr Reason NOT_FP32 = "not FP32", TF32 = "TF32 allowed", PEDANTIC = "pedantic FP32 asked for",
+                        OTHER_COMPUTE = "another compute type", ALGORITHM = "an algorithm chosen by number",
+                        POINTER_BATCH = "a batch of pointers", DEVICE_SCALARS = "alpha or beta on the device",
+                        EPILOGUE = "an epilogue that we lack", LAYOUT = "a layout that we lack",
+                        INVALID = "invalid arguments", EMPTY = "nothing to multiply", NO_GAIN = "no gain at this size",
+                        OBSERVING = "only observing", NO_GPU = "no supported GPU",
+                        NO_CONTEXT = "no CUDA context in this thread yet", NO_KERNELS = "our kernels did not load",
+                        DECLINED = "our kernels declined", FAILED = "our launch failed",
+                        OVER_CAP = "workspace over --max-workspace", NO_MEMORY = "no memory for the workspace";
+
+// A batch of row-major matrices, as stored.
+struct Matrices {
+  const float* data;
+  int64_t ld, stride;
+};
+
+struct Product : SgemmArgs {
+  cudaDataType type = CUDA_R_32F;  // of A
+  Reason obstacle = nullptr;
+  Matrices addend{};  // what beta multiplies, where that is not the output
+
+  Product() : SgemmArgs{SGEMM_INTERFACE_VERSION} {}
+
+  double flops() const { return std::min({batch, m, n, k}) > 0 ? 2.0 * batch * m * n * k : 0; }
+
+  const char* type_name() const {
+    // By number, since older toolkits lack some of the names.
+    switch (int(type)) {
+      case CUDA_R_32F:
+        return obstacle == TF32 ? "tf32" : "fp32";
+      case CUDA_R_16F:
+        return "fp16";
+      case CUDA_R_16BF:
+        return "bf16";
+      case CUDA_R_64F:
+        return "fp64";
+      case CUDA_C_32F:
+        return "complex64";
+      case CUDA_C_64F:
+        return "complex128";
+      case CUDA_R_8I:
+        return "int8";
+      case 28:
+        return "fp8_e4m3";
+      case 29:
+        return "fp8_e5m2";
+      case 33:
+        return "fp4_e2m1";
+      default:
+        return "other";
+    }
+  }
+};
+
+inline bool is_operation(int operation) { return operation >= CUBLAS_OP_N && operation <= CUBLAS_OP_C; }
+
+// For FP32 data: whether the program wants other arithmetic than the default. Lt has no math mode.
+inline Reason arithmetic_obstacle(int compute, int math_mode = CUBLAS_DEFAULT_MATH) {
+  constexpr int BF16X9 = 4, FP64_EMULATION = 8;  // neither lowers an FP32 product's accuracy
+  const int mode = math_mode & ~(BF16X9 | FP64_EMULATION | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+  if (compute == CUBLAS_COMPUTE_32F_PEDANTIC || mode == CUBLAS_PEDANTIC_MATH) return PEDANTIC;
+  if (compute != CUBLAS_COMPUTE_32F && compute != CUBLAS_COMPUTE_32F_FAST_TF32) return OTHER_COMPUTE;
+  if (mode == CUBLAS_TENSOR_OP_MATH) return OTHER_COMPUTE;
+  const bool chosen = compute == CUBLAS_COMPUTE_32F_FAST_TF32 || mode == CUBLAS_TF32_TENSOR_OP_MATH;
+  const std::string& overridden = settings().tf32_override;
+  return overridden == "1" || (chosen && overridden != "0") ? TF32 : nullptr;
+}
+
+// Whatever is doubtful stays with cuBLAS, so that its error, or its tolerance, is what the program meets.
+inline Reason operand_obstacle(const Product& p) {
+  if (p.lda < (p.trans_a ? p.m : p.k) || p.ldb < (p.trans_b ? p.k : p.n) || p.ldc < p.n) return INVALID;
+  if (p.alpha == 0) return EMPTY;  // A and B must not be read
+  if (!p.a || !p.b || !p.c) return INVALID;
+  for (const float* pointer : std::initializer_list<const float*>{p.a, p.b, p.c, p.bias}) {
+    if (reinterpret_cast<uintptr_t>(pointer) % sizeof(float)) return INVALID;
+  }
+  if (p.c == p.a || p.c == p.b) return LAYOUT;
+  return p.batch > 1 && (p.stride_a < 0 || p.stride_b < 0 || p.stride_c <= 0) ? LAYOUT : nullptr;
+}
+
+}  // namespace preload

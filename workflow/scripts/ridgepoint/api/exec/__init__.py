@@ -1,0 +1,1 @@
+"""Running an unmodified program with our library in front of cuBLAS."""

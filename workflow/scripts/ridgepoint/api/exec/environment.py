@@ -1,0 +1,90 @@
+"""The variables that put the library in front of cuBLAS, and tell it what to do. See kernels/preload/settings.h."""
+
+import os
+import re
+import sys
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ridgepoint.build.preload import LIBRARY_NAME, front_library, kernels_library
+from ridgepoint.build.toolchain import Toolchain, find_toolchain
+from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.card import find_card
+
+PREFIX = "RIDGEPOINT_EXEC_"
+HOPPER = (9, 0)
+
+
+@dataclass(frozen=True)
+class Options:
+    observe: bool = False
+    force: bool = False
+    check: bool = False
+    quiet: bool = False
+    max_workspace: int | None = None  # bytes
+
+
+@dataclass(frozen=True)
+class Setup:
+    variables: dict[str, str] = field(default_factory=dict)  # empty if the library cannot be preloaded
+    obstacle: str = ""  # why no product will be taken
+
+
+def prepare(options: Options) -> Setup:
+    """Builds what is not in the cache. Whatever this machine lacks is an obstacle, never an error."""
+    notice = threading.Timer(3, print, ["ridgepoint: building the library, this once"], {"file": sys.stderr})
+    if sys.stderr and sys.stderr.isatty() and not options.quiet:
+        notice.start()
+    try:
+        return _build(options)
+    finally:
+        notice.cancel()
+
+
+def _build(options: Options) -> Setup:
+    try:
+        toolchain = find_toolchain()
+        loading = _loading(front_library(toolchain))
+    except (RidgepointError, OSError) as error:
+        return Setup(obstacle=str(error))
+    kernels, obstacle = "", ""
+    try:
+        kernels = "" if options.observe else str(_kernels(toolchain))
+    except (RidgepointError, OSError) as error:
+        obstacle = str(error)
+    # Every one is set, so that nothing is inherited from an enclosing `exec`.
+    settings = {
+        "KERNELS": kernels,
+        "TALLIES": "",
+        "MAX_WORKSPACE": "" if options.max_workspace is None else str(options.max_workspace),
+        **{flag.upper(): str(int(getattr(options, flag))) for flag in ("observe", "force", "check", "quiet")},
+    }
+    return Setup(loading | {PREFIX + name: value for name, value in settings.items()}, obstacle)
+
+
+def _kernels(toolchain: Toolchain) -> Path:
+    card = find_card()
+    if card is None:
+        raise RidgepointError("no NVIDIA GPU is visible")
+    if card.capability != HOPPER:
+        raise RidgepointError(f"the gain needs a Hopper GPU, such as an H100, and this is {card.name}")
+    if card.newest_cuda < toolchain.major:
+        raise RidgepointError(
+            f"driver {card.driver} cannot run what nvcc {toolchain.version} builds; "
+            f"name a CUDA {card.newest_cuda} toolkit in RIDGEPOINT_CUDA_HOME"
+        )
+    return kernels_library(toolchain, card.arch)
+
+
+def _loading(library: Path) -> dict[str, str]:
+    """Ours goes last: sanitizers insist on being first, and another shim should still see the program's calls."""
+    if re.search("[:;]", str(library)):
+        raise RidgepointError(f"the loader cannot name {library}; set XDG_CACHE_HOME to a folder with no `:` or `;`")
+    others = [name for name in re.split("[ :]", os.environ.get("LD_PRELOAD", "")) if name]
+    others = [name for name in others if Path(name).name != LIBRARY_NAME]
+    if " " not in str(library):
+        return {"LD_PRELOAD": ":".join([*others, str(library)])}
+    # A space separates the entries of LD_PRELOAD, but not those of the search path.
+    search = ":".join(filter(None, [str(library.parent), os.environ.get("LD_LIBRARY_PATH")]))
+    return {"LD_PRELOAD": ":".join([*others, LIBRARY_NAME]), "LD_LIBRARY_PATH": search}
