@@ -118,7 +118,8 @@ class Invented:
         error = {"ffma": 1e-6, "tensor_fp16": 2e-7, "tensor_tf32": 3e-4}[kind["unit"]]
         flags = ["sw_power_cap"] if kind["unit"] == "tensor_fp16" and m > 4096 else []
         measured = {"status": "ok", "ms": statistics.median(samples), "error": error, "worst": error / 4}
-        return measured | kind | {"flags": flags, "samples": samples}
+        path = f"{'k9' if kind['unit'] != 'ffma' else 'k8' if m <= 32 else 'k7'}: made up" * kernel.startswith("auto")
+        return measured | kind | {"path": path, "flags": flags, "samples": samples}
 
 
 def _kind(kernel):

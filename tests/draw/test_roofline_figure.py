@@ -4,9 +4,12 @@ import pytest
 
 from made_up_profile import roofline_launch, write_profile
 from made_up_run import LADDER, SHAPES, write_run
-from ridgepoint.cli.stages.counters import ncu_table, roofline_figure
+from ridgepoint.core.tables import write_csv
 from ridgepoint.draw import roofline_axes
 from ridgepoint.draw.labels import place_labels
+from ridgepoint.draw.roofline import draw_roofline
+from ridgepoint.ncu.table import ncu_table
+from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import write_tables
 
 FLOPS = 2 * 2048**3
@@ -32,8 +35,8 @@ def draw(tmp_path, monkeypatch):
             gflops = speeds.get(kernel, 1)
             launch = roofline_launch(us=FLOPS / gflops / 1e3, fp32=gflops, dram=gflops / 400)
             write_profile(tmp_path, kernel, [("f", launch)], status="ok" if kernel in speeds else "refused")
-        ncu_table(tmp_path, list(kernels))
-        roofline_figure(tmp_path)
+        write_csv(tmp_path / "ncu.csv", ncu_table(tmp_path / f"prof_{kernel}.json" for kernel in kernels))
+        draw_roofline(tmp_path / "roofline.png", Evidence.of(tmp_path))
         return charts, " ".join(texts)
 
     monkeypatch.setattr(roofline_axes, "place_labels", record_labels)

@@ -3,9 +3,12 @@ from itertools import combinations
 import matplotlib
 import numpy as np
 import pytest
+from PIL import Image
 
 from ridgepoint.draw.labels import Label, place_labels
+from ridgepoint.draw.markers import Marker, draw_markers
 from ridgepoint.draw.style import figure, kernel_colour, plain_log_ticks
+from ridgepoint.errors import RidgepointError
 
 
 def draw(path, title="a title"):
@@ -18,11 +21,30 @@ def draw(path, title="a title"):
         return [tick.get_text() for tick in axes.get_xticklabels()]
 
 
-def test_same_bytes_whatever_the_users_settings(tmp_path):
-    draw(tmp_path / "a.png")
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("PDF", b"%PDF")])
+def test_each_format_has_the_same_bytes_whatever_the_users_settings(tmp_path, suffix, start):
+    draw(tmp_path / f"a.{suffix}")
     with matplotlib.rc_context({"lines.linewidth": 9, "savefig.dpi": 20}):
-        draw(tmp_path / "b.png")
-    assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
+        draw(tmp_path / f"b.{suffix}")
+    first, second = (path.read_bytes() for path in tmp_path.iterdir())
+    assert first == second
+    assert first.startswith(start)
+
+
+def test_another_format_is_refused(tmp_path):
+    with pytest.raises(RidgepointError, match=r"a\.jpg: .* \.png, \.svg, \.pdf"):
+        draw(tmp_path / "a.jpg")
+
+
+def test_markers_that_would_overlap_become_one(tmp_path):
+    places = {"red": 0.5, "green": 0.502, "blue": 0.6}
+    with figure(tmp_path / "a.png", "made-up points") as drawing:
+        axes = drawing.subplots()
+        axes.set(xlim=(0, 1), ylim=(0, 1))
+        draw_markers(axes, [Marker(0.5, y, "o", colour) for colour, y in places.items()])
+        assert [line.get_ydata()[0] for line in axes.lines] == pytest.approx([0.501, 0.501, 0.6])
+    colours = {colour[:3] for _, colour in Image.open(tmp_path / "a.png").getcolors(1 << 16)}
+    assert {(255, 0, 0), (0, 128, 0), (0, 0, 255)} <= colours
 
 
 def test_dollars_are_text_and_ticks_are_plain(tmp_path):

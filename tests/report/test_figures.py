@@ -5,11 +5,17 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
-from made_up_run import LADDER, OWN, write_run
-from ridgepoint.cli.stages.derive import clocks_figure, ladder_figure, shapes_figure
+from made_up_report import LONG, add_inputs_and_tf32
+from made_up_run import LADDER, OWN, SHAPES, write_run
+from ridgepoint.plan.derive import figures
+from ridgepoint.plan.derive.job import Job
 from ridgepoint.tabulate.folder import write_tables
 
-FIGURES = {"ladder": ladder_figure, "shapes": shapes_figure, "clocks": clocks_figure}
+FIGURES = ["ladder", "shapes", "inputs", "clocks"]
+
+
+def draw(name, folder):
+    getattr(figures, name)(Job({path.name: path for path in folder.iterdir()}, {name: folder / f"{name}.png"}))
 
 
 @pytest.fixture
@@ -35,27 +41,33 @@ def drawn(monkeypatch):
 
 @pytest.fixture(scope="module")
 def crowded(tmp_path_factory):
-    folder = write_run(tmp_path_factory.mktemp("crowded"), kernels=LADDER + OWN, recording=True)
+    shapes = {name: SHAPES[name] for name in ("square", "prefill", "decode-b128", "decode-b1")} | {LONG: (8, 64, 64)}
+    folder = write_run(tmp_path_factory.mktemp("crowded"), kernels=[*LADDER, *OWN, LONG], shapes=shapes, recording=True)
     write_tables(folder)
+    add_inputs_and_tf32(folder)
     return folder
 
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_crowded_figure_keeps_its_texts_apart_and_says_what_it_is(crowded, drawn, name):
-    FIGURES[name](crowded)
+    draw(name, crowded)
     assert [(a, b) for (a, one, _), (b, other, _) in combinations(drawn, 2) if one.padded(-1).overlaps(other)] == []
     assert [text for text, box, frame in drawn if frame.count_contains(box.corners()) < 4] == []
     words = {text for text, _, _ in drawn}
     assert any(text.startswith("Bundled recording") for text in words)
-    if name != "clocks":
-        assert {"on tensor cores", "triton_tf32 (TF32)", "tile, best variant", "k7-portable"} <= words
+    if name in ("ladder", "shapes"):
+        assert {"on tensor cores", "triton_tf32 (TF32, less accurate)", "tile, best variant", "k7-portable"} <= words
     if name == "ladder":
-        assert {"error", "3.0e-4", "roof, tensor FP16 ×3: 250"} <= words
+        assert {"error", "3.0e-4", "roof, tensor FP16 ÷ 3: 250"} <= words
+    if name == "shapes":
+        assert any(text.endswith("of its roof\ncompute-bound, floor 550 µs") for text in words)
+    if name == "inputs":
+        assert {"gaussian", "0.90×", "TN", "96 × 512×512×64"} <= words
 
 
 def test_a_time_above_its_roof_is_marked(tmp_path, drawn):
     write_tables(write_run(tmp_path, kernels=["k0", "k7"], sizes=[512], shapes={}, rounds=1, slowed={"k7": 0.5}))
-    ladder_figure(tmp_path)
+    draw("ladder", tmp_path)
     assert "red figures: above the roof" in {text for text, _, _ in drawn}
 
 
@@ -63,6 +75,6 @@ def test_a_time_above_its_roof_is_marked(tmp_path, drawn):
 def test_a_figure_without_data_still_names_its_run(tmp_path, name):
     write_tables(write_run(tmp_path, kernels=[], shapes={}))
     (tmp_path / "clocks.csv").write_text("time_s,stage,sm_mhz,memory_mhz,power_w,temperature_c,busy,throttle\n")
-    FIGURES[name](tmp_path)
+    draw(name, tmp_path)
     with Image.open(tmp_path / f"{name}.png") as picture:
         assert picture.info["Description"] == "Run made-up-0 on Made-up GPU"

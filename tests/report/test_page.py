@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from made_up_run import LADDER, OWN, SHAPES
+from made_up_report import TROUBLED, add_inputs_and_tf32, trouble
 
 CHROMIUM = shutil.which("chromium")
 MARKUP = "=<img src=x onerror=\"document.title='ran'\"> </td> & 'a b'"
@@ -29,17 +29,19 @@ def browser():
 @pytest.fixture(scope="module")
 def address(reported, tmp_path_factory):
     """Of the page alone, away from the run's other files."""
-    name = f"x{MARKUP}"
-    folder = reported(
-        kernels=[*LADDER, *OWN, name], shapes=SHAPES | {MARKUP: (8, 8, 8)}, warnings=[MARKUP], host=MARKUP
-    )
+    marked = {
+        "kernels": [*TROUBLED["kernels"], f"x{MARKUP}"],
+        "shapes": TROUBLED["shapes"] | {MARKUP: (8, 8, 8)},
+        "warnings": [*TROUBLED["warnings"], MARKUP],
+    }
+    folder = reported(trouble, derive=add_inputs_and_tf32, host=MARKUP, **TROUBLED | marked)
     return shutil.copy(folder / "report.html", tmp_path_factory.mktemp("alone") / "report.html").as_uri()
 
 
-@pytest.fixture(params=[1280, 375], ids=["desktop", "phone"])
+@pytest.fixture(scope="module", params=[(1280, 800), (360, 640)], ids=["desktop", "phone"])
 def page(request, browser, address):
-    """Each test also proves that the page asked for nothing and logged nothing."""
-    page = browser.new_page(viewport={"width": request.param, "height": 800}, offline=True)
+    """It also proves that the page asked for nothing and logged nothing."""
+    page = browser.new_page(viewport=dict(zip(["width", "height"], request.param, strict=True)), offline=True)
     requests, messages = [], []
     page.on("request", lambda sent: requests.append(sent.url))
     page.on("console", lambda message: messages.append(message.text))
@@ -50,11 +52,45 @@ def page(request, browser, address):
     assert (requests, messages) == ([address], [])
 
 
+def test_the_first_screen_holds_the_whole_answer(page):
+    page.evaluate("scrollTo(0, 0)")
+    box = page.locator(".answer").bounding_box()
+    assert box["y"] + box["height"] <= page.viewport_size["height"]
+    assert page.locator(".answer strong").all_inner_texts() == ["k9, at 3.23× cuBLAS", "17 worked, 5 failed", "No"]
+
+
+def test_every_failure_can_be_read_without_scrolling_sideways(page):
+    right_edges = page.locator("#failures dd").evaluate_all("all => all.map(dd => dd.getBoundingClientRect().right)")
+    assert len(right_edges) > 20
+    assert max(right_edges) <= page.viewport_size["width"]
+
+
+def test_pinned_cells_name_their_row_and_leave_room_for_the_rest(page):
+    page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
+    widths = page.locator("th:first-child").evaluate_all("all => all.map(th => th.offsetWidth)")
+    assert max(widths) < 0.45 * page.viewport_size["width"]
+    assert page.locator("#sweeps th:first-child").all_inner_texts() == ["shape", "variant"]
+
+
+def test_a_long_table_keeps_its_headings_in_view(page):
+    page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
+    box = page.locator("#spread-and-throttling details .scroll")
+    assert box.evaluate("box => box.scrollTop = 1000") == box.evaluate("box => box.scrollTop")
+    assert box.locator("th").first.bounding_box()["y"] == pytest.approx(box.bounding_box()["y"], abs=2)
+
+
+def test_a_figure_with_its_interval_sorts_as_a_number(page):
+    page.locator("#copies").get_by_role("button", name="latency").click()
+    assert page.locator("#copies td:nth-child(2)").all_inner_texts() == ["6.50 (6.40 to 6.60)", "12.5 (9.40 to 16.6)"]
+
+
 def test_the_page_fits_and_shows_its_figures(page):
-    for summary in page.locator("summary").all():
-        summary.click()
+    page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-    assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)") == [1800] * 5
+    # Drawn at 150 pixels to the inch, with labels of 9 points.
+    scales = page.locator("img").evaluate_all("images => images.map(image => image.width / image.naturalWidth)")
+    assert len(scales) == 6
+    assert min(scales) * 150 * 9 / 72 >= 11
     assert page.locator("nav a").evaluate_all("links => links.every(link => document.querySelector(link.hash))")
 
 
@@ -67,11 +103,11 @@ def test_a_column_sorts_by_value_up_then_down_then_back(page):
 
     original = table.locator("td:first-child").all_inner_texts()
     up = after_clicking("time")
-    assert (set(up[:2]), up[-2:]) == ({"k9", "auto"}, ["k2", "k1"])  # 887 µs is less than 2.7 ms
+    assert (set(up[1:3]), up[-2:]) == ({"k9", "auto (k9)"}, ["k2", "k1"])  # 887 µs is less than 2.7 ms
     assert after_clicking("time")[0] == "k1"
     assert after_clicking("time") == original
     assert after_clicking("gain")[0] == "k6"  # rows without a gain stay last
-    assert after_clicking("kernel")[0] == "auto"
+    assert after_clicking("kernel")[1] == "auto (k9)"
 
 
 def test_names_with_markup_stay_text(page):

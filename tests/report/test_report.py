@@ -1,14 +1,22 @@
 import html
 import re
+import shlex
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from snakemake.cli import parse_config
 
+from made_up_report import FAULTS, add_inputs_and_tf32, fail
 from made_up_run import LADDER, OWN, SHAPES, throttle, write_records
-from ridgepoint.report.content import Cell, Column, Paragraph, Report, Section, Table
+from ridgepoint.core import config
+from ridgepoint.plan.settings import run_settings
+from ridgepoint.report.content import Card, Cards, Cell, Column, Command, Paragraph, Report, Section, Table
+from ridgepoint.report.remedies import remedy
 from ridgepoint.report.render import as_markdown
+from ridgepoint.report.sections.identity import command
+from ridgepoint.tabulate.evidence import Evidence
 
 PREFILL = "Is prefill as fast as the square?"
 GAP = "Does the gap between k4, k5 and k6 shrink at decode-b32?"
@@ -21,12 +29,118 @@ def markdown(folder):
 
 @pytest.fixture(scope="module")
 def full(reported):
-    return reported(kernels=LADDER + OWN, noise=0, warnings=["the card was shared"])
+    return reported(
+        fail, kernels=[*LADDER, *OWN, *FAULTS], noise=0, warnings=["the card was shared"], profiled=["k1", "k2", "k8"],
+        derive=add_inputs_and_tf32,
+    )  # fmt: skip
 
 
-def test_the_ladder_has_gain_speed_up_and_share(full):
-    assert "| k5 | 4.58 ms | 30.0 | 1.67× | 62.5× | 62.5% | 50.0% | 1.0e-6 | FFMA | FP32 |" in markdown(full)
-    assert "| k9 | 887 µs | 155 | 3.08× | 323× | 322.9% | 62.0% | 2.0e-7 | tensor FP16 ×3 | FP32 |" in markdown(full)
+def section(folder, title):
+    return markdown(folder).split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def test_a_gain_names_its_rung_and_auto_its_choice(full):
+    ladder = section(full, "The ladder")
+    assert "| k5 | 4.58 ms | – | 0.62× | 30.0 | 1.67× over k4 | 62.5× | 50.0% | FFMA | 1.0e-6 |" in ladder
+    assert "| k9 | 887 µs | – | 3.23× | 155 | 3.08× over k7 | 323× | 62.0% | tensor FP16 ÷ 3 | 2.0e-7 |" in ladder
+    assert "| k7-portable | 3.05 ms | – | 0.94× | 45.0 | – |" in ladder
+    assert "| auto (k9) | 887 µs" in ladder
+    assert "spends 3 tensor-core products" in ladder
+
+
+def test_a_shapes_floor_bound_and_share_are_all_of_the_winners_roof(reported):
+    """On FMAs this shape is compute-bound, at 290 µs. On tensor cores DRAM's 94.4 µs bounds it."""
+    place = {"shape": "b128", "m": 128, "n": 18944, "k": 3584, "status": "ok", "accuracy": "fp32"}
+    records = [
+        place | {"kernel": "k0", "ms": 0.4, "unit": "ffma"},
+        place | {"kernel": "auto", "ms": 0.16, "unit": "tensor_fp16", "products": 3, "path": "k9: tiles"},
+    ]
+    shapes = {"b128": SHAPES["decode-b128"]}
+    folder = reported(
+        lambda folder: write_records(folder / "shapes.txt", records), kernels=["k0", "auto"], shapes=shapes
+    )
+    assert "| b128 | auto (k9) | 160 µs | 2.50× | 94.4 µs | DRAM | 59.0% |" in markdown(folder)
+    assert "290 µs" not in markdown(folder)
+
+
+def test_a_diagnosis_names_its_shape_its_stalls_its_lines_and_what_to_try(full):
+    limits = section(full, "What limits each kernel")
+    card = limits.split("### k1 at 4096³")[1].split("###")[0]
+    for words in ("80% for room in the global load", "70% at made_up.cu:12: sum += a[row", "**Try**: Let neighbouring"):
+        assert words in card
+    assert "### k8 at decode-b8, 8×18944×3584" in limits
+
+
+def test_checks_are_shown_kernel_by_kernel(full):
+    checks = section(full, "Checks")
+    assert "| kernel | float64 | racecheck | memcheck | hard inputs |" in checks
+    assert "| k1 | 2 passed | passed | not run | – |" in checks
+    assert "| k9 | 2 passed | passed | not run | 3 passed |" in checks
+    assert "| refused | FAILED | – | – | – |" in checks
+    assert "| tile, 11 variants |" in checks
+    assert "racecheck covered 29, memcheck covered none and hard inputs covered 3" in checks
+
+
+def test_a_tf32_figure_always_says_so_and_stands_beside_cublas_in_tf32(full):
+    rated = [line for line in markdown(full).splitlines() if "triton_tf32" in line and re.search(r"\d×", line)]
+    assert len(rated) > 4
+    assert [line for line in rated if "less accurate" not in line and not line.startswith("**")] == []
+    assert "| triton_tf32 (TF32, less accurate) | 916 µs | 458 µs | 3.12× |" in markdown(full)
+    assert "cuBLAS in TF32 takes 458 µs at square" in section(full, "Shapes")
+
+
+@pytest.mark.parametrize(("noise", "tie"), [(0.05, True), (0.0005, False)])
+def test_variants_within_each_others_noise_tie(reported, noise, tie):
+    variants = ["tile-128-16", "tile-128-32"]
+    close = {"tile-128-32": 0.62 / 0.7 * 1.01}
+    sweeps = section(reported(kernels=["k0", *variants], sizes=[4096], shapes={}, noise=noise, slowed=close), "Sweeps")
+    assert ("| ties with |" in sweeps, "the rest trail by" in sweeps) == (tie, not tie)
+
+
+def test_a_refused_launch_is_explained(full):
+    card = section(full, "Failures").split("### refused: CUDA refused to launch it")[1].split("###")[0]
+    for words in ("1×1×1", "`invalid argument`", "at most 1,024 threads", "`ridgepoint bench refused 1 1 1`"):
+        assert words in card
+
+
+@pytest.mark.parametrize(
+    ("status", "note", "advice"),
+    [
+        ("failed", "too many resources requested for launch", "fewer threads"),
+        ("failed", "invalid configuration argument", "1,024 threads"),
+        ("crashed", "cudaErrorIllegalAddress: an illegal memory access was encountered", "every index"),
+        ("crashed", "cudaErrorMisalignedAddress: misaligned address", "aligned rows"),
+        ("crashed", "ModuleNotFoundError: No module named 'triton'", "Install"),
+        (
+            "wrong",
+            "right at first, but not at the end: is it on another stream? C[0,0] is NaN or was never written",
+            "stream",
+        ),
+        ("wrong", "wrote out of bounds, 1 elements past the end of C", "every index"),
+        ("wrong", "Error: Race reported between Write access at f and Read access at f", "barrier"),
+        ("wrong", "C[0,0] is 1.001, not 1: off by 4.2e-05 of |A|·|B|, limit 2e-06", "accuracy: tf32"),
+        ("wrong", "C[0,0] is 1.5, not 1: off by 0.031 of |A|·|B|, limit 2e-06", "Trace that element"),
+        ("a new status", "", "verify.txt"),
+    ],
+)
+def test_each_kind_of_failure_has_its_remedy(status, note, advice):
+    assert advice in remedy(status, note).todo
+
+
+def test_real_inputs_have_their_section_and_their_worst_case_a_headline(full):
+    inputs = section(full, "Real inputs")
+    assert re.findall("### (.*)", inputs) == ["Kinds of matrix", "Layouts", "Batches"]
+    assert "| 96 × 512×512×64 | auto (k9) | 1.25× |" in inputs
+    assert "**0.90× cuBLAS**: auto on gaussian, its worst of 3 kinds" in section(full, "Headline")
+
+
+def test_the_command_that_repeats_a_run_gives_its_settings(reported):
+    shapes = [{"name": "007", "m": 8, "n": 64, "k": 32}]
+    settings = run_settings(config.load({"kernels": ["k0", "k5"], "shapes": shapes, "rounds": 2, "sanitize": False}))
+    words = shlex.split(command(Evidence.of(reported(kernels=["k0", "k5"], shapes={}, settings=settings))))
+    assert words[:5] == ["ridgepoint", "run", "remeasure", "--config", "source=measure"]
+    assert len(words) == 9
+    assert run_settings(config.load(parse_config(words[4:]))) == settings
 
 
 def test_the_headline_leaves_out_tf32(reported):
@@ -46,16 +160,15 @@ def test_the_headline_leaves_out_a_kernel_that_failed_elsewhere(reported):
     "words",
     [
         "the card was shared",
-        "tile-256-32 and crasher failed",
         "cudaErrorIllegalAddress",
         "N and K must be divisible by 4",
-        "Limited by made-up loads.",
-        "No counters for k2.",
+        "Limited by uncoalesced loads",
+        "Counters for k2",
         "ERR_NVGPUCTRPERM",
         "BM=128 BK=16",
         "wide-range",
         "sw_power_cap in",
-        "2.40 to 2.60",
+        "12.5 (9.40 to 16.6)",
         "GPU-0",
     ],
 )
@@ -67,7 +180,7 @@ def test_both_formats_say(full, words):
 def test_only_the_recording_says_that_it_is_one(reported, full):
     recorded = reported(kernels=["k0"], recording=True)
     for name in ("report.md", "report.html"):
-        assert "This is the bundled recording." in (recorded / name).read_text()
+        assert (recorded / name).read_text().count("not measured on this machine") == 1
         assert "recording" not in (full / name).read_text()
 
 
@@ -77,11 +190,11 @@ def test_only_the_recording_says_that_it_is_one(reported, full):
         (PREFILL, {"square": [10, 10], "prefill": [20.2, 20.2]}, "Yes."),
         (PREFILL, {"square": [10, 10], "prefill": [20.2, 30]}, "Not for every kernel."),
         (PREFILL, {"square": [10, 10], "prefill": [30, 30]}, "No."),
-        (PREFILL, {"square": [10, 10]}, "This run cannot say."),
+        (PREFILL, {"square": [10, 10]}, None),
         (GAP, {"square": [8, 4], "decode-b32": [1.2, 1]}, "Yes."),
         (GAP, {"square": [8, 4], "decode-b32": [2, 1]}, "No, it stays."),
         (GAP, {"square": [8, 4], "decode-b32": [1, 3]}, "No, it widens."),
-        (GAP, {"square": [8], "decode-b32": [1]}, "This run cannot say."),
+        (GAP, {"square": [8], "decode-b32": [1]}, None),
         (BATCHES, {"decode-b1": [1, 2], "decode-b32": [1.01, 2]}, "Yes."),
         (BATCHES, {"decode-b1": [1, 2], "decode-b32": [1.01, 4]}, "Only for some kernels."),
         (BATCHES, {"decode-b1": [1, 2], "decode-b32": [2, 4]}, "No."),
@@ -89,34 +202,38 @@ def test_only_the_recording_says_that_it_is_one(reported, full):
 )
 def test_answers_follow_the_data(reported, question, times, answer):
     records = [
-        {"shape": shape, "kernel": kernel, "status": "ok", "ms": ms, "unit": "ffma"}
+        {"shape": shape, "kernel": kernel, "status": "ok", "ms": ms, "unit": "ffma", "accuracy": "fp32"}
         | dict(zip("mnk", SHAPES[shape], strict=True))
         for shape, listed in times.items()
         for kernel, ms in zip(["k4", "k6"], listed, strict=False)
     ]
     folder = reported(lambda folder: write_records(folder / "shapes.txt", records), kernels=["k0"], sizes=[64])
-    assert f"### {question}\n\n**{answer}**" in markdown(folder)
+    assert f"### {question}\n\n**{answer}**" in markdown(folder) if answer else question not in markdown(folder)
 
 
 @pytest.mark.parametrize("kernels", [[], ["k0"], ["k0", "crasher"], ["k0", "k8"], ["k5"]])
 def test_a_sparse_run_has_a_report_without_holes(reported, kernels):
-    text = markdown(reported(kernels=kernels, sizes=[512], shapes={}, rounds=1, profiles=[], fits=[]))
+    text = markdown(reported(kernels=kernels, sizes=[512], shapes={}, rounds=1, profiled=[], fits=[]))
     assert "## This run" in text
-    assert not re.search(r"\b(nan|inf|None)\b(?!:)|## (Shapes|Sweeps|Copies)", text)
+    assert not re.search(
+        r"\b(nan|inf|None)\b(?![:*])|## (Shapes|Sweeps|Copies|Questions|Real inputs)|\| – \| – \|", text
+    )
 
 
 def test_a_time_above_its_roof_is_a_warning(reported):
     text = markdown(reported(kernels=["k0", "k7"], sizes=[512], shapes={}, slowed={"k7": 0.5}))
     assert "**Warning:** k7 ran above the measured roof" in text
-    assert "| above its roof | k7 | 512 |" in text
+    assert "| k7 | above its roof | 512 |" in text
 
 
 @given(st.text(alphabet="ab1 \n_*`[]()<>!|&;#~\\=-'\"", min_size=1).filter(str.strip))
 def test_any_text_stays_text_in_markdown(text):
     blocks = [Paragraph(text, lead="Lead"), Table([Column("name", "name")], [[Cell(text, None)]])]
+    blocks.append(Cards([Card("Card", [("Lines", [Command(text)])])]))
     source = as_markdown(Report("Title", "Run", [], [Section("Section", blocks)]))
     page = MarkdownIt().enable(["table", "strikethrough"]).render(source)
     shown = [re.search(pattern, page)[1] for pattern in (r"</strong> ([^<]*)</p>", r"<td>([^<]*)</td>")]
+    assert html.unescape(re.search("<code>([^<]*)</code>", page)[1]).split() == text.split()
     assert list(map(html.unescape, shown)) == [" ".join(text.split())] * 2
 
 

@@ -1,4 +1,4 @@
-from ridgepoint.plan.summary import summary
+from ridgepoint.report.summary import summary
 
 
 def everything(_):
@@ -54,7 +54,8 @@ onsuccess:
     relay_from_jobs()
     slurm_jobs.SUBMITTED.unlink(missing_ok=True)
     if INVOCATION.decided and INVOCATION.targets.whole_study:
-        print(summary(), *request().notices, sep="\n", flush=True)
+        warnings = [notice for notice in request().notices if notice.startswith("warning")]
+        print(*warnings, summary(), sep="\n", flush=True)
 
 
 onerror:

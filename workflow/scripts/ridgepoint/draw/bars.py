@@ -1,26 +1,41 @@
 """A bar and a row of figures per kernel, marked the same way in the ladder and in the shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, kernel_colour
-from ridgepoint.tabulate.views import on_tensor_cores
+from ridgepoint.tabulate.views import chosen, clipped, on_tensor_cores
 
 BAR_HEIGHT = 0.7
+LONGEST_LABEL = 52
 TENSOR_MARKING: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 PORTABLE_MARKING: dict[str, Any] = {"alpha": 0.45}
 
 
-def kernel_rows(axes: Axes, labels: list[str], named: bool) -> None:
+class Figures(NamedTuple):
+    """A column of figures beside the bars."""
+
+    heading: str
+    rows: pd.DataFrame
+    field: str
+    spell: Callable[[float], str]
+
+
+def longest(labels: Iterable[str]) -> int:
+    return min(max(map(len, labels)), LONGEST_LABEL)
+
+
+def kernel_rows(axes: Axes, labels: Sequence[Hashable], named: bool) -> None:
     """A shaded band for every other kernel, which leads the eye from a bar to its figures."""
-    names = [f"{label} (cuBLAS)" if label == BASELINE else label for label in labels if named]
+    names = [
+        f"{label} (cuBLAS)" if label == BASELINE else clipped(str(label), LONGEST_LABEL) for label in labels if named
+    ]
     axes.set_yticks(range(len(names)), names, color=INK)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
@@ -31,25 +46,46 @@ def kernel_rows(axes: Axes, labels: list[str], named: bool) -> None:
 
 
 def draw_bars(axes: Axes, rows: pd.DataFrame, lengths: pd.Series, labels: list[str]) -> None:
-    for row, length in zip(rows.to_dict("records"), lengths, strict=True):
-        marking = TENSOR_MARKING if on_tensor_cores(row["unit"]) else {}
-        marking = marking | (PORTABLE_MARKING if row["kernel"].endswith(PORTABLE_SUFFIX) else {})
-        colour = kernel_colour(row["sweep"] or row["kernel"])
-        corner = (0, labels.index(row["label"]) - BAR_HEIGHT / 2)
+    """auto's bar bears the name of the kernel that it chose."""
+    for row, length in zip(rows.itertuples(), lengths, strict=True):
+        marking = TENSOR_MARKING if on_tensor_cores(row.unit) else {}
+        marking = marking | (PORTABLE_MARKING if row.kernel.endswith(PORTABLE_SUFFIX) else {})
+        position, colour = labels.index(row.label), kernel_colour(row.sweep or row.kernel)
+        corner = (0, position - BAR_HEIGHT / 2)
         axes.add_artist(Rectangle(corner, length, BAR_HEIGHT, facecolor=colour, in_layout=False, **marking))
+        if choice := chosen(row.kernel, row.path):
+            tag = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
+            place = {"xy": (0, position), "xytext": (3, 0), "textcoords": "offset points", "va": "center"}
+            axes.annotate(choice, size=8, bbox=tag, in_layout=False, **place)
 
 
-def write_column(
-    axes: Axes, right: float, rows: pd.DataFrame, column: str, spell: Callable[[float], str], labels: list[str]
-) -> None:
-    """Write a column of `rows`, ending at a fraction of the axes' width. What beats cuBLAS is bold."""
-    found = {row["label"]: row for row in rows.to_dict("records")}
-    write = partial(axes.text, transform=axes.get_yaxis_transform(), ha="right", va="center_baseline", size=8.5)
+def draw_figures(axes: Axes, columns: Sequence[Figures], labels: Sequence[Hashable]) -> None:
+    """Fill the axes with a table whose rows line up with the bars'."""
+    kernel_rows(axes, labels, named=False)
+    axes.set_xticks([])
+    axes.spines[:].set_visible(False)
+    for index, column in enumerate(columns):
+        right = (index + 0.92) / len(columns)
+        axes.text(right, 1.005, column.heading, transform=axes.transAxes, ha="right", va="bottom", size=9, color=MUTED)
+        write_column(axes, right, column, labels)
+
+
+def write_column(axes: Axes, right: float, column: Figures, labels: Sequence[Hashable]) -> None:
+    """It ends at a fraction of the axes' width. What beats cuBLAS is bold."""
+    found = {row.label: row for row in column.rows.itertuples()}
+    write = partial(axes.text, transform=axes.get_yaxis_transform(), ha="right", va="center_baseline", size=9)
     for position, label in enumerate(labels):
         if row := found.get(label):
-            weight = "bold" if column == "vs_cublas" and row[column] > 1 else "normal"
-            colour = ALERT if row["above_roof"] else INK
-            write(right, position, spell(row[column]), color=colour, weight=weight, in_layout=False)
+            value = getattr(row, column.field)
+            weight = "bold" if column.field == "vs_cublas" and value > 1 else "normal"
+            write(
+                right,
+                position,
+                column.spell(value),
+                color=ALERT if row.above_roof else INK,
+                weight=weight,
+                in_layout=False,
+            )
         else:
             write(right, position, "–", color=MUTED, in_layout=False)
 
@@ -66,7 +102,3 @@ def marking_keys(rows: pd.DataFrame) -> list[Patch]:
         "red figures: above the roof": (rows["above_roof"].any(), {"facecolor": ALERT}),
     }
     return [Patch(label=label, **plain | style) for label, (used, style) in keys.items() if used]
-
-
-def say_only(drawing: Figure, message: str) -> None:
-    drawing.text(0.5, 0.55, message, ha="center", va="center", size=12, color=MUTED)

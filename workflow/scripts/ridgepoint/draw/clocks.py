@@ -1,24 +1,24 @@
 """clocks.png: the SM clock, power and temperature over the timing."""
 
+import logging
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from ridgepoint.draw.bars import say_only
-from ridgepoint.draw.style import ALERT, MUTED, OTHER_COLOURS, figure
-from ridgepoint.store.caption import caption
+from ridgepoint.draw.style import ALERT, MUTED, OTHER_COLOURS, figure, say_only
 from ridgepoint.tabulate.clocks import busy, clock_summary
+from ridgepoint.tabulate.evidence import Evidence
+
+log = logging.getLogger(__name__)
 
 PANELS = {"sm_mhz": "SM clock, MHz", "power_w": "power, W", "temperature_c": "temperature, °C"}
 
 
-def draw_clocks(path: Path, clocks: pd.DataFrame, run: dict[str, Any]) -> None:
+def draw_clocks(path: Path, evidence: Evidence) -> None:
+    clocks, caption = evidence.table("clocks"), evidence.run.caption
+    if evidence.run.throttling:
+        log.warning("warning: %s See %s", evidence.run.throttling, path)
     readings = clocks.dropna(subset="time_s")
     if readings.empty:
-        with figure(path, caption(run), (10, 2)) as drawing:
-            say_only(drawing, "This run has no clock readings.")
-        return
+        return say_only(path, caption, "This run has no clock readings.")
 
     readings = readings.assign(seconds=readings["time_s"] - readings["time_s"].min())
     loaded = busy(readings)
@@ -28,7 +28,7 @@ def draw_clocks(path: Path, clocks: pd.DataFrame, run: dict[str, Any]) -> None:
         "while timing, throttled": (loaded[loaded["throttle"] != ""], ALERT),
     }
     starts = readings.groupby("stage")["seconds"].min()
-    with figure(path, f"{caption(run)}\n{clock_summary(clocks)}", (10, 6)) as drawing:
+    with figure(path, f"{caption}\n{clock_summary(clocks)}", (10, 6)) as drawing:
         panels = drawing.subplots(len(PANELS), sharex=True, height_ratios=[3, 2, 2])
         for axes, (column, name) in zip(panels, PANELS.items(), strict=True):
             for label, (rows, colour) in groups.items():

@@ -23,7 +23,7 @@ LEADER_FROM_GAP = 12
 ANGLES = np.radians([0, 180, 90, 270, 45, 315, 135, 225, 20, 340, 160, 200, 68, 292, 112, 248])
 # What a fault of a position costs, as the gap that one would accept to avoid it.
 COST_OF_OVERLAP = 1e6
-COST_OF_COVERING_A_LINE = 30
+COST_OF_COVERING_A_LINE = 60
 COST_OF_A_CROSSING_LEADER = 150
 
 

@@ -1,7 +1,6 @@
 """ladder.png: every kernel's rate at one size, its error, and its ratio to cuBLAS at every size."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ridgepoint.build.catalog import BASELINE
-from ridgepoint.draw.bars import draw_bars, kernel_rows, marking_keys, say_only, write_column
-from ridgepoint.draw.style import INK, MUTED, figure
-from ridgepoint.store.caption import caption
+from ridgepoint.draw.bars import Figures, draw_bars, draw_figures, kernel_rows, longest, marking_keys
+from ridgepoint.draw.style import INK, MUTED, figure, say_only
 from ridgepoint.tabulate import views
+from ridgepoint.tabulate.evidence import Evidence
 
 # In inches.
 ROW_HEIGHT = 0.27
 BARS_WIDTH = 4.8
-COLUMN_WIDTH = 0.72
+COLUMN_WIDTH = 0.76
 LEGEND_ENTRY_WIDTH = 2.1
 
 NOTE = (
@@ -26,25 +25,26 @@ NOTE = (
 )
 
 
-def draw_ladder(path: Path, medians: pd.DataFrame, run: dict[str, Any]) -> None:
-    squares = views.with_sweeps_folded(medians[medians["stage"] == "timing"])
+def draw_ladder(path: Path, evidence: Evidence) -> None:
+    squares, caption = evidence.folded("timing"), evidence.run.caption
     if squares.empty:
-        with figure(path, caption(run), (10, 2)) as drawing:
-            say_only(drawing, "No kernel has a time at a square size; failures.csv says why.")
-        return
+        return say_only(path, caption, "No kernel has a time at a square size; failures.csv says why.")
 
-    labels = views.labels_in_order(squares, run["settings"]["kernels"])
+    labels = list(squares["label"].unique())
     rows = views.at_headline_size(squares).assign(tflops=squares["gflops"] / 1000)
     size = rows["m"].iloc[0]
+    splits = [views.split_note(row.kernel, row.products) for row in rows[rows["products"] > 1].head(1).itertuples()]
     columns = [
-        ("TFLOP/s", rows, "tflops", views.significant),
-        ("of roof", rows, "pct_of_roof", views.percent),
-        ("error", rows, "error", views.scientific),
-        *((f"× cuBLAS\nat {side}³", group, "vs_cublas", views.factor) for side, group in squares.groupby("m")),
+        Figures("TFLOP/s", rows, "tflops", views.significant),
+        Figures("of roof", rows, "pct_of_roof", views.percent),
+        Figures("error", rows, "error", views.scientific),
+        *(Figures(f"× cuBLAS\nat {side}³", group, "vs_cublas", views.factor) for side, group in squares.groupby("m")),
     ]
     table_width = COLUMN_WIDTH * len(columns)
-    inches = (BARS_WIDTH + table_width + 0.6 + 0.07 * max(map(len, labels)), 2.2 + ROW_HEIGHT * len(labels))
-    with figure(path, f"{caption(run)}\n{NOTE}", inches) as drawing:
+    inches = (BARS_WIDTH + table_width + 0.6 + 0.07 * longest(labels), 2.2 + ROW_HEIGHT * len(labels))
+    with figure(
+        path, f"{caption}\n{' '.join([NOTE, *splits, views.tf32_note(squares.sort_index())])}", inches
+    ) as drawing:
         bars, table = drawing.subplots(1, 2, width_ratios=[BARS_WIDTH, table_width])
         kernel_rows(bars, labels, named=True)
         draw_bars(bars, rows, rows["tflops"], labels)
@@ -53,14 +53,7 @@ def draw_ladder(path: Path, medians: pd.DataFrame, run: dict[str, Any]) -> None:
         bars.set(title=f"SGEMM at {size}³", xlabel="TFLOP/s of the FP32 product")
         across = int(inches[0] / LEGEND_ENTRY_WIDTH)
         drawing.legend(handles=[*limits, *marking_keys(squares)], loc="outside upper left", ncols=across)
-
-        kernel_rows(table, labels, named=False)
-        table.set_xticks([])
-        table.spines[:].set_visible(False)
-        for index, (heading, source, column, spell) in enumerate(columns):
-            right = (index + 0.92) / len(columns)
-            table.text(right, 1.005, heading, transform=table.transAxes, ha="right", va="bottom", size=8, color=MUTED)
-            write_column(table, right, source, column, spell, labels)
+        draw_figures(table, columns, labels)
 
 
 def _draw_limits(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
@@ -70,9 +63,9 @@ def _draw_limits(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
         for tflops in rows.loc[rows["kernel"] == BASELINE, "tflops"]
     ]
     roofs = rows[rows["roof_gflops"] < 2.2 * rows["gflops"].max()].drop_duplicates("roof_gflops")
-    for index, row in enumerate(roofs.sort_values("roof_gflops").to_dict("records")):
-        name = "DRAM" if row["wall"] == "dram" else views.unit_name(row["unit"], row["products"])
-        label = f"roof, {name}: {views.significant(row['roof_gflops'] / 1000)}"
+    for index, row in enumerate(roofs.sort_values("roof_gflops").itertuples()):
+        name = "DRAM" if row.wall == "dram" else views.unit_name(row.unit, row.products)
+        label = f"roof, {name}: {views.significant(row.roof_gflops / 1000)}"
         dashes = ("-", "--", "-.")[index % 3]
-        lines.append(axes.axvline(row["roof_gflops"] / 1000, color=MUTED, linewidth=1, linestyle=dashes, label=label))
+        lines.append(axes.axvline(row.roof_gflops / 1000, color=MUTED, linewidth=1, linestyle=dashes, label=label))
     return lines

@@ -1,7 +1,7 @@
 """roofline.png: the kernels and the named shapes under the roofs measured on the same card."""
 
+import logging
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -9,44 +9,50 @@ from ridgepoint.draw.roofline_axes import MOST_LABELS, add_legend, draw_chart, p
 from ridgepoint.draw.roofline_points import kernel_points, kernel_rows, measured_roofs, shape_points, shape_rows
 from ridgepoint.draw.roofline_roofs import Roofs
 from ridgepoint.draw.style import figure
-from ridgepoint.store.caption import caption
+from ridgepoint.gpu.targets import tensor_roof_note
+from ridgepoint.tabulate import views
+from ridgepoint.tabulate.evidence import Evidence
+
+log = logging.getLogger(__name__)
 
 ROOM_FOR_SHAPE_LABELS = 70
 
 
-def draw_roofline(
-    path: Path, profiles: pd.DataFrame, medians: pd.DataFrame, ceilings: dict[str, Any], run: dict[str, Any]
-) -> list[str]:
-    """From ncu.csv and bench_median.csv. Returns a warning for each point above its roof."""
-    size = run["settings"]["roofline_size"]
-    by_kernel, by_shape = kernel_rows(profiles, medians, size), shape_rows(medians, run["settings"]["shapes"])
+def draw_roofline(path: Path, evidence: Evidence) -> None:
+    """From ncu.csv and bench_median.csv. Warns of each point above its roof."""
+    profiles, medians, ceilings, run = evidence.table("ncu"), evidence.medians, evidence.ceilings, evidence.run
+    size = run.settings["roofline_size"]
+    by_kernel, by_shape = kernel_rows(profiles, medians, size), shape_rows(medians, run.settings["shapes"])
     kernels, shapes = kernel_points(by_kernel, ceilings, size), shape_points(by_shape, ceilings)
     roofs = measured_roofs(ceilings, by_kernel, by_shape)
     counted = not by_kernel["modelled"].all()
 
-    notes = [f"{caption(run)}. All roofs were measured in that run.", *_notes(by_kernel, profiles, bool(shapes))]
+    notes = [f"{run.caption}. All roofs were measured in that run.", *_notes(by_kernel, profiles, bool(shapes))]
+    drawn = pd.concat([by_kernel, by_shape])
+    notes += [views.split_note(row.kernel, row.products) for row in drawn[drawn["products"] > 1].head(1).itertuples()]
+    if drawn["unit"].map(views.on_tensor_cores).any():
+        notes.append(tensor_roof_note(run.gpu.arch))
     if max(len(kernels), by_shape["first"].sum()) > MOST_LABELS:
         notes.append(f"Each chart labels {MOST_LABELS} points at most; bench_median.csv has them all.")
-    with figure(path, " ".join(notes), size=(12.5 if shapes else 8, 6.6)) as drawing:
+    with figure(path, " ".join(notes), size=(13 if shapes else 8, 7.6)) as drawing:
         charts = drawing.subplots(1, 2 if shapes else 1, squeeze=False)[0]
         set_frame(charts[0], roofs, positions(kernels + shapes))
         charts[0].set_title(f"Kernels at {size}³, " + ("from the counters" if counted else "modelled: no profiles"))
         add_legend(charts[0], kernels, "per DRAM byte", "modelled intensity")
         if shapes:
             set_frame(charts[1], roofs, positions(shapes), room=ROOM_FOR_SHAPE_LABELS)
-            charts[1].set(ylim=charts[0].get_ylim(), title="Shapes, with their speed relative to cuBLAS", ylabel="")
-            add_legend(charts[1], shapes, "fastest besides cuBLAS", "cuBLAS")
+            charts[1].set(title="Shapes, with their speed relative to cuBLAS")
+            add_legend(charts[1], shapes, "fastest besides cuBLAS")
             draw_chart(charts[1], Roofs(roofs.gflops, {"dram": roofs.gbps["dram"]}), shapes)
         draw_chart(charts[0], roofs, kernels)
-    return [
-        f"{point.label} is above its roof, at {point.gflops:,.0f} GFLOP/s; it is drawn and flagged"
-        for point in kernels + shapes
-        if point.above_roof
-    ]
+    for point in (point for point in kernels + shapes if point.above_roof):
+        log.warning(
+            "warning: %s is above its roof, at %s GFLOP/s; it is drawn and flagged", point.label, f"{point.gflops:,.0f}"
+        )
 
 
 def _notes(by_kernel: pd.DataFrame, profiles: pd.DataFrame, has_shapes: bool) -> list[str]:
-    notes = ["Speed is 2MNK over the time."]
+    notes = ["Speed is 2MNK over the time. Points too close to tell apart share a marker."]
     if not by_kernel["modelled"].all():
         notes.append("Profiled kernels have Nsight Compute's time and bytes.")
     if modelled := ["kernels without a profile"] * bool(by_kernel["modelled"].any()) + ["shapes"] * has_shapes:

@@ -1,19 +1,22 @@
 """One roofline chart: its roofs, its points and their labels."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ridgepoint.draw.labels import Label, freeze_layout, place_labels
+from ridgepoint.draw.markers import Marker, draw_markers, marker_style
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Position, Roofs, draw_roofs
 from ridgepoint.draw.style import ALERT, INK, plain_log_ticks
 
 CACHE_MARKERS = {"l2": "s", "l1": "^"}
 # More labels than this cannot be told apart.
 MOST_LABELS = 28
+# A factor on the intensity that keeps two markers clear of each other.
+APART = 1.3
 
 
 class Point(NamedTuple):
@@ -25,10 +28,13 @@ class Point(NamedTuple):
     tensor: bool = False
     hollow: bool = False
     above_roof: bool = False
+    baseline: bool = False  # a dash, which shows behind its rival's marker
 
     def caches(self) -> dict[str, float]:
-        """A cache that moves fewer bytes than DRAM cannot be the limit, so it is left out."""
-        return {level: value for level, value in self.cache_intensity.items() if value < self.intensity}
+        """A cache that moves hardly more bytes than DRAM cannot be the limit, so it is left out."""
+        found = {level: value for level, value in self.cache_intensity.items() if APART * value < self.intensity}
+        # Nor can L1, which is the faster, when it moves hardly more than L2.
+        return found if APART * found.get("l1", 0) < found.get("l2", np.inf) else {"l2": found["l2"]}
 
     def span(self) -> tuple[float, float]:
         """The intensities between which a line joins the markers."""
@@ -58,7 +64,11 @@ def draw_chart(axes: Axes, roofs: Roofs, points: Sequence[Point]) -> None:
     freeze_layout(axes)
     draw_roofs(axes, roofs, [(x, point.gflops) for point in points for x in np.geomspace(*point.span(), 30)])
     for point in points:
-        _draw_point(axes, point)
+        if point.caches():
+            axes.plot(point.span(), [point.gflops] * 2, color=point.colour, linewidth=0.7, alpha=0.4)
+        if point.above_roof:
+            axes.plot(point.intensity, point.gflops, zorder=6, **marker_style("o", ALERT, "none", 13))
+    draw_markers(axes, [marker for point in points for marker in _markers(point)])
     labelled = sorted((point for point in points if point.label), key=lambda point: not point.above_roof)
     place_labels(axes, [_label(point) for point in labelled[:MOST_LABELS]])
 
@@ -66,22 +76,23 @@ def draw_chart(axes: Axes, roofs: Roofs, points: Sequence[Point]) -> None:
 def add_legend(axes: Axes, points: Sequence[Point], filled: str, hollow: str = "") -> None:
     """Explain the markers that `points` use. `filled` and `hollow` say what those two kinds of point are."""
     entries = [
-        (any(not point.hollow for point in points), filled, _marker("o", INK, INK)),
-        (any(point.hollow for point in points), hollow, _marker("o", INK, "white")),
+        (any(not point.hollow for point in points), filled, marker_style("o", INK, INK)),
+        (any(point.hollow for point in points), hollow, marker_style("o", INK, "white")),
         *(
             (
                 any(level in point.caches() for point in points),
                 f"per {LEVEL_NAMES[level]} byte",
-                _marker(shape, INK, "white", 5),
+                marker_style(shape, INK, "white"),
             )
             for level, shape in CACHE_MARKERS.items()
         ),
-        (any(point.tensor for point in points), "on tensor cores", _marker("D", INK, INK)),
-        (any(point.above_roof for point in points), "above its roof", _marker("o", ALERT, "none", 12)),
+        (any(point.baseline for point in points), "cuBLAS", marker_style("_", INK, INK)),
+        (any(point.tensor for point in points), "on tensor cores", marker_style("D", INK, INK)),
+        (any(point.above_roof for point in points), "above its roof", marker_style("o", ALERT, "none", 13)),
     ]
     if shown := [Line2D([], [], label=text, **style) for used, text, style in entries if used]:
         axes.legend(
-            handles=shown, loc="lower right", ncols=4 if len(shown) < 5 else 3, handletextpad=0, columnspacing=0.6
+            handles=shown, loc="lower right", ncols=4 if len(shown) < 5 else 3, handletextpad=0.1, columnspacing=0.6
         )
 
 
@@ -90,17 +101,7 @@ def _label(point: Point) -> Label:
     return Label(point.intensity, point.gflops, text, colour, weight="bold")
 
 
-def _draw_point(axes: Axes, point: Point) -> None:
-    caches = point.caches()
-    if caches:
-        axes.plot(point.span(), [point.gflops] * 2, color=point.colour, linewidth=0.7, alpha=0.4)
-    for level, intensity in caches.items():
-        axes.plot(intensity, point.gflops, zorder=4, **_marker(CACHE_MARKERS[level], point.colour, "white", 5))
-    face = "white" if point.hollow else point.colour
-    axes.plot(point.intensity, point.gflops, zorder=5, **_marker("D" if point.tensor else "o", point.colour, face))
-    if point.above_roof:
-        axes.plot(point.intensity, point.gflops, zorder=6, **_marker("o", ALERT, "none", 12))
-
-
-def _marker(shape: str, edge: str, face: str, size: float = 6.5) -> dict[str, Any]:
-    return {"marker": shape, "markersize": size, "markeredgecolor": edge, "markerfacecolor": face, "linestyle": "None"}
+def _markers(point: Point) -> list[Marker]:
+    shape = "_" if point.baseline else "D" if point.tensor else "o"
+    caches = [Marker(x, point.gflops, CACHE_MARKERS[level], point.colour, True) for level, x in point.caches().items()]
+    return [Marker(point.intensity, point.gflops, shape, point.colour, point.hollow), *caches]

@@ -10,9 +10,10 @@ from ridgepoint.draw.roofline_axes import Point
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
 from ridgepoint.draw.style import kernel_colour
 from ridgepoint.tabulate import roofs
-from ridgepoint.tabulate.views import on_tensor_cores
+from ridgepoint.tabulate.views import LESS_ACCURATE, clipped, on_tensor_cores, with_choice
 
 UNIT_NAMES = {"ffma": "FP32 FMA", "tensor_fp16": "FP16 tensor cores", "tensor_tf32": "TF32 tensor cores"}
+LONGEST_NAME = 24
 SIDES = ["m", "n", "k"]
 
 
@@ -39,12 +40,14 @@ def kernel_rows(profiles: pd.DataFrame, medians: pd.DataFrame, size: int) -> pd.
 def shape_rows(medians: pd.DataFrame, shapes: list[dict[str, Any]]) -> pd.DataFrame:
     """For each named shape, cuBLAS and the fastest other kernel of FP32 accuracy."""
     timed = medians[medians["shape"].isin([shape["name"] for shape in shapes]) & (medians["accuracy"] == "fp32")]
-    fastest = timed.assign(baseline=timed["kernel"] == BASELINE).sort_values(["baseline", "ms"], kind="stable")
+    fastest = timed.assign(baseline=timed["kernel"] == BASELINE).sort_values(
+        ["baseline", "above_roof", "ms"], kind="stable"
+    )
     rows = fastest.drop_duplicates(["shape", "baseline"])
     return rows.assign(dram_intensity=roofs.intensity(rows), first=~rows["shape"].duplicated())
 
 
-def measured_roofs(ceilings: dict[str, Any], *tables: pd.DataFrame) -> Roofs:
+def measured_roofs(ceilings: dict[str, float], *tables: pd.DataFrame) -> Roofs:
     """The FFMA roof, and that of each tensor unit that a row uses, divided among the products of a split."""
     used = [("ffma", 1), *(pair for table in tables for pair in zip(table["unit"], table["products"], strict=True))]
     compute = {
@@ -55,32 +58,36 @@ def measured_roofs(ceilings: dict[str, Any], *tables: pd.DataFrame) -> Roofs:
     return Roofs(compute, {level: ceilings[f"{level}_gbps"] for level in LEVEL_NAMES if ceilings.get(f"{level}_gbps")})
 
 
-def kernel_points(rows: pd.DataFrame, ceilings: dict[str, Any], size: int) -> list[Point]:
+def kernel_points(rows: pd.DataFrame, ceilings: dict[str, float], size: int) -> list[Point]:
     points = []
-    for row in rows.to_dict("records"):
-        label = f"{row['kernel']} cuBLAS" if row["kernel"] == BASELINE else row["kernel"]
+    for _, row in rows.iterrows():
+        label = f"{row['kernel']} cuBLAS" if row["kernel"] == BASELINE else _name(row)
         if any(row[side] != size for side in SIDES):
             label += f" at {row['shape'] or '×'.join(f'{row[side]:.0f}' for side in SIDES)}"
         points.append(_point(row, label, ceilings, hollow=row["modelled"]))
     return points
 
 
-def shape_points(rows: pd.DataFrame, ceilings: dict[str, Any]) -> list[Point]:
+def shape_points(rows: pd.DataFrame, ceilings: dict[str, float]) -> list[Point]:
     points = []
-    for row in rows.to_dict("records"):
+    for _, row in rows.iterrows():
         ratio = "" if row["baseline"] or np.isnan(row["vs_cublas"]) else f" {row['vs_cublas']:.2f}×"
-        label = f"{row['shape']}: {row['kernel']}{ratio}"
-        point = _point(row, label, ceilings, hollow=row["baseline"])
+        label = f"{clipped(row['shape'], LONGEST_NAME)}: {_name(row)}{ratio}"
+        point = _point(row, label, ceilings, hollow=False)._replace(baseline=row["baseline"])
         points.append(point if row["first"] or point.above_roof else point._replace(label=""))
     return points
 
 
-def _point(row: dict[str, Any], label: str, ceilings: dict[str, Any], hollow: bool) -> Point:
+def _name(row: pd.Series) -> str:
+    return with_choice(clipped(row["kernel"], LONGEST_NAME), row["path"])
+
+
+def _point(row: pd.Series, label: str, ceilings: dict[str, float], hollow: bool) -> Point:
     intensity = {level: row[f"{level}_intensity"] for level in LEVEL_NAMES if row.get(f"{level}_intensity", 0) > 0}
     limits = [value * (ceilings.get(f"{level}_gbps") or np.inf) for level, value in intensity.items()]
     limits.append((ceilings.get(f"{row['unit']}_gflops") or np.inf) / row["products"])
     return Point(
-        label=label + (" (TF32 accuracy)" if row["accuracy"] == "tf32" else ""),
+        label=label + (LESS_ACCURATE if row["accuracy"] == "tf32" else ""),
         gflops=row["gflops"],
         intensity=intensity.pop("dram"),
         colour=kernel_colour(row["kernel"]),

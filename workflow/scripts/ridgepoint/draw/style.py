@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.core.files import atomic
+from ridgepoint.errors import RidgepointError
 
 INK = "#1f2933"
 MUTED = "#66727f"
@@ -40,10 +41,15 @@ LADDER_COLOURS = {
 }
 OTHER_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#5d3a9b", "#007f8c", "#994455")
 
-CAPTION_POINTS = 8.5
+DPI = 150
+CAPTION_POINTS = 9
+# By suffix, the metadata that would make two drawings of the same data differ.
+FORMATS = {".png": ("Software",), ".svg": ("Creator", "Date"), ".pdf": ("Creator", "Producer", "CreationDate")}
 SETTINGS: dict[str, Any] = {
     "text.parse_math": False,  # a `$` in a kernel's name is text
-    "figure.dpi": 150,
+    "figure.dpi": DPI,
+    "svg.hashsalt": "ridgepoint",
+    "pdf.fonttype": 42,
     "font.size": 10,
     "text.color": INK,
     "axes.titlesize": 13,
@@ -73,11 +79,15 @@ def kernel_colour(name: str) -> str:
 
 @contextmanager
 def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Iterator[Figure]:
-    """Yield a figure of `size` inches to draw on, and save it to `path` if the block succeeds.
+    """Yield a figure of `size` inches to draw on, and save it in the format of `path`'s suffix if the block succeeds.
 
     The caption, of one or more lines, says what the figure shows and stands below it. The user's matplotlibrc is
     ignored, so that the same data gives the same bytes.
     """
+    suffix = path.suffix.lower()
+    if suffix not in FORMATS:
+        raise RidgepointError(f"{path}: a figure's name must end in {', '.join(FORMATS)}")
+    metadata = {**dict.fromkeys(FORMATS[suffix]), "Subject" if suffix == ".pdf" else "Description": caption}
     with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a letter is drawn as a box
         drawing = Figure(figsize=size)
@@ -85,7 +95,13 @@ def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Ite
         _add_caption(drawing, caption)
         yield drawing
         with atomic(path) as scratch:
-            drawing.savefig(scratch, format="png", metadata={"Software": None, "Description": caption})
+            drawing.savefig(scratch, format=suffix[1:], metadata=metadata)
+
+
+def say_only(path: Path, caption: str, message: str) -> None:
+    """In place of a figure that has no data."""
+    with figure(path, caption, (10, 2)) as drawing:
+        drawing.text(0.5, 0.55, message, ha="center", va="center", size=12, color=MUTED)
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -30,7 +30,7 @@ STALLS = {
 
 FOR_LIMIT = {
     "too few blocks": "Use smaller tiles, or split K among blocks, until every SM has work.",
-    "another SM pipe": "Look in the inner loop for doubles (a literal without `f`), divisions and conversions.",
+    "another SM pipe": "Look in the inner loop for doubles, such as 0.5 for 0.5f, divisions and conversions.",
     "uncoalesced loads": "Let neighbouring threads read neighbouring addresses: threadIdx.x should run along a row.",
     "DRAM bandwidth": "Move fewer bytes: larger tiles if an operand is read more than once, else a narrower type.",
     "L2 bandwidth": "Use larger block tiles, so that each byte from L2 feeds more arithmetic.",

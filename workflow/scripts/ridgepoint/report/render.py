@@ -1,56 +1,44 @@
-"""Putting the sections together, and writing them as report.md and report.html."""
+"""Writing a report as Markdown, and as one page."""
 
 import base64
 import hashlib
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from PIL import Image
 
 from ridgepoint.core.files import write_text
-from ridgepoint.report import headline, ladder, questions, studies, trust
+from ridgepoint.draw.style import DPI
 from ridgepoint.report.content import Report
-from ridgepoint.report.evidence import Evidence, read_evidence
-from ridgepoint.store.caption import caption
 
 TEMPLATES = Path(__file__).parent / "templates"
-SECTIONS = (
-    headline.headline,
-    ladder.ladder,
-    ladder.limits,
-    studies.shapes,
-    questions.questions,
-    studies.sweeps,
-    trust.correctness,
-    trust.failures,
-    trust.steadiness,
-    studies.copies,
-    trust.identity,
-)
+# A figure shrinks no further than this, where its 9-point labels are 11 pixels high.
+PIXELS_PER_INCH = 88
 
 # An underscore inside a word is not markup. Text from a run never starts a line, so `#` and `-` are safe.
 MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def compose(evidence: Evidence) -> Report:
-    return Report(
-        title=f"SGEMM on {evidence.run['gpu']['name']}",
-        subtitle=caption(evidence.run),
-        notices=headline.notices(evidence),
-        sections=[section for write in SECTIONS if (section := write(evidence)).blocks],
-    )
+@dataclass(frozen=True)
+class Embedded:
+    data: str
+    least_width: int
 
 
-def write_reports(folder: Path) -> None:
-    report = compose(read_evidence(folder))
-    write_text(folder / "report.md", as_markdown(report))
-    write_text(folder / "report.html", as_page(report, folder))
+def write_report(report: Report, markdown: Path, page: Path) -> None:
+    """Its pictures are beside the page."""
+    write_text(markdown, as_markdown(report))
+    write_text(page, as_page(report, page.parent))
 
 
 def as_markdown(report: Report) -> str:
-    templates = _templates(finalize=lambda text: MARKDOWN_MARKUP.sub(r"\\\g<0>", " ".join(str(text).split())))
-    return templates.get_template("report.md.jinja").render(report=report)
+    templates = _templates(finalize=_markdown_text)
+    templates.filters["code"] = _markdown_code
+    return templates.get_template("report.md.jinja").render(report=_filled(report))
 
 
 def as_page(report: Report, pictures: Path) -> str:
@@ -58,12 +46,32 @@ def as_page(report: Report, pictures: Path) -> str:
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "sort.js"))
     page = _templates(autoescape=True).get_template("report.html.jinja")
     return page.render(
-        report=report,
+        report=_filled(report),
         style=style,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        embedded=lambda file: _base64((pictures / file).read_bytes()),
+        embedded=lambda file: _embedded(pictures / file),
     )
+
+
+def _filled(report: Report) -> Report:
+    return replace(report, sections=[section for section in report.sections if section.blocks])
+
+
+def _markdown_text(text: object) -> str:
+    return text if isinstance(text, Markup) else MARKDOWN_MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+
+
+def _markdown_code(text: str) -> Markup:
+    """Between more backticks than it holds in a row."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " * ("`" in text)
+    return Markup(padding.join([fence, " ".join(text.splitlines()), fence]))
+
+
+def _embedded(picture: Path) -> Embedded:
+    with Image.open(picture) as image:
+        return Embedded(_base64(picture.read_bytes()), image.width * PIXELS_PER_INCH // DPI)
 
 
 def _templates(**options: Any) -> Environment:

@@ -18,4 +18,6 @@ def shape_table(shapes: list[dict[str, Any]], medians: pd.DataFrame, ceilings: d
     best = candidates.sort_values("ms", kind="stable").drop_duplicates(PROBLEM).set_index("shape")
     for column in ("kernel", "ms", "vs_cublas", "pct_of_roof"):
         table[f"best_{column}"] = best[column].reindex(table["shape"]).to_numpy()
+    table["best_floor_ms"] = table["best_ms"] * table["best_pct_of_roof"] / 100
+    table["best_wall"] = best["wall"].reindex(table["shape"]).to_numpy()
     return table

@@ -4,28 +4,65 @@ import math
 
 import pandas as pd
 
+from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.tabulate.measurements import PLACE, positions
 
+AUTO = "auto"
 HEADLINE_SIZE = 4096
+LESS_ACCURATE = " (TF32, less accurate)"
 
 
-def with_sweeps_folded(medians: pd.DataFrame) -> pd.DataFrame:
-    """Keep only each sweep's winner per shape. `label` is the row's name, with its accuracy class if that is TF32."""
-    variants = medians[medians["sweep"] != ""]
-    losers = variants.index.difference(variants.groupby(["sweep", *PLACE])["ms"].idxmin())
-    kept = medians.drop(losers)
-    labels = [
-        (f"{sweep}, best variant" if sweep else kernel) + (" (TF32)" if accuracy == "tf32" else "")
-        for kernel, sweep, accuracy in zip(kept["kernel"], kept["sweep"], kept["accuracy"], strict=True)
+def marked(names: pd.Series, accuracies: pd.Series) -> pd.Series:
+    """A time of TF32 accuracy says so wherever it appears."""
+    return names.where(accuracies != "tf32", names + LESS_ACCURATE)
+
+
+def folded(medians: pd.DataFrame) -> pd.DataFrame:
+    """Keep only each sweep's winner per shape. `label` names a row the same way at every shape."""
+    variants = medians[medians["sweep"] != ""].sort_values(["above_roof", "ms"], kind="stable")
+    kept = medians.drop(variants.index[variants.duplicated(["sweep", *PLACE])])
+    names = kept["kernel"].where(kept["sweep"] == "", kept["sweep"] + ", best variant")
+    return kept.assign(label=marked(names, kept["accuracy"]))
+
+
+def tf32_note(rows: pd.DataFrame) -> str:
+    """A ratio to FP32 cuBLAS flatters a TF32 kernel, so cuBLAS's own TF32 time stands beside it."""
+    inexact = rows[rows["accuracy"] == "tf32"].drop_duplicates("shape")
+    if inexact.empty:
+        return ""
+    peers = [
+        f"{duration(row.cublas_tf32_ms)} at {row.shape}" for row in inexact.dropna(subset="cublas_tf32_ms").itertuples()
     ]
-    return kept.assign(label=labels)
+    beside = f"cuBLAS in TF32 takes {', '.join(peers)}" if peers else "cuBLAS was not timed in TF32"
+    return f"TF32 is less accurate than the FP32 of the baseline; {beside}."
 
 
-def labels_in_order(folded: pd.DataFrame, kernels: list[str]) -> list[str]:
+def in_ladder_order(rows: pd.DataFrame, kernels: list[str]) -> pd.DataFrame:
     """A kernel that declines the first shape still stands where the config has it."""
-    return list(
-        folded.sort_values("kernel", key=lambda names: positions(names, kernels), kind="stable")["label"].unique()
-    )
+    return rows.sort_values("kernel", key=lambda names: positions(names, kernels), kind="stable")
+
+
+def chosen(kernel: str, path: str) -> str:
+    """The kernel that auto chose, with which it starts its path. Empty for any other kernel."""
+    return path.partition(":")[0] if kernel.removesuffix(PORTABLE_SUFFIX) == AUTO and ":" in path else ""
+
+
+def with_choice(name: str, path: str) -> str:
+    """`auto (k9)`"""
+    return f"{name} ({choice})" if (choice := chosen(name, path)) else name
+
+
+def best_names(shapes: pd.DataFrame, medians: pd.DataFrame) -> list[str]:
+    """For each row of shapes.csv, its fastest kernel."""
+    paths = {(row.shape, row.kernel): row.path for row in medians[medians["stage"] == "shapes"].itertuples()}
+    return [with_choice(row.best_kernel, paths.get((row.shape, row.best_kernel), "")) for row in shapes.itertuples()]
+
+
+def tied(rows: pd.DataFrame) -> pd.Series:
+    """Which rows of one shape trail the fastest by no more than either's spread, in a round or across rounds."""
+    noise = rows[["spread_pct", "ratio_spread_pct"]].max(axis=1).fillna(0)
+    behind = 100 * (rows["ms"] / rows["ms"].min() - 1)
+    return behind <= noise.clip(lower=noise[rows["ms"].idxmin()])
 
 
 def at_headline_size(medians: pd.DataFrame) -> pd.DataFrame:
@@ -39,12 +76,22 @@ def on_tensor_cores(unit: str) -> bool:
 
 
 def unit_name(unit: str, products: int) -> str:
-    """`FFMA`, or `tensor FP16 ×3` for a kernel that spends three products on one."""
-    return unit.upper().replace("TENSOR_", "tensor ") + (f" ×{products}" if products > 1 else "")
+    """`FFMA`, or `tensor FP16 ÷ 3` for a kernel that spends three products on one."""
+    return unit.upper().replace("TENSOR_", "tensor ") + (f" ÷ {products}" if products > 1 else "")
 
 
 def wall_name(wall: str) -> str:
     return wall.replace("dram", "DRAM")
+
+
+def sides(m: float, n: float, k: float) -> str:
+    """`4096³`, or `32×18944×3584`."""
+    return "" if pd.isna(m) else f"{m:.0f}³" if m == n == k > 1 else f"{m:.0f}×{n:.0f}×{k:.0f}"
+
+
+def clipped(text: str, most: int) -> str:
+    """Cut in the middle, since both ends tell names apart."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def significant(value: float, digits: int = 3) -> str:
@@ -71,3 +118,10 @@ def percent(value: float) -> str:
 
 def scientific(error: float) -> str:
     return f"{error:.1e}".replace("e-0", "e-") if error and math.isfinite(error) else "0" if error == 0 else "–"
+
+
+def split_note(kernel: str, products: int) -> str:
+    return (
+        f"To reach FP32's accuracy {kernel} spends {products} tensor-core products on each one that counts, "
+        f"so its roof is their measured rate ÷ {products}."
+    )

@@ -80,7 +80,7 @@ def pack(studies: Studies = None) -> None:
 def salvage(studies: Studies = None) -> None:
     """After a failure, pack the run that this invocation opened, if it got that far."""
     from ridgepoint.plan.archive import pack
-    from ridgepoint.plan.summary import summary
+    from ridgepoint.report.summary import summary
 
     run = current_run()
     if run and run.source == Request.load().token:

@@ -1,36 +1,32 @@
 """The stages that draw."""
 
-import logging
-
 from ridgepoint.draw.clocks import draw_clocks
+from ridgepoint.draw.inputs import draw_inputs
 from ridgepoint.draw.ladder import draw_ladder
 from ridgepoint.draw.roofline import draw_roofline
 from ridgepoint.draw.shapes import draw_shapes
 from ridgepoint.plan.derive.job import Job
-from ridgepoint.store.caption import caption
-
-log = logging.getLogger(__name__)
+from ridgepoint.tabulate.evidence import Evidence
 
 
 def ladder(job: Job) -> None:
-    draw_ladder(job.figure, job.table("bench_median.csv"), job.run())
+    draw_ladder(job.figure, Evidence(job.inputs))
 
 
 def shapes(job: Job) -> None:
-    draw_shapes(job.figure, job.table("bench_median.csv"), job.table("shapes.csv"), job.run())
+    draw_shapes(job.figure, Evidence(job.inputs))
+
+
+def inputs(job: Job) -> None:
+    draw_inputs(job.figure, Evidence(job.inputs))
 
 
 def clocks(job: Job) -> None:
-    run = job.run()
-    draw_clocks(job.figure, job.table("clocks.csv"), run)
-    if run["throttling"]:
-        log.warning("warning: %s See %s", run["throttling"], job.figure)
+    draw_clocks(job.figure, Evidence(job.inputs))
 
 
 def roofline(job: Job) -> None:
-    profiles, medians = job.table("ncu.csv"), job.table("bench_median.csv")
-    for warning in draw_roofline(job.figure, profiles, medians, job.json("ceilings.json"), job.run()):
-        log.warning("warning: %s", warning)
+    draw_roofline(job.figure, Evidence(job.inputs))
 
 
 def copies(job: Job) -> None:
@@ -41,4 +37,4 @@ def copies(job: Job) -> None:
     times = read_copies(job.inputs["copies.csv"])
     fits = fit_copies(times)
     job.write_table("copies_fit.csv", fits)
-    draw_copies(job.figure, times, fits, caption(job.run()))
+    draw_copies(job.figure, times, fits, Evidence(job.inputs).run.caption)

@@ -5,8 +5,8 @@ import logging
 from ridgepoint.core.files import write_text
 from ridgepoint.ncu.table import ncu_table
 from ridgepoint.plan.derive.job import Job
-from ridgepoint.report.render import write_reports
 from ridgepoint.sass.table import sass_text
+from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import write_tables
 from ridgepoint.tabulate.random_shapes import write_random_shapes
 
@@ -44,4 +44,8 @@ def counters(job: Job) -> None:
 
 
 def report(job: Job) -> None:
-    write_reports(job.folder)
+    # The report brings matplotlib, which the tables need not wait for.
+    from ridgepoint.report.outline import compose
+    from ridgepoint.report.render import write_report
+
+    write_report(compose(Evidence(job.inputs)), job.outputs["report.md"], job.outputs["report.html"])

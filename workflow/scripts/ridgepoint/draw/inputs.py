@@ -1,0 +1,74 @@
+"""inputs.png: speed on real matrices, transposed operands and batches, beside cuBLAS's on the same."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ridgepoint.build.catalog import BASELINE
+from ridgepoint.draw.bars import BAR_HEIGHT, Figures, draw_figures, kernel_rows, longest
+from ridgepoint.draw.style import INK, figure, kernel_colour, say_only
+from ridgepoint.tabulate import views
+from ridgepoint.tabulate.evidence import Evidence
+
+FAMILIES, LAYOUTS, BATCHES = GROUPS = ("Kinds of matrix", "Layouts", "Batches")
+# In inches.
+ROW_HEIGHT = 0.24
+NOTE = (
+    "Medians, cold L2. The dotted line is cuBLAS on the same inputs, in the same layout. A bar has the colour of the "
+    "kernel that ran. Error is ‖C − ref‖ / ‖ref‖ against float64."
+)
+
+
+def rivals(inputs: pd.DataFrame) -> pd.DataFrame:
+    """The rows of inputs.csv that stand beside one of cuBLAS, each with a group and a label."""
+    if inputs.empty:
+        return inputs
+    rows = inputs[inputs["kernel"] != BASELINE].dropna(subset="vs_cublas")
+    rows = rows.assign(sides=list(map(views.sides, rows["m"], rows["n"], rows["k"])))
+    group = np.select([rows["batch"] > 1, rows["layout"] != "NN"], [2, 1], 0)
+    rows = rows.assign(
+        group=np.take(GROUPS, group),
+        label=list(map(_label, rows["family"], rows["layout"], rows["batch"], rows["sides"])),
+        name=list(map(views.with_choice, rows["kernel"], rows["path"])),
+    )
+    return rows.iloc[np.argsort(group, kind="stable")]
+
+
+def draw_inputs(path: Path, evidence: Evidence) -> None:
+    rows, caption = rivals(evidence.table("inputs")), evidence.run.caption
+    if rows.empty:
+        return say_only(path, caption, "This run timed only uniform random matrices.")
+    groups = [cases for _, cases in rows.groupby("group", sort=False)]
+    size = (8.6 + 0.07 * longest(rows["label"]), 1.2 + ROW_HEIGHT * len(rows) + 0.55 * len(groups))
+    with figure(path, f"{caption}\n{NOTE}", size) as drawing:
+        panels = drawing.subplots(len(groups), 2, squeeze=False, height_ratios=list(map(len, groups)))
+        for (bars, table), cases in zip(panels, groups, strict=True):
+            _draw_group(bars, table, cases.assign(row=range(len(cases))), right=1.04 * max(1, rows["vs_cublas"].max()))
+        panels[-1, 0].set_xlabel("speed, as a multiple of cuBLAS's")
+
+
+def _draw_group(bars: Axes, table: Axes, cases: pd.DataFrame, right: float) -> None:
+    kernel_rows(bars, list(cases["label"]), named=True)
+    ran = [views.chosen(kernel, path) or kernel for kernel, path in zip(cases["kernel"], cases["path"], strict=True)]
+    bars.barh(cases["row"], cases["vs_cublas"], BAR_HEIGHT, color=list(map(kernel_colour, ran)))
+    bars.axvline(1, color=INK, linewidth=0.9, linestyle=":")
+    bars.set(xlim=(0, right))
+    bars.set_title(cases["group"].iloc[0], size=11)
+    bars.xaxis.set_major_formatter("{x:g}×")
+    shown = cases.assign(label=cases["row"], above_roof=False)
+    columns = [
+        Figures("× cuBLAS", shown, "vs_cublas", views.factor),
+        Figures("time", shown, "ms", views.duration),
+        Figures("kernel", shown, "name", str),
+        Figures("error", shown, "error", views.scientific),
+        Figures("cuBLAS's\nerror", shown, "cublas_error", views.scientific),
+    ]
+    draw_figures(table, columns, list(cases["row"]))
+
+
+def _label(family: str, layout: str, batch: int, sides: str) -> str:
+    plain = batch == 1 and layout == "NN"
+    parts = [family * (plain or family != "uniform"), layout * (layout != "NN"), f"{batch} × {sides}" * (batch > 1)]
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""A file for each section of the report; outline.py lists them."""

@@ -1,0 +1,87 @@
+"""Which kernel met which check, and no claim beyond that."""
+
+import pandas as pd
+
+from ridgepoint.report.content import NOTHING, Appendix, Block, Column, Definitions, Heading, Paragraph, Section, table
+from ridgepoint.report.words import counted, listed, some
+from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.views import scientific, sides
+
+CHECKS = {"float64": "float64", "inputs": "hard inputs"}
+LEGEND = (
+    f"Counts are of cases, and verify.txt has each one. {NOTHING} means that the check was not applied to the kernel."
+)
+HARD_INPUTS = (
+    "Error is ‖C − ref‖ / ‖ref‖ against float64. Worst is the largest |C − ref| / (|A|·|B|) of any element, and must "
+    "not pass the limit. Each family shows the kernel and shape that came closest to it."
+)
+ACCURACY = (
+    *(Column("inputs", "inputs"), Column("kernel", "kernel"), Column("M×N×K", "sides"), Column("outcome", "status")),
+    *(Column("error", "error", scientific), Column("cuBLAS's error", "cublas_error", scientific)),
+    *(Column("worst", "worst", scientific), Column("cuBLAS's worst", "cublas_worst", scientific)),
+    Column("limit", "limit", scientific),
+)
+
+
+def section(evidence: Evidence) -> Section:
+    return Section("Checks", [*_coverage(evidence), *_hard_inputs(evidence), *_declined(evidence)])
+
+
+def _coverage(evidence: Evidence) -> list[Block]:
+    rows = evidence.table("checks")
+    if rows.empty:
+        return []
+    rows = rows.assign(check=rows["check"].replace(CHECKS))
+    met = (rows["passed"] + rows["failed"] > 0).groupby(rows["check"], sort=False).sum()
+    covered = listed([f"{check} covered {count or 'none'}" for check, count in met.items()])
+    outcomes = list(map(_outcome, rows["passed"], rows["declined"], rows["failed"], rows["not_run"]))
+    grid = rows.assign(outcome=outcomes).pivot(index="kernel", columns="check", values="outcome")
+    grid = grid.reindex(index=rows["kernel"].unique(), columns=met.index).fillna(NOTHING).reset_index()
+    # A sweep's variants that fared alike share a row.
+    alike = grid.assign(family=grid["kernel"].map(evidence.family)).groupby(["family", *met.index], sort=False)[
+        "kernel"
+    ]
+    folded = alike.agg(["first", "size"]).reset_index()
+    names = folded["first"].where(
+        folded["size"] == 1, folded["family"] + ", " + folded["size"].astype(str) + " variants"
+    )
+    return [
+        Paragraph(f"Of {counted(len(grid), 'kernel')}, variants and forced paths included, {covered}. {LEGEND}"),
+        table(folded.assign(kernel=names), Column("kernel", "kernel"), *(Column(check, check) for check in met.index)),
+    ]
+
+
+def _outcome(passed: int, declined: int, failed: int, not_run: int) -> str:
+    counts = {"FAILED": failed, "passed": passed, "declined": declined, "not run": not_run}
+    only_one = sum(counts.values()) == 1
+    return ", ".join(word if only_one else f"{count:,} {word}" for word, count in counts.items() if count)
+
+
+def _hard_inputs(evidence: Evidence) -> list[Block]:
+    rows = evidence.table("accuracy")
+    if rows.empty:
+        return []
+    rows = rows.assign(sides=list(map(sides, rows["m"], rows["n"], rows["k"])))
+    # A failed case comes before any that passed.
+    closeness = (rows["worst"] / rows["limit"]).fillna(0).where(rows["status"] == "ok", float("inf"))
+    closest = rows.loc[closeness.groupby(rows["inputs"], sort=False).idxmax()]
+    return [
+        Heading("Accuracy on hard inputs"),
+        Paragraph(HARD_INPUTS),
+        table(closest, *ACCURACY),
+        Appendix("Every hard input", "accuracy.csv", table(rows, *ACCURACY)),
+    ]
+
+
+def _declined(evidence: Evidence) -> list[Block]:
+    rows = evidence.table("failures")
+    rows = rows[rows["status"] == "declined"]
+    reasons = rows.groupby([rows["kernel"].map(evidence.family), "note"], sort=False)
+    entries = [(kernel, f"{note or 'no reason given'} ({_places(cases)})") for (kernel, note), cases in reasons]
+    return [Heading("What kernels declined"), Definitions(entries)] if entries else []
+
+
+def _places(cases: pd.DataFrame) -> str:
+    """The timed shapes first, since those leave holes in the tables."""
+    checked = map(sides, cases["m"], cases["n"], cases["k"])
+    return some(cases["shape"]) or some(checked) or some(cases["check"])

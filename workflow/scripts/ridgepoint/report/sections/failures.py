@@ -1,0 +1,53 @@
+"""What failed, and what to do about it."""
+
+import shlex
+
+import pandas as pd
+
+from ridgepoint.report.content import Card, Cards, Command, Paragraph, Section
+from ridgepoint.report.outcomes import faults
+from ridgepoint.report.remedies import remedy
+from ridgepoint.report.words import counted, some
+from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.views import sides
+
+SANITIZERS = ("racecheck", "memcheck")
+NOTE = "Each kernel's first fault. It has no time there, and is not timed afterwards. failures.csv lists every case."
+
+
+def section(evidence: Evidence) -> Section:
+    rows = faults(evidence).drop_duplicates("kernel")
+    if rows.empty:
+        return Section("Failures", [])
+    # Variants that fail the same way share a card, and come after the kernels.
+    families = rows["kernel"].map(evidence.family)
+    remedies = list(map(remedy, rows["status"], rows["note"]))
+    rows = rows.assign(family=families, what=[found.what for found in remedies], is_variant=families != rows["kernel"])
+    alike = rows.sort_values("is_variant", kind="stable").groupby(["family", "what"], sort=False)
+    return Section("Failures", [Cards([_card(evidence, group) for _, group in alike]), Paragraph(NOTE)])
+
+
+def _card(evidence: Evidence, rows: pd.DataFrame) -> Card:
+    first = next(rows.itertuples())
+    facts: list[tuple[str, str | list[Command]]] = []
+    if first.is_variant:
+        facts.append(("Variants", _variants(evidence, list(rows["kernel"]))))
+    place = f"under {first.check}" if first.check in SANITIZERS else sides(first.m, first.n, first.k)
+    if place:
+        inputs = f", on {first.inputs} inputs" if first.inputs not in ("", "uniform") else ""
+        facts.append(("Where", place + inputs))
+    if first.note:
+        facts.append(("Message", [Command(first.note)]))
+    facts.append(("What to do", remedy(first.status, first.note).todo))
+    if first.status != "not_built" and first.inputs in ("", "uniform") and pd.notna(first.m):
+        again = ["ridgepoint", "bench", first.kernel, *(f"{side:.0f}" for side in (first.m, first.n, first.k))]
+        facts.append(("Try it alone", [Command(shlex.join(again))]))
+    name = f"{first.family}, {counted(len(rows), 'variant')}" if first.is_variant else first.kernel
+    return Card(f"{name}: {first.what}", facts)
+
+
+def _variants(evidence: Evidence, failed: list[str]) -> str:
+    """With the values that all of them share, which are the likely cause."""
+    defines = [{f"{macro}={value}" for macro, value in evidence.kernels[name].defines.items()} for name in failed]
+    shared = " ".join(sorted(set.intersection(*defines)))
+    return some(failed) + (f", with {shared}" if shared else "")

@@ -1,0 +1,48 @@
+"""Which run this is, and how to repeat it."""
+
+import json
+import shlex
+
+import yaml
+
+from ridgepoint.core.config import DEFAULTS
+from ridgepoint.report.content import Command, Definitions, Heading, Paragraph, Section
+from ridgepoint.report.words import counted
+from ridgepoint.tabulate.evidence import Evidence
+
+
+def section(evidence: Evidence) -> Section:
+    run = evidence.run
+    memory = f", {run.gpu.memory_bytes / 2**30:.0f} GiB" if run.gpu.memory_bytes else ""
+    facts = {
+        "run": run.name,
+        "date": run.date,
+        "GPU": f"{run.gpu.name}, {run.gpu.arch}{memory}, {run.gpu.uuid}",
+        "host": f"{run.host}, {run.os}, boot {run.boot_id}",
+        "software": f"driver {run.driver}, toolkit {run.toolkit}, cuBLAS {run.cublas}",
+        "compiler flags": " ".join(run.compiler_flags),
+        "timing": f"{counted(run.settings['rounds'], 'round')} of at most {counted(run.settings['samples'], 'sample')}",
+        "sources": run.source_hash,
+        "binary": run.binary_hash,
+        "ridgepoint": run.ridgepoint + (f", commit {run.git_commit}" if run.git_commit else ""),
+    }
+    where = ", in the folder that holds its own kernels" if run.settings.get("own_kernels") else ""
+    repeat = Paragraph(f"This measures the same kernels, shapes and settings in a new run{where}:")
+    return Section(
+        "This run", [Definitions(list(facts.items())), Heading("Repeating it"), repeat, Command(command(evidence))]
+    )
+
+
+def command(evidence: Evidence) -> str:
+    """With each setting that is not the default. A run's settings spell out own kernels and a model's shapes."""
+    defaults, settings = yaml.safe_load(DEFAULTS.read_bytes()), evidence.run.settings
+    configured = settings | {
+        "kernels": [name for name, kernel in evidence.kernels.items() if kernel.kind == "builtin"],
+        "shapes": [{key: shape[key] for key in ("name", "m", "n", "k")} for shape in settings["shapes"]],
+    }
+    changed = [
+        f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in configured.items()
+        if key in defaults and value != defaults[key]
+    ]
+    return shlex.join(["ridgepoint", "run", "remeasure", "--config", "source=measure", *changed])

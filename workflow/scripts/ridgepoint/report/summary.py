@@ -1,0 +1,62 @@
+"""The last thing that a run prints: the answer, and where the rest is."""
+
+import platform
+import re
+import shlex
+import textwrap
+from pathlib import Path, PurePath
+
+from ridgepoint.report.answer import findings
+from ridgepoint.store import manifest
+from ridgepoint.store.run import RESULTS, STUDY_FOLDERS, Run, require_current_run
+from ridgepoint.tabulate.evidence import Evidence
+
+WIDTH = 100
+TOPIC_WIDTH = 13
+# What stands for a study, best first.
+STUDY_REPORTS = ("report.html", "report.md", "comparison.png", "summary.csv")
+RECORDING = ["This is the bundled recording of a real run. With an NVIDIA GPU, the same command measures."]
+
+
+def summary() -> str:
+    listing = (RESULTS / manifest.NAME).read_text(encoding="utf-8")
+    packed = list(manifest.listed_hashes(listing))
+    archive = Path((RESULTS / "logs" / "stamped_archive").read_text(encoding="utf-8"))
+    run = require_current_run()
+    lines = _sgemm(run, packed) if run.identity()["gpu"] else []
+    lines += [_line(study, report) for study, report in _studies(packed, listing).items()]
+    without = ", without the recording" if run.identity()["recording"] and "report.html" not in packed else ""
+    lines.append(_line("Archive", f"{RESULTS / 'run.tgz'}{without}, listed in {RESULTS / manifest.NAME}"))
+    if run.origin == "measured":
+        lines.append(_line("Copy it home", f"scp {shlex.quote(f'{platform.node()}:{archive.absolute()}')} ."))
+        lines.append(_line("Redraw there", f"ridgepoint run all --config source={archive.name}"))
+    return "\n".join(["", *lines])
+
+
+def _sgemm(run: Run, packed: list[str]) -> list[str]:
+    identity = run.identity()
+    lines = [f"SGEMM on {identity['gpu']['name']}, run {run.name}", *RECORDING * identity["recording"]]
+    # Beside the recording, only the other studies are packed.
+    if "report.html" not in packed and not identity["recording"]:
+        return [*lines, _line("Unfinished", "It has no report. What it measured is kept; the same command resumes.")]
+    lines += [_wrapped(found.topic, f"{found.verdict}. {found.reason}") for found in findings(Evidence.of(RESULTS))]
+    return [*lines, "", _line("Report", str(RESULTS / "report.html"))]
+
+
+def _studies(packed: list[str], listing: str) -> dict[str, str]:
+    """Each folder that holds a report, and each study that ended without one."""
+    files = [file for name in STUDY_REPORTS for file in map(PurePath, packed) if file.name == name and file.parent.name]
+    reports = {str(file.parent): str(RESULTS / file) for file in reversed(files)}
+    begun = [study for study in STUDY_FOLDERS if re.search(rf"^[✓✗] {study}[ /]", listing, re.MULTILINE)]
+    return dict(sorted((dict.fromkeys(begun, "has no report; see the messages above") | reports).items()))
+
+
+def _line(topic: str, text: str) -> str:
+    """Paths and commands stay whole, to be clicked or copied."""
+    return f"{topic:<{TOPIC_WIDTH - 1}} {text}"
+
+
+def _wrapped(topic: str, text: str) -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=_line(topic, ""), subsequent_indent=" " * TOPIC_WIDTH, break_on_hyphens=False
+    )
