@@ -9,6 +9,7 @@ from typing import Any
 
 from ridgepoint.collectives.hosts import parse_hosts
 from ridgepoint.collectives.names import parse_size
+from ridgepoint.core.assets import doc
 from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
 
@@ -115,4 +116,6 @@ class Settings:
 
 
 def _refusal(key: str, reason: str) -> RidgepointError:
-    return RidgepointError(f"config: `collectives.{key}` {reason} (docs/collectives-settings.md lists the settings)")
+    return RidgepointError(
+        f"config: `collectives.{key}` {reason} ({doc('collectives-settings.md')} lists the settings)"
+    )
