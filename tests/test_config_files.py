@@ -107,3 +107,12 @@ def test_what_json_or_pyyaml_wrote_reads_back(tmp_path_factory, value):
     for text in (json.dumps(value), yaml.safe_dump(value)):
         file.write_text(text)
         assert read_yaml(file) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a: 2026-13-45", "quote it"), ("a: " + "[" * 2000, "limit of 50")], ids=["date", "deep"]
+)
+def test_run_refuses_a_configfile_that_snakemake_would_crash_on(ridgepoint, text, message):
+    Path("site.yaml").write_text(text)
+    status, _, err = ridgepoint("run", "all", "--configfile", "site.yaml", "-n")
+    assert (status, "site.yaml" in err, message in err) == (1, True, True)

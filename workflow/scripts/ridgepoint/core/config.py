@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import yaml
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.exceptions import best_match
 
@@ -43,6 +44,16 @@ def load_for_workflow(merged: Config, files: Iterable[Path], command_line: Mappi
     for layer in (*layers, command_line or {}):
         again = _overlay(again, layer)
     return load({key: again.get(key, value) for key, value in merged.items()})
+
+
+def check_for_snakemake(file: Path) -> None:
+    """Refuse a --configfile that would end in a traceback from Snakemake, which reads it first."""
+    read_file(file)
+    try:
+        if file.suffix != ".json":
+            yaml.safe_load(file.read_bytes())
+    except (ValueError, yaml.YAMLError) as error:
+        raise RidgepointError(f"{file}: Snakemake takes a value for a date or a number ({error}); quote it") from error
 
 
 def existing_file(text: str, key: str) -> Path:
