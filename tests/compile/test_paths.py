@@ -82,3 +82,15 @@ def test_a_compile_error_names_the_users_own_file(odd, ridgepoint):
     status, _, err = ridgepoint("sass", "my.cu", "--arch", "sm_89")
     assert status == 1
     assert f'{odd}/my.cu(2): error: identifier "undeclared"' in err
+
+
+@needs_nvcc
+def test_a_write_that_fails_is_not_the_kernels_fault(odd):
+    Path("my.cu").write_text(SCALE)
+    (kernel,) = own_kernels({"name": "mine", "file": "my.cu", "sweep": {"X": [1]}})
+    script = odd / "limited/bin/nvcc"
+    script.parent.mkdir(parents=True)
+    script.write_text(f'#!/bin/sh\nulimit -f 8\nexec "{find_tool("nvcc")}" "$@"\n')
+    script.chmod(0o755)
+    with pytest.raises(OSError, match="nvcc could not finish"):
+        compile_unit(kernel, Toolchain(script, "13.0.0"), "sm_89")

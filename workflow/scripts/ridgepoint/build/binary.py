@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.build.catalog import Kernel, probes, with_dependencies
 from ridgepoint.build.launcher import Plan
@@ -15,6 +14,7 @@ from ridgepoint.core.files import sha256
 from ridgepoint.core.supervisor import Supervisor, WorkerLost
 from ridgepoint.errors import RidgepointError
 from ridgepoint.sass.reader import KERNEL_MARK
+from ridgepoint.store.build_record import BuildRecord, BuiltKernel
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ DESCRIBE_TIMEOUT_S = 30
 @dataclass(frozen=True)
 class Binary:
     path: Path
-    record: dict[str, Any]  # the content of build.json
+    record: BuildRecord
     units: list[Unit]
 
     def disassembly(self) -> str:
@@ -48,11 +48,11 @@ def build(kernels: list[Kernel], arch: str) -> Binary:
     by_name = {unit.kernel.name: unit for unit in units if unit.kernel.kind != "probe"}
     with Supervisor("ridgepoint.build.describe:Describer", path) as describer:
         entries = {
-            kernel.name: _entry(kernel, by_name.get(kernel.name), describer) | {"linked_only": kernel not in kernels}
+            kernel.name: _entry(kernel, by_name.get(kernel.name), describer, linked_only=kernel not in kernels)
             for kernel in linked
         }
         cublas = describer.call("cublas_version", timeout=DESCRIBE_TIMEOUT_S)
-    record = {
+    record: BuildRecord = {
         "arch": arch,
         "toolkit": toolchain.version,
         "cublas": cublas,
@@ -76,7 +76,7 @@ def _judge(unit: Unit, arch: str) -> None:
         log.warning("warning: %s: on %s, %s", kernel.name, arch, use)
 
 
-def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor) -> dict[str, Any]:
+def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor, linked_only: bool) -> BuiltKernel:
     plan, reason = Plan(), ""
     if unit and unit.object_file is None:
         reason = f"does not compile: {_first_error(unit.log)}"
@@ -85,6 +85,7 @@ def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor) -> dict[str
             plan = describer.call("describe", kernel.symbol, timeout=DESCRIBE_TIMEOUT_S)
         except WorkerLost as lost:
             reason = f"its launcher {lost.status} when asked only for its plan: {lost}"
+    arithmetic = plan.arithmetic(kernel.accuracy)
     return {
         "kind": kernel.kind,
         "idea": kernel.idea,
@@ -94,11 +95,14 @@ def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor) -> dict[str
         "defines": kernel.defines,
         "status": "failed" if reason else "ok",
         "reason": reason,
-        **plan.arithmetic(kernel.accuracy),
+        "accuracy": arithmetic["accuracy"],
+        "unit": arithmetic["unit"],
+        "products": arithmetic["products"],
         "has_portable_path": plan.has_portable_path,
         "loads_per_fma": plan.loads_per_fma or None,
         "uses": list(kernel.uses),
         "functions": parse_resources(unit.log) if unit and unit.object_file else [],
+        "linked_only": linked_only,
     }
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ridgepoint.core.assets import KERNELS
 from ridgepoint.core.files import digest
@@ -14,6 +14,19 @@ from ridgepoint.errors import RidgepointError
 BASELINE = "k0"
 PORTABLE_SUFFIX = "-portable"
 MAX_VARIANTS = 512
+
+
+class OwnEntry(TypedDict, total=False):
+    """An item of the config's `own_kernels`."""
+
+    name: str
+    file: str
+    accuracy: str
+    include: list[str]
+    flags: list[str]
+    sweep: dict[str, list[int | str]]
+    function: str
+    arrays: str
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,7 @@ LADDER = {
 }
 
 
-def select(names: list[str], own_entries: list[dict[str, Any]]) -> list[Kernel]:
+def select(names: list[str], own_entries: list[OwnEntry]) -> list[Kernel]:
     """The baseline, the named rungs in ladder order, then every own kernel."""
     own = [kernel for entry in own_entries for kernel in own_kernels(entry)]
     taken = set(LADDER)
@@ -76,7 +89,7 @@ def unknown_kernel(name: str, known: list[str]) -> RidgepointError:
     return RidgepointError(f"unknown kernel `{name}`{hint}; the kernels are {', '.join(dict.fromkeys(known))}")
 
 
-def own_kernels(entry: dict[str, Any]) -> list[Kernel]:
+def own_kernels(entry: OwnEntry) -> list[Kernel]:
     """One entry of `own_kernels`: a kernel, or a variant for each point of its sweep."""
     name, file, grid = entry["name"], Path(entry["file"]).expanduser().absolute(), entry.get("sweep", {})
     kind = {".cu": "cuda", ".py": "python"}.get(file.suffix)
@@ -93,7 +106,9 @@ def own_kernels(entry: dict[str, Any]) -> list[Kernel]:
         kind=kind,
         include=tuple(str(Path(folder).expanduser().absolute()) for folder in entry.get("include", [])),
         flags=tuple(entry.get("flags", [])),
-        **{key: entry[key] for key in ("accuracy", "function", "arrays") if key in entry},
+        accuracy=entry.get("accuracy", Kernel.accuracy),
+        function=entry.get("function", Kernel.function),
+        arrays=entry.get("arrays", Kernel.arrays),
     )
     if not grid:
         return [kernel]

@@ -1,7 +1,9 @@
 """What `ptxas -v` says each GPU function uses."""
 
 import re
-from typing import Any
+from typing import cast
+
+from ridgepoint.store.build_record import Resources
 
 FIGURES = {
     "registers": r"Used (\d+) registers",
@@ -12,16 +14,17 @@ FIGURES = {
 }
 
 
-def parse_resources(log: str) -> list[dict[str, Any]]:
+def parse_resources(log: str) -> list[Resources]:
     """A row per entry function. What ptxas lists for the functions that it calls counts as its own."""
     _, *parts = re.split(r"Compiling entry function '([^']+)'", log)
-    return [
+    rows = [
         {"name": name} | {key: max(map(int, re.findall(pattern, text)), default=0) for key, pattern in FIGURES.items()}
         for name, text in zip(parts[::2], parts[1::2], strict=True)
     ]
+    return cast(list[Resources], rows)
 
 
-def local_memory_use(functions: list[dict[str, Any]]) -> list[str]:
+def local_memory_use(functions: list[Resources]) -> list[str]:
     return [
         f"{function['name']} has a {function['stack_bytes']}-byte stack frame "
         f"and spills {function['spill_store_bytes']} bytes"

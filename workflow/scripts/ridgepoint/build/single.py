@@ -18,7 +18,8 @@ def compile_file(file: Path, arch: str | None, warn: Callable[[str], None]) -> P
     if not file.is_file():
         raise RidgepointError(f"{file} does not exist; `ridgepoint new NAME` writes a kernel to start from")
     config = configuration.load({"arch": arch} if arch else {})
-    if not (arch := config["arch"] or ((card := find_card()) and card.arch)):
+    arch = config["arch"] or (card.arch if (card := find_card()) else None)
+    if not arch:
         arch = ARCH_WITHOUT_GPU
         warn(f"no GPU is visible, so {file} is compiled for {arch}; --arch chooses another target")
     known = select([], config["own_kernels"])

@@ -1,6 +1,7 @@
 """Compiling each kernel as its own translation unit, and linking them. Products are cached by content."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,10 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import require_tool
 
 LINKER_FLAG_PREFIXES = ("-l", "-L")
+MACHINE_FAULT = re.compile(
+    r"No space left|Disk quota|File too large|File size limit|signal 25|Input/output error|Read-only file system|"
+    r"Cannot allocate memory|[Oo]ut of memory|Killed|signal 9"
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,9 @@ def _keep_private(object_file: Path, kernel: Kernel) -> None:
     required = [] if kernel.kind == "probe" else [f"--require-defined={exported}"]
     merged = object_file.with_suffix(".merged")
     try:
-        if run_tool(["ld", "-r", "--force-group-allocation", *required, object_file, "-o", merged]).returncode:
+        linked = run_tool(["ld", "-r", "--force-group-allocation", *required, object_file, "-o", merged])
+        _check_machine(linked)
+        if linked.returncode:
             raise RidgepointError("it has no launcher: define one with SGEMM_LAUNCHER, as `ridgepoint new` does")
         _output(run_tool(["objcopy", "--wildcard", f"--keep-global-symbol={exported}", merged, object_file]))
     finally:
@@ -108,6 +115,19 @@ def disassemble(object_file: Path) -> str:
 
 def _output(result: CompletedProcess[str]) -> str:
     said = with_real_paths(result.stdout)
+    _check_machine(result)
     if result.returncode:
         raise RidgepointError(said.strip() or f"{result.args[0]} ended with status {result.returncode}")
     return said
+
+
+def _check_machine(result: CompletedProcess[str]) -> None:
+    """A full disk is not the kernel's fault. As an OSError it stops the build, and the next one tries again."""
+    # A compiler indents the lines of source that it quotes.
+    lines = (line for line in result.stdout.splitlines() if not line.startswith(" ") and MACHINE_FAULT.search(line))
+    fault = next(lines, f"signal {-result.returncode}" if result.returncode < 0 else "")
+    if result.returncode and fault:
+        raise OSError(
+            f"{Path(result.args[0]).name} could not finish ({fault}). It writes to {cache_folder()} and the temporary "
+            "folder; make room, and run the same command again"
+        )

@@ -1,13 +1,13 @@
 """sass.txt: each kernel's instruction counts, resources and verdicts, from sass_raw.txt and build.json."""
 
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.sass.counts import count, shown_columns
 from ridgepoint.sass.reader import Function, read_functions
 from ridgepoint.sass.verdicts import verdicts
+from ridgepoint.store.build_record import BuildRecord, BuiltKernel
 
 RESOURCES = {
     "registers": "registers",
@@ -24,7 +24,7 @@ def counts_by_kernel(folder: Path) -> dict[str, dict[str, int]]:
 
 
 def sass_text(folder: Path) -> str:
-    build = read_json(folder / "build.json")
+    build: BuildRecord = read_json(folder / "build.json")
     built, code = build["kernels"], _functions_by_kernel(folder)
     if lost := [name for name, kernel in built.items() if kernel["functions"] and name not in code]:
         raise RidgepointError(
@@ -59,7 +59,7 @@ def _counts(functions: list[Function]) -> dict[str, int]:
     return count(opcodes) | {"TOTAL": len(opcodes)}
 
 
-def _findings(name: str, code: dict[str, list[Function]], kernel: dict[str, Any]) -> list[tuple[str, str]]:
+def _findings(name: str, code: dict[str, list[Function]], kernel: BuiltKernel) -> list[tuple[str, str]]:
     if name in code:
         return verdicts(name, code[name], kernel)
     if kernel["status"] != "ok":
@@ -74,18 +74,20 @@ def _count_table(counts: dict[str, dict[str, int]]) -> list[str]:
     return _aligned([["kernel", *columns], *([name, *(row[key] for key in columns)] for name, row in counts.items())])
 
 
-def _resource_table(built: dict[str, dict[str, Any]]) -> list[str]:
-    functions = [(name, function) for name, kernel in built.items() for function in kernel["functions"]]
+def _resource_table(built: dict[str, BuiltKernel]) -> list[str]:
+    functions = [(name, dict(function)) for name, kernel in built.items() for function in kernel["functions"]]
     rows = [[name, *(function[key] for key in RESOURCES)] for name, function in functions]
     names = ["function", *(function["name"] for _, function in functions)]
     lines = _aligned([["kernel", *RESOURCES.values()], *rows])
     return [f"{line}  {name}" for line, name in zip(lines, names, strict=True)]
 
 
-def _aligned(rows: list[list[Any]]) -> list[str]:
+def _aligned(rows: list[list[object]]) -> list[str]:
     """Names to the left, figures to the right."""
     first, *widths = (max(len(str(cell)) for cell in cells) for cells in zip(*rows, strict=True))
     return [
-        "  ".join([name.ljust(first), *(str(cell).rjust(width) for cell, width in zip(cells, widths, strict=True))])
+        "  ".join(
+            [str(name).ljust(first), *(str(cell).rjust(width) for cell, width in zip(cells, widths, strict=True))]
+        )
         for name, *cells in rows
     ]

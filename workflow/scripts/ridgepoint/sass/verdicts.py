@@ -1,9 +1,8 @@
 """What a kernel's instructions show."""
 
-from typing import Any
-
 from ridgepoint.sass.counts import by_width, count
 from ridgepoint.sass.reader import Function
+from ridgepoint.store.build_record import BuiltKernel, Resources
 
 # Kernels whose idea is 128-bit access. Their transposing shared stores are 32-bit by design.
 VECTORISED = ("k6",)
@@ -12,7 +11,7 @@ ACCESSES = {"LDG": "global loads", "STG": "global stores", "LDS": "shared loads"
 MAIN_LOOP_SHARE = 0.1
 
 
-def verdicts(name: str, functions: list[Function], built: dict[str, Any]) -> list[tuple[str, str]]:
+def verdicts(name: str, functions: list[Function], built: BuiltKernel) -> list[tuple[str, str]]:
     """Pairs of a mark and a finding. The mark is PASS or FAIL for a promise, and `note` for an observation."""
     counts = count(opcode for function in functions for opcode in function.opcodes)
     found = [_local_memory(counts, built["functions"]), _widths(counts, promised=name in VECTORISED)]
@@ -41,7 +40,7 @@ def main_loop(functions: list[Function]) -> dict[str, int] | None:
     return max(innermost, key=lambda counts: counts["FFMA"], default=None)
 
 
-def _local_memory(counts: dict[str, int], resources: list[dict[str, Any]]) -> tuple[str, str]:
+def _local_memory(counts: dict[str, int], resources: list[Resources]) -> tuple[str, str]:
     stack = max((function["stack_bytes"] for function in resources), default=0)
     spilt = sum(function["spill_store_bytes"] for function in resources)
     if not (counts["LDL"] or counts["STL"] or stack or spilt):
