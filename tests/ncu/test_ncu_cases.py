@@ -125,6 +125,11 @@ def test_long_names_get_labels_that_show_their_difference(roofline, drawn, tmp_p
     assert ["128, 8>" in drawn[0].label, "128, 32>" in drawn[1].label] == [True, True]
 
 
+def test_the_figure_may_be_svg(roofline, tmp_path):
+    roofline(SUMMARY, "-o", tmp_path / "p.svg")
+    assert "<svg" in (tmp_path / "p.svg").read_text()
+
+
 @given(st.sets(st.tuples(st.text("ab ", max_size=3), st.text("12(", max_size=3)), max_size=16))
 def test_labels_always_differ(parts):
     names = {f"void {'x' * 40}{first}{'y' * 200}({second}{'z' * 30})" for first, second in parts}

@@ -20,7 +20,7 @@ app = typer.Typer()
 def roofline(
     files: Annotated[list[Path], typer.Argument(help="Nsight Compute reports (.ncu-rep) or CSV, of any page.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="PNG", help="Draw the roofline here.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Draw the roofline here: .png, .svg or .pdf.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -28,8 +28,8 @@ def roofline(
     from ridgepoint.ncu.gaps import COLLECT
     from ridgepoint.ncu.launches import at_level, launch_rows, read_work
 
-    if output and output.suffix.lower() != ".png":
-        raise typer.BadParameter(f"{output} must end in .png", param_hint="--output")
+    if output and output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise typer.BadParameter(f"{output} must end in .png, .svg or .pdf", param_hint="--output")
     work, gaps = read_work(files, warn)
     rows = launch_rows(work)
     if as_json:
