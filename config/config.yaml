@@ -42,6 +42,8 @@ rounds: 3
 # Launches timed in a round; a kernel that would overrun the budget takes fewer.
 samples: 15
 sample_budget_ms: 100
+# A round also ends once the standard error of its time is under this. With 0, every sample is taken.
+precision_pct: 0.1
 # A kernel that takes longer than this over one check or five samples counts as hung.
 kernel_timeout_s: 60
 
@@ -51,11 +53,15 @@ allow_other_processes: false
 sanitize: true
 # Time copies from 1 KiB to 1 GiB, for their latency roofline.
 copies: true
+# Time k0 and auto on real matrices, in every layout, and in batches.
+inputs: true
 
 # auto: warn and go on if profiling is refused. require: stop at once. skip: don't try.
 ncu: auto
 metrics_size: 4096
 roofline_size: 2048
+# A kernel listed here is profiled at this shape or size instead.
+profile_shapes: {k8: decode-b8}
 
 # The sweep that `snakemake random_shapes` times against k0.
 random_shapes:

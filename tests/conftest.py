@@ -1,11 +1,13 @@
+import importlib.util
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from ridgepoint.cli import main
 from ridgepoint.gpu.card import find_card
-from standins import SMALL_STUDY, WorkFolder, gpu_environment
+from standins import HERE, SMALL_STUDY, WorkFolder, gpu_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -45,3 +47,17 @@ def ridgepoint(monkeypatch, capsys):
         return (1, out, err + code) if isinstance(code, str) else (code, out, err)
 
     return run
+
+
+@pytest.fixture
+def stand_in_cupy(monkeypatch):
+    """In this process. Import what uses it inside the test: those modules are forgotten afterwards."""
+    spec = importlib.util.spec_from_file_location("cupy", HERE / "python" / "cupy.py")
+    cupy, before = importlib.util.module_from_spec(spec), set(sys.modules)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    with np.errstate():
+        spec.loader.exec_module(cupy)
+        yield cupy
+    for name in set(sys.modules) - before:
+        if name.startswith("ridgepoint.") and hasattr(sys.modules[name], "cupy"):
+            del sys.modules[name]

@@ -25,3 +25,19 @@ extern "C" int ridgepoint_hold(int* flags, uint64_t timeout_ns, cudaStream_t str
   hold<<<1, 1, 0, stream>>>(flags, flags + 1, timeout_ns);
   return cudaGetLastError();
 }
+
+__global__ void stamp(uint64_t* time) { *time = nanoseconds(); }
+
+// Writes the card's own clock to pinned host memory: a second opinion on the events, which owes nothing to their API.
+extern "C" int ridgepoint_stamp(uint64_t* time, cudaStream_t stream) {
+  stamp<<<1, 1, 0, stream>>>(time);
+  return cudaGetLastError();
+}
+
+__global__ void between_launches() {}
+
+// The least that any launch takes. In a profile, its name marks where the next kernel's launches begin.
+extern "C" int ridgepoint_nothing(cudaStream_t stream) {
+  between_launches<<<1, 1, 0, stream>>>();
+  return cudaGetLastError();
+}

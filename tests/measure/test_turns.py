@@ -1,24 +1,28 @@
 """The times here are made up."""
 
-import statistics
+from contextlib import nullcontext
+from types import SimpleNamespace
 
-from ridgepoint.measure.turns import take_turns
+from ridgepoint.measure.outcome import Outcome
+from ridgepoint.measure.turns import Sampling, take_turns
+from ridgepoint.ops.call import Arithmetic, Judgement
 
 
 def ok(samples, error=1e-7, flags=()):
-    ms = statistics.median(samples)
-    return {"status": "ok", "ms": ms, "error": error, "worst": error, "flags": list(flags), "samples": samples}
+    return Outcome("ok", "", Judgement(error, error), Arithmetic(), tuple(samples), frozenset(flags))
 
 
-def played(turns, count=12, budget_ms=100):
+def played(turns, precision_pct=0):
     """Each kernel gives its outcomes in order. Returns the rows, and what each turn was asked for."""
     asked = []
 
-    def time(kernel, samples, budget):
+    def time(case, kernel, samples, budget):
         asked.append((kernel, samples, budget))
         return turns[kernel].pop(0)
 
-    return dict(take_turns(time, list(turns), count, budget_ms)), asked
+    engine = SimpleNamespace(time=time, prepare=lambda case: None)
+    clocks = SimpleNamespace(busy=lambda: nullcontext(set()))
+    return dict(take_turns(engine, clocks, None, list(turns), Sampling(1, 12, 100, precision_pct))), asked
 
 
 def test_one_slow_spell_does_not_move_the_median():
@@ -26,16 +30,23 @@ def test_one_slow_spell_does_not_move_the_median():
     rows, asked = played({"a": disturbed, "b": [ok([2.0] * 5), ok([2.0] * 5), ok([2.0] * 2)]})
     assert [turn[:2] for turn in asked] == [("a", 5), ("b", 5), ("a", 5), ("b", 5), ("a", 2), ("b", 2)]
     assert rows["a"] == ok([1.5] * 5 + [1.0] * 7, 3e-7, ["sw_power_cap"])
-    assert (rows["a"]["ms"], rows["b"]["flags"]) == (1.0, [])
+    assert (rows["a"].ms, rows["b"].flags) == (1.0, set())
 
 
 def test_the_budget_covers_all_of_a_kernel_s_turns():
-    rows, asked = played({"a": [ok([15.0] * 5), ok([15.0] * 2)], "slow": [ok([300.0])]})
-    assert asked == [("a", 5, 100), ("slow", 5, 100), ("a", 5, 25)]
+    rows, asked = played({"a": [ok([40.0]), ok([40.0]), ok([40.0])], "slow": [ok([300.0])]})
+    assert asked == [("a", 5, 30), ("slow", 5, 30), ("a", 5, 30), ("a", 5, 20)]
     assert list(rows) == ["slow", "a"]
 
 
+def test_a_round_ends_early_only_for_steady_samples_that_span_some_time():
+    steady, unsteady = [3.0, 3.001, 3.002, 3.0, 3.001], [3.0, 3.1, 3.0, 3.05, 3.0]
+    turns = {"steady": [ok(steady)], "unsteady": [ok(unsteady), ok(unsteady), ok([3.0] * 2)]}
+    rows, _ = played(turns | {"brief": [ok([0.1] * 5), ok([0.1] * 5), ok([0.1] * 2)]}, precision_pct=0.1)
+    assert {name: len(row.samples) for name, row in rows.items()} == {"steady": 5, "unsteady": 12, "brief": 12}
+
+
 def test_a_fault_in_a_later_turn_takes_away_the_earlier_samples():
-    wrong = {"status": "wrong", "note": "made up"}
+    wrong = Outcome("wrong", "made up")
     rows, _ = played({"a": [ok([1.0] * 5), wrong], "waits": [ok([1.0] * 3, flags=["synchronises"])]})
     assert rows == {"a": wrong, "waits": ok([1.0] * 3, flags=["synchronises"])}

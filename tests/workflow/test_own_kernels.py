@@ -33,6 +33,7 @@ def write_kernel(folder, name, body):
 def mixed(gpu_machine, tmp_path_factory):
     outside = tmp_path_factory.mktemp("my kernels")
     own = [write_kernel(outside, name, body) for name, body in BODIES.items()]
+    own[-2]["accuracy"] = "tf32"  # so that the lazy one's first calls at 64³ are not spent on hard inputs
     own[-1]["sweep"] = {"WAIT": [0, 50000, 9000000]}
     (outside / "plain.py").write_text(PYTHON)
     own.append({"name": "python", "file": str(outside / "plain.py"), "accuracy": "tf32"})

@@ -38,13 +38,16 @@ properties:
   rounds: {type: integer, minimum: 1, maximum: 100}
   samples: {type: integer, minimum: 1, maximum: 10000}
   sample_budget_ms: {type: number, exclusiveMinimum: 0}
+  precision_pct: {type: number, minimum: 0, maximum: 100}
   kernel_timeout_s: {type: number, exclusiveMinimum: 0}
   allow_other_processes: {type: boolean}
   sanitize: {type: boolean}
   copies: {type: boolean}
+  inputs: {type: boolean}
   ncu: {enum: [auto, require, skip]}
   metrics_size: *side
   roofline_size: *side
+  profile_shapes: {type: object, additionalProperties: *name}
   random_shapes:
     type: object
     additionalProperties: false

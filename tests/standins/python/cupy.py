@@ -4,7 +4,7 @@ import time
 from types import SimpleNamespace
 
 import numpy as np
-from numpy import abs, float32, float64, square, uint8, uint32, uint64  # noqa: F401
+from numpy import abs, float32, float64, int32, int64, isfinite, square, uint8, uint32, uint64  # noqa: F401
 
 
 class ndarray(np.ndarray):
@@ -22,12 +22,16 @@ class ndarray(np.ndarray):
     def get(self):
         return np.asarray(self)
 
+    def set(self, values):
+        self[...] = values
+
 
 def _on_device(function):
     return lambda *arguments: function(*arguments).view(ndarray)
 
 
-empty, full, ones, zeros, asarray = map(_on_device, (np.empty, np.full, np.ones, np.zeros, np.asarray))
+empty, full, ones, zeros, asarray, where = map(_on_device, (np.empty, np.full, np.ones, np.zeros, np.asarray, np.where))
+np.seterr(all="ignore")  # a GPU does not warn of Inf and NaN
 
 
 class Stream:
@@ -36,8 +40,17 @@ class Stream:
     def __init__(self, non_blocking=False):
         pass
 
-    def use(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         pass
+
+    def wait_event(self, event):
+        pass
+
+
+Stream.null = Stream()
 
 
 class Device:

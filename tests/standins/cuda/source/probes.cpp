@@ -13,6 +13,8 @@ int ridgepoint_fill(float* data, int64_t rows, int64_t cols, int64_t stride, uin
 }
 #elif defined(PROBE_hold)
 int ridgepoint_hold() { return 0; }
+int ridgepoint_nothing() { return 0; }
+int ridgepoint_stamp(uint64_t* time) { return *time = 0; }
 #elif defined(PROBE_read)
 int ridgepoint_read() { return 0; }
 int ridgepoint_l1_roof(void*, int, int, void*, void*, double* bytes) { return *bytes = 1e10, 0; }

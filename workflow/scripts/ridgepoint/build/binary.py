@@ -64,6 +64,15 @@ def build(kernels: list[Kernel], arch: str) -> Binary:
     return Binary(path, record, units)
 
 
+def build_probes(arch: str) -> Path:
+    """A binary of the harness's own kernels alone, for an operator that brings none."""
+    toolchain = find_toolchain()
+    units = compile_units(probes(), toolchain, arch)
+    for unit in units:
+        _judge(unit, arch)
+    return link(units, toolchain)
+
+
 def _judge(unit: Unit, arch: str) -> None:
     kernel = unit.kernel
     if unit.object_file is None:
@@ -99,6 +108,7 @@ def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor, linked_only
         "unit": arithmetic["unit"],
         "products": arithmetic["products"],
         "has_portable_path": plan.has_portable_path,
+        "features": plan.features,
         "loads_per_fma": plan.loads_per_fma or None,
         "uses": list(kernel.uses),
         "functions": parse_resources(unit.log) if unit and unit.object_file else [],

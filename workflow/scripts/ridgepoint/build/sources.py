@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ridgepoint.build.catalog import Kernel, probes, with_dependencies
+from ridgepoint.build.python_source import check_source
 from ridgepoint.core.assets import KERNELS
 from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
@@ -31,6 +32,9 @@ def kernel_hash(kernel: Kernel) -> str:
 
 
 def source_hash(kernels: list[Kernel]) -> str:
+    """Every step that would measure starts here, a dry run too, so this is where a broken Python file stops it."""
+    for kernel in kernels:
+        check_source(kernel)
     return digest(
         {kernel.name: [kernel_hash(kernel), kernel.flags] for kernel in with_dependencies(kernels) + probes()}
     )

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Self
 
+from ridgepoint.core.machine import blame_machine
 from ridgepoint.errors import RidgepointError
 
 START_TIMEOUT_S = 300
@@ -76,8 +77,22 @@ class Supervisor:
             succeeded, value = False, f"the process ended with {signal.strsignal(-code) if code < 0 else code}"
         if not succeeded:
             self.stop()
+            blame_machine(value, "in the worker")
             raise WorkerLost("crashed", value)
         return value
+
+
+class InProcess:
+    """The same calls with no worker, for what cannot be pickled. Nothing survives a crash or ends a hang."""
+
+    def __init__(self, service: str, *arguments: Any) -> None:
+        self._instance = pkgutil.resolve_name(service)(*arguments)
+
+    def call(self, method: str, *arguments: Any, timeout: float) -> Any:
+        return getattr(self._instance, method)(*arguments)
+
+    def stop(self) -> None:
+        pass
 
 
 def _serve(pipe: Connection, service: str, arguments: tuple[Any, ...]) -> None:

@@ -10,13 +10,14 @@ import pynvml
 
 from ridgepoint.gpu.card import Card
 from ridgepoint.gpu.throttles import throttle_names
+from ridgepoint.store.journal import Journal
 
 PERIOD_S = 0.025
 
 
 class ClockLog:
-    def __init__(self, card: Card, stage: str) -> None:
-        self._card, self._stage = card, stage
+    def __init__(self, card: Card, stage: str = "", journal: Journal | None = None) -> None:
+        self._card, self._stage, self._journal = card, stage, journal
         self._lines: list[str] = []
         self._flags: set[str] | None = None
         self._mutex = threading.Lock()
@@ -43,10 +44,11 @@ class ClockLog:
             with self._mutex:
                 self._flags = None
 
-    def take_lines(self) -> list[str]:
+    def save(self) -> None:
         with self._mutex:
             lines, self._lines = self._lines, []
-        return lines
+        if self._journal:
+            self._journal.append(lines)
 
     def _watch(self) -> None:
         while not self._stopped.wait(PERIOD_S):

@@ -9,8 +9,8 @@ from ridgepoint.gpu.card import pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 from ridgepoint.gpu.tools import find_tool, require_tool
 from ridgepoint.measure import readiness, sanitizer
-from ridgepoint.measure.cases import verified_cases
 from ridgepoint.measure.profile import ncu
+from ridgepoint.ops.sgemm.cases import verified_cases
 from ridgepoint.store.run import Settings
 
 log = logging.getLogger(__name__)

@@ -3,95 +3,118 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ridgepoint.build.binary import build
 from ridgepoint.build.catalog import BASELINE, LADDER, PORTABLE_SUFFIX, Kernel, own_kernels, select, unknown_kernel
+from ridgepoint.build.python_source import check_source
 from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.core import config as configuration
 from ridgepoint.errors import RidgepointError
-from ridgepoint.gpu.card import Card, pin, require_card
+from ridgepoint.gpu.card import Card, find_card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 from ridgepoint.measure import readiness
-from ridgepoint.measure.cases import Case
 from ridgepoint.measure.clocks import ClockLog
-from ridgepoint.measure.contenders import Contender
-from ridgepoint.measure.referee import Outcome, Referee
+from ridgepoint.measure.engine import Engine
+from ridgepoint.measure.environment import fix_arithmetic
+from ridgepoint.measure.outcome import Outcome
+from ridgepoint.measure.turns import Sampling, take_turns
+from ridgepoint.ops.sgemm.candidates import CUBLAS_TF32, built_candidates, tf32_yardstick
+from ridgepoint.ops.sgemm.case import Case
+from ridgepoint.ops.sgemm.operator import Sgemm
 
 Row = dict[str, Any]
+
+# With no GPU and no `arch`, a file is still compiled, to show its errors.
+ARCH_WITHOUT_GPU = "sm_90a"
 
 
 def bench(name: str, m: int, n: int, k: int, iterations: int | None = None) -> Row:
     config, case = configuration.load(), Case(m, n, k)
-    contender = _contender(name, config)
-    samples, budget = (iterations, math.inf) if iterations else (config["samples"], config["sample_budget_ms"])
-    timeout = config["kernel_timeout_s"] * max(1, samples / config["samples"])
+    sampling = Sampling(1, iterations, math.inf) if iterations else Sampling.of(config)
     with (
-        _ready(contender, case, config) as (card, binary),
-        Referee(binary, timeout) as referee,
-        ClockLog(card, "bench") as clock_log,
+        _ready(name, case, config) as (operator, card, binary),
+        Engine(operator, binary, config["kernel_timeout_s"]) as engine,
+        ClockLog(card) as clocks,
     ):
-        referee.prepare(case)
-        with clock_log.busy() as seen:
-            ours = _timed(referee, contender, case, samples, budget)
-            baseline = Contender(LADDER[BASELINE])
-            cublas = ours if contender == baseline else _timed(referee, baseline, case, samples, budget)
-    return _row(contender, case) | {
-        "ms": ours["ms"],
-        "gflops": 2 * m * n * k / ours["ms"] / 1e6,
-        "vs_cublas": cublas["ms"] / ours["ms"],
-        **{key: ours[key] for key in ("error", "accuracy", "path")},
-        "flags": ours["flags"] + sorted(seen),
+        candidate = operator.candidates[-1]
+        for check in operator.hard_checks() if candidate.is_own else []:
+            if (outcome := engine.check(check.case, candidate)).status != "declined":
+                _passed(candidate.name, check.case, outcome)
+        lineup = [*reversed(operator.candidates), *tf32_yardstick([candidate])]
+        timed = {
+            c.name: _passed(c.name, case, outcome) for c, outcome in take_turns(engine, clocks, case, lineup, sampling)
+        }
+        ceilings = engine.ceilings()
+    ours = timed[candidate.name]
+    assert ours.judgement and ours.arithmetic
+    floor_ms = case.floor_ms(ceilings, ours.arithmetic.unit, ours.arithmetic.products)
+    return _row(candidate.name, case) | {
+        "ms": ours.ms,
+        "gflops": case.work.flops / ours.ms / 1e6,
+        "vs_cublas": timed[BASELINE].ms / ours.ms,
+        "error": ours.judgement.error,
+        "accuracy": ours.arithmetic.accuracy,
+        "path": ours.arithmetic.path,
+        "pct_of_roof": 100 * floor_ms / ours.ms,
+        "cublas_tf32_ms": timed[CUBLAS_TF32].ms if CUBLAS_TF32 in timed else None,
+        "flags": sorted(ours.flags) + ["above_roof"] * (ours.ms < floor_ms),
     }
 
 
 def launch_once(name: str, m: int, n: int, k: int) -> Row:
     """In this process, where a profiler that started it will look."""
-    config, case = configuration.load(), Case(m, n, k)
-    contender = _contender(name, config)
-    with _ready(contender, case, config) as (_, binary):
-        from ridgepoint.measure.device.bare import BareLaunch
+    case = Case(m, n, k)
+    with _ready(name, case, configuration.load()) as (operator, _, binary):
+        fix_arithmetic(operator.allows_tf32)
+        from ridgepoint.measure.device import bare
 
-        BareLaunch(binary, contender, case)()
-    return _row(contender, case)
+        bare.launch_once(operator, binary, operator.candidates[-1], case)
+    return _row(operator.candidates[-1].name, case)
 
 
-def _row(contender: Contender, case: Case) -> Row:
+def _row(name: str, case: Case) -> Row:
     untimed = dict.fromkeys(("ms", "gflops", "vs_cublas", "error"))
-    return {"kernel": contender.name, **case.sides, **untimed, "flags": []}
+    return {"kernel": name, **case.fields, **untimed, "flags": []}
 
 
-def _timed(referee: Referee, contender: Contender, case: Case, samples: int, budget_ms: float) -> Outcome:
-    outcome = referee.time(contender, samples, budget_ms)
-    if outcome["status"] != "ok":
-        raise RidgepointError(f"{contender.name}: {outcome['status']} at {case}: {outcome['note']}")
+def _passed(name: str, case: Case, outcome: Outcome) -> Outcome:
+    if not outcome.ok:
+        raise RidgepointError(f"{name}: {outcome.status} at {case}: {outcome.note}")
     return outcome
 
 
 @contextmanager
-def _ready(contender: Contender, case: Case, config: dict[str, Any]) -> Iterator[tuple[Card, Path]]:
-    card = require_card()
-    readiness.check_cupy_installed()
-    readiness.check_driver(card, find_toolchain())
-    readiness.check_arch(card, config["arch"])
-    kernels = {kernel.name: kernel for kernel in (LADDER[BASELINE], contender.kernel)}
-    binary = build(list(kernels.values()), config["arch"] or card.arch)
-    if reason := binary.record["kernels"][contender.kernel.name]["reason"]:
-        raise RidgepointError(f"{contender.name}: {reason}")
+def _ready(name: str, case: Case, config: dict[str, Any]) -> Iterator[tuple[Sgemm, Card, Path]]:
+    """The operator's last candidate is the one named. A user's file is checked before a GPU is asked for."""
+    kernel, portable = _kernel(name, config)
+    check_source(kernel)
+    if card := find_card() if kernel.kind == "cuda" else require_card():
+        readiness.check_cupy_installed()
+        readiness.check_driver(card, find_toolchain())
+        readiness.check_arch(card, config["arch"])
+    kernels = list({each.name: each for each in (LADDER[BASELINE], kernel)}.values())
+    binary = build(kernels, config["arch"] or (card.arch if card else ARCH_WITHOUT_GPU))
+    if reason := binary.record["kernels"][kernel.name]["reason"]:
+        raise RidgepointError(f"{kernel.name}: {reason}")
+    card = card or require_card()
+    *others, candidate = built_candidates(kernels, binary.record, portable=False)
     with gpu_lock(card.uuid):
         pin(card)
         readiness.check_memory(card, [case])
-        yield card, binary.path
+        yield Sgemm({str(case): case}, [*others, replace(candidate, portable=portable)], config), card, binary.path
 
 
-def _contender(name: str, config: dict[str, Any]) -> Contender:
+def _kernel(name: str, config: dict[str, Any]) -> tuple[Kernel, bool]:
+    """The kernel, and whether its portable path is meant."""
     kernels = select(list(LADDER), config["own_kernels"])
     if name.endswith((".cu", ".py")):
-        return Contender(_from_file(Path(name), kernels))
+        return _from_file(Path(name), kernels), False
     for kernel in kernels:
         if name in (kernel.name, kernel.name + PORTABLE_SUFFIX):
-            return Contender(kernel, portable=name != kernel.name)
+            return kernel, name != kernel.name
     raise unknown_kernel(name, [kernel.name for kernel in kernels])
 
 

@@ -7,8 +7,8 @@ from ridgepoint.core.assets import doc
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import Card
 from ridgepoint.gpu.targets import OLDEST_CAPABILITY, runs_on
-from ridgepoint.measure.cases import Case
 from ridgepoint.measure.watched import run_watched
+from ridgepoint.ops.sgemm.case import Case
 
 SMOKE_TIMEOUT_S = 120
 FULL_POWER_SHARE = 0.9

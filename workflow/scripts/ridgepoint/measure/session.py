@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ridgepoint.build.catalog import select
-from ridgepoint.core.files import read_json, sha256
+from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import Card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
-from ridgepoint.measure.contenders import Contender, contenders
-from ridgepoint.measure.referee import Referee
+from ridgepoint.measure.engine import Engine
+from ridgepoint.ops.operator import Operator
+from ridgepoint.store.caption import caption
 from ridgepoint.store.identity import changes
+from ridgepoint.store.journal import RecordJournal
 from ridgepoint.store.run import Run, Settings
 
 
@@ -22,10 +23,12 @@ class Session:
     card: Card
     settings: Settings  # the run's own
     options: Settings  # settings that may change within a run
-    contenders: list[Contender]
 
-    def referee(self) -> Referee:
-        return Referee(self.run.binary, self.options["kernel_timeout_s"])
+    def engine(self, operator: Operator) -> Engine:
+        return Engine(operator, self.run.binary, self.options["kernel_timeout_s"])
+
+    def journal(self, file: str, legend: str) -> RecordJournal:
+        return RecordJournal(self.run.folder / file, caption(self.run.identity()), legend)
 
 
 @contextmanager
@@ -35,10 +38,7 @@ def open_session(run: Run, options: Settings) -> Iterator[Session]:
         if changed := changes(run.identity(), card, sha256(run.binary)):
             raise RidgepointError(f"{changed} since run {run.name} began. Run the same command to open a new run")
         pin(card)
-        settings = run.identity()["settings"]
-        kernels = select(settings["kernels"], settings["own_kernels"])
-        entrants = contenders(kernels, read_json(run.folder / "build.json"), settings["portable"])
         handler = logging.FileHandler(run.folder / "measure.log", encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         logging.getLogger("ridgepoint").addHandler(handler)
-        yield Session(run, card, settings, options, entrants)
+        yield Session(run, card, run.identity()["settings"], options)

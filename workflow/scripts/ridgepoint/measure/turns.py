@@ -1,43 +1,63 @@
-"""One round on one shape. The kernels take turns, because a card's speed wanders by up to 1% within tens of
+"""One round on one case. The candidates take turns, because a card's speed wanders by up to 1% within tens of
 milliseconds: samples taken in one go would all share that luck, and the baseline's would not."""
 
+import math
 import statistics
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
-from ridgepoint.measure.contenders import Contender
-from ridgepoint.measure.referee import Outcome
+from ridgepoint.measure.clocks import ClockLog
+from ridgepoint.measure.engine import Engine
+from ridgepoint.measure.outcome import SYNCHRONISES, Outcome
+from ridgepoint.ops.operator import Candidate, Case
 
-SAMPLES_PER_TURN = 5
+SAMPLES_PER_TURN, TURN_MS = 5, 30
+# Samples that together take less than this say too little of the card's wandering to end a round early.
+SHORTEST_ROUND_MS = 10
+VERY_SLOW_BUDGETS = 5
+
+C = TypeVar("C", bound=Candidate)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    rounds: int = 3
+    samples: int = 15  # in a round, at most
+    budget_ms: float = 100
+    precision_pct: float = 0  # a round ends early once its time is known this well
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(
+            settings["rounds"], settings["samples"], settings["sample_budget_ms"], settings.get("precision_pct", 0)
+        )
+
+    def is_very_slow(self, ms: float) -> bool:
+        return bool(self.precision_pct) and ms > VERY_SLOW_BUDGETS * self.budget_ms
+
+    def is_enough(self, samples: Sequence[float]) -> bool:
+        if len(samples) >= self.samples or sum(samples) >= self.budget_ms:
+            return True
+        if len(samples) < 2 or sum(samples) < SHORTEST_ROUND_MS:
+            return False
+        return 100 * statistics.stdev(samples) / math.sqrt(len(samples)) < self.precision_pct * statistics.mean(samples)
 
 
 def take_turns(
-    time: Callable[[Contender, int, float], Outcome], contenders: list[Contender], count: int, budget_ms: float
-) -> Iterator[tuple[Contender, Outcome]]:
-    """Yields each kernel's outcome as soon as it has `count` samples, has spent its budget, or has failed."""
-    waiting: deque[tuple[Contender, Outcome]] = deque((contender, {}) for contender in contenders)
+    engine: Engine, clocks: ClockLog, case: Case, candidates: Iterable[C], sampling: Sampling
+) -> Iterator[tuple[C, Outcome]]:
+    """Yields each candidate's outcome as soon as it has enough samples, or has failed."""
+    waiting = deque((candidate, Outcome()) for candidate in candidates)
     while waiting:
-        contender, so_far = waiting.popleft()
-        taken = so_far.get("samples", [])
-        outcome = time(contender, min(SAMPLES_PER_TURN, count - len(taken)), budget_ms - sum(taken))
-        if outcome["status"] == "ok" and so_far:
-            outcome = _joined(so_far, outcome)
-        if outcome["status"] == "ok" and _wants_more(outcome, count, budget_ms):
-            waiting.append((contender, outcome))
+        candidate, so_far = waiting.popleft()
+        count = min(SAMPLES_PER_TURN, sampling.samples - len(so_far.samples))
+        engine.prepare(case)
+        with clocks.busy() as seen:
+            turn = engine.time(case, candidate, count, min(TURN_MS, sampling.budget_ms - sum(so_far.samples)))
+        outcome = so_far.then(replace(turn, flags=turn.flags | seen))
+        if outcome.ok and SYNCHRONISES not in outcome.flags and not sampling.is_enough(outcome.samples):
+            waiting.append((candidate, outcome))
         else:
-            yield contender, outcome
-
-
-def _wants_more(outcome: Outcome, count: int, budget_ms: float) -> bool:
-    samples = outcome["samples"]
-    return len(samples) < count and sum(samples) < budget_ms and "synchronises" not in outcome["flags"]
-
-
-def _joined(earlier: Outcome, later: Outcome) -> Outcome:
-    samples = earlier["samples"] + later["samples"]
-    return later | {
-        "ms": statistics.median(samples),
-        **{key: max(earlier[key], later[key]) for key in ("error", "worst")},
-        "flags": sorted({*earlier["flags"], *later["flags"]}),
-        "samples": samples,
-    }
+            yield candidate, outcome

@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 from ridgepoint.core.files import read_json
+from ridgepoint.core.machine import blame_machine
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import tool_environment
 
@@ -45,6 +46,8 @@ def run_watched(tool: list[str | Path], function: str, *arguments: Any, timeout:
             # Not the kernel's doing, so it must not be recorded as its result.
             raise RidgepointError(f"{Path(command[0]).name} was killed from outside; run the same command to resume")
         text = log.read_text(encoding="utf-8", errors="replace")
+        text += f"\n{signal.strsignal(-process.returncode)}" if process.returncode < 0 else ""
+        blame_machine(text, f"under {Path(command[0]).name}, which writes in {folder}")
         return Watched(True, read_json(answer)["value"], text) if answer.exists() else Watched(False, None, text)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.build.catalog import select
+from ridgepoint.build.catalog import LADDER, select
 from ridgepoint.core.config import DEFAULTS, existing_file, read_file
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
@@ -16,7 +16,7 @@ from ridgepoint.store.run import Settings
 
 AS_CONFIGURED = (
     *("arch", "portable", "own_kernels", "boundary_size", "rounds", "samples", "sample_budget_ms"),
-    *("sanitize", "copies", "metrics_size", "roofline_size"),
+    *("sanitize", "copies", "metrics_size", "roofline_size", "inputs", "precision_pct", "profile_shapes"),
 )
 # These say how to go about measuring, and may change within a run.
 OPTIONS = ("ncu", "kernel_timeout_s", "allow_other_processes", "random_shapes")
@@ -32,6 +32,7 @@ def run_settings(config: dict[str, Any]) -> Settings:
     names = Counter([*map(str, config["sizes"]), *(shape["name"] for shape in shapes)])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise RidgepointError(f"config: two shapes or sizes are named `{repeated[0]}`; rename one")
+    _check_profile_shapes(config["profile_shapes"], [*LADDER, *(kernel.name for kernel in kernels)], list(names))
     return {
         "kernels": [kernel.name for kernel in kernels],
         "profiled": [kernel.name for kernel in kernels if not kernel.sweep],
@@ -39,6 +40,16 @@ def run_settings(config: dict[str, Any]) -> Settings:
         "shapes": shapes,
         **{key: config[key] for key in AS_CONFIGURED},
     }
+
+
+def _check_profile_shapes(chosen: dict[str, str], kernels: list[str], shapes: list[str]) -> None:
+    """A default whose shape has been configured away is no mistake."""
+    for kernel, shape in sorted(chosen.items() - read_file(DEFAULTS)["profile_shapes"].items()):
+        for name, known in ((kernel, kernels), (shape, shapes)):
+            if name not in known:
+                raise RidgepointError(
+                    f"config: `profile_shapes`: `{name}` is none of {', '.join(dict.fromkeys(known))}"
+                )
 
 
 def default_settings() -> Settings:

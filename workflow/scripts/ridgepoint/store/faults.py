@@ -1,20 +1,27 @@
 """Which kernels are out of a run, and why."""
 
+from collections.abc import Iterable
+
 from ridgepoint.core.files import read_json
+from ridgepoint.store.records import Record
 from ridgepoint.store.run import Run
 
-FAULTS = ("wrong", "crashed", "hung", "failed")
+FAULTS = ("wrong", "imprecise", "crashed", "hung", "failed")
+
+
+def first_faults(records: Iterable[Record]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for record in records:
+        if record["status"] in FAULTS:
+            found.setdefault(record["kernel"], f"{record['status']} {_place(record)}: {record.get('note', '')}")
+    return found
 
 
 def faults(run: Run) -> dict[str, str]:
-    """The first fault of each kernel, in the stages that have finished."""
+    """The first fault of each SGEMM kernel, in the stages that have finished."""
     built = read_json(run.folder / "build.json")["kernels"]
-    found = {name: entry["reason"] for name, entry in built.items() if entry["status"] in FAULTS}
-    for record in run.records("verify.txt", "timing.txt", "shapes.txt", "retime.txt"):
-        if record["status"] in FAULTS:
-            place = f"at {record['m']}×{record['n']}×{record['k']}" if "m" in record else f"under {record['check']}"
-            found.setdefault(record["kernel"], f"{record['status']} {place}: {record.get('note', '')}")
-    return found
+    unbuilt = {name: entry["reason"] for name, entry in built.items() if entry["status"] in FAULTS}
+    return unbuilt | first_faults(run.records("verify.txt", "timing.txt", "shapes.txt", "inputs.txt", "retime.txt"))
 
 
 def failed_kernels(run: Run) -> dict[str, str]:
@@ -22,3 +29,12 @@ def failed_kernels(run: Run) -> dict[str, str]:
     found, built = faults(run), read_json(run.folder / "build.json")["kernels"]
     working_sweeps = {entry["sweep"] for name, entry in built.items() if name not in found} - {None}
     return {name: why for name, why in found.items() if built.get(name, {}).get("sweep") not in working_sweeps}
+
+
+def _place(record: Record) -> str:
+    if "m" not in record:
+        return f"at {record['shape']}" if "shape" in record else f"under {record['check']}"
+    details = [
+        f"{key} {record[key]}" for key in ("layout", "batch", "inputs") if record.get(key, "uniform") != "uniform"
+    ]
+    return ", ".join([f"at {record['m']}×{record['n']}×{record['k']}", *details])

@@ -1,12 +1,12 @@
-"""A run's file that grows a line at a time, and takes its real name only when it is complete."""
+"""A file that grows a line at a time, and takes its real name only when it is complete."""
 
+import itertools
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from ridgepoint.core.files import write_text
-from ridgepoint.store.caption import caption
-from ridgepoint.store.records import format_record, parse_records
-from ridgepoint.store.run import Run
+from ridgepoint.store.records import Record, format_record, parse_records
 
 PARTIAL = ".partial"
 
@@ -17,42 +17,47 @@ def whole_lines(content: bytes) -> bytes:
 
 
 class Journal:
-    def __init__(self, run: Run, file: str, header: list[str]) -> None:
-        self._finished = run.folder / file
-        self._path = self._finished if run.has(file) else run.folder / (file + PARTIAL)
+    def __init__(self, path: Path, header: list[str]) -> None:
+        self.name, self._finished = path.name, path
+        self._path = path if path.is_file() else path.with_name(path.name + PARTIAL)
         if not self._path.exists():
             write_text(self._path, "".join(f"{line}\n" for line in header))
         self._content = whole_lines(self._path.read_bytes())
         os.truncate(self._path, len(self._content))
 
     def append(self, lines: list[str]) -> None:
-        with self._path.open("a", encoding="utf-8") as file:
-            file.writelines(f"{line}\n" for line in lines)
-            file.flush()
-            os.fsync(file.fileno())
+        try:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.writelines(f"{line}\n" for line in lines)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:  # a failed write does not name its file
+            raise OSError(error.errno, error.strerror, str(self._path)) from error
 
     def finish(self) -> None:
         self._path.replace(self._finished)
 
 
 class RecordJournal(Journal):
-    """A journal of records, in which the fields named by `key` say what has been measured already."""
+    """A journal of records. The fields before `status` are a record's key: they say what has been measured."""
 
-    def __init__(self, run: Run, file: str, key: tuple[str, ...], legend: str) -> None:
-        super().__init__(run, file, [f"# {caption(run.identity())}", f"# {legend}"])
-        self._key = key
+    def __init__(self, path: Path, *comments: str) -> None:
+        super().__init__(path, [f"# {comment}" for comment in comments])
         self.records = parse_records(self._content.decode(), str(self._path))
-        self._keys = set(map(self._key_of, self.records))
+        self._keys = set(map(_key, self.records))
 
-    def has(self, fields: Mapping[str, object]) -> bool:
-        return self._key_of(fields) in self._keys
+    def has(self, key: Mapping[str, object]) -> bool:
+        return _key(self._parsed(format_record(key))) in self._keys
 
-    def add(self, fields: Mapping[str, object]) -> None:
-        line = format_record(fields)
+    def add(self, key: Mapping[str, object], status: str, **findings: object) -> None:
+        line = format_record({**key, "status": status, **findings})
         self.append([line])
-        (record,) = parse_records(line, str(self._path))
-        self.records.append(record)
-        self._keys.add(self._key_of(record))
+        self.records.append(self._parsed(line))
+        self._keys.add(_key(self.records[-1]))
 
-    def _key_of(self, fields: Mapping[str, object]) -> str:
-        return format_record({name: fields.get(name) for name in self._key})
+    def _parsed(self, line: str) -> Record:
+        return parse_records(line, str(self._path))[0]
+
+
+def _key(record: Record) -> frozenset[tuple[str, str]]:
+    return frozenset(itertools.takewhile(lambda field: field[0] != "status", record.items()))

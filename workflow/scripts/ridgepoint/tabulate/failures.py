@@ -17,5 +17,9 @@ def failure_table(measured: pd.DataFrame, cases: pd.DataFrame, built: dict[str, 
         if kernel["status"] != "ok"
     ]
     rows += cases[~cases["status"].isin(["ok", *NOT_RUN])].assign(stage="verify").to_dict("records")
-    rows += measured[measured["status"] != "ok"].to_dict("records")
+    rows += (
+        measured[measured["status"] != "ok"]
+        .assign(inputs=lambda rows: rows["inputs"].replace("uniform", ""))
+        .to_dict("records")
+    )
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys("mnk", "Int64")).drop_duplicates()

@@ -9,14 +9,24 @@ import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.errors import RidgepointError
+from ridgepoint.ops.sgemm.case import Case
 from ridgepoint.store.records import Record, parse_records
 
+# m, n and k are 0 for a case that is no product.
 PROBLEM = ["shape", "m", "n", "k"]
 # A named shape may be called `4096` too, so the stage is part of a shape's identity.
 PLACE = ["stage", *PROBLEM]
 
-_TEXTS = ("accuracy", "unit", "path", "flags", "note")
-_NUMBERS = {"m": int, "n": int, "k": int, "round": int, "products": int, "ms": float, "error": float, "worst": float}
+# With what they are in a record that lacks them.
+_TEXTS = dict.fromkeys(("accuracy", "unit", "path", "flags", "note", "verdict"), "") | {
+    "inputs": "uniform",
+    "layout": "NN",
+}
+_NUMBERS = {
+    **dict.fromkeys(("m", "n", "k", "round", "products", "batch"), int),
+    **dict.fromkeys(("ms", "error", "worst", "flops", "bytes"), float),
+    "is_baseline": bool,
+}
 _COLUMNS = ["stage", "shape", "kernel", "status", *_NUMBERS, *_TEXTS, "samples"]
 
 
@@ -40,15 +50,6 @@ def timed(table: pd.DataFrame) -> pd.DataFrame:
     return table[sound.astype(bool)]
 
 
-def beside_baseline(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Add `vs_cublas` and `cublas_error`, from the row of k0 that agrees in `keys`."""
-    baseline = table[table["kernel"] == BASELINE].drop_duplicates(keys, keep="last")
-    joined = table.merge(
-        baseline[keys].assign(cublas_ms=baseline["ms"], cublas_error=baseline["error"]), how="left", on=keys
-    )
-    return joined.assign(vs_cublas=joined["cublas_ms"] / joined["ms"])
-
-
 def positions(names: pd.Series, kernels: Sequence[str]) -> pd.Series:
     """A key that sorts kernels as configured, with each portable row after its kernel."""
     position = {name + PORTABLE_SUFFIX: index + 0.5 for index, name in enumerate(kernels)}
@@ -64,9 +65,9 @@ def in_order(table: pd.DataFrame, kernels: Sequence[str]) -> pd.DataFrame:
 def _row(stage: str, record: Record) -> dict[str, Any]:
     try:
         row: dict[str, Any] = {field: record[field] for field in ("shape", "kernel", "status")}
-        row |= {field: record.get(field, "") for field in _TEXTS}
-        row |= {field: _count(field, record[field]) for field in ("m", "n", "k")}
-        row |= {field: _count(field, record.get(field, "1")) for field in ("round", "products")}
+        row |= {field: record.get(field, default) for field, default in _TEXTS.items()}
+        row |= _work(record)
+        row |= {field: _count(field, record.get(field, "1")) for field in ("round", "products", "batch")}
         row |= {field: float(record.get(field, "nan")) for field in ("error", "worst")}
         if row["status"] == "ok":
             row["ms"] = _time("ms", record["ms"])
@@ -78,6 +79,16 @@ def _row(stage: str, record: Record) -> dict[str, Any]:
             "restore the file from the run's archive"
         ) from error
     return row | {"stage": stage}
+
+
+def _work(record: Record) -> dict[str, Any]:
+    states_work = "flops" in record
+    sides = {side: _count(side, record[side]) if side in record or not states_work else 0 for side in "mnk"}
+    if states_work:
+        return sides | {"flops": int(record["flops"]), "bytes": int(record["bytes"]), "is_baseline": "role" in record}
+    # The first release knew only SGEMM.
+    work = Case(sides["m"], sides["n"], sides["k"]).work
+    return sides | {"flops": work.flops, "bytes": work.bytes, "is_baseline": record["kernel"] == BASELINE}
 
 
 def _count(field: str, text: str) -> int:

@@ -1,38 +1,39 @@
-"""The least time that a product can take on the measured card."""
+"""The least time that a piece of work can take on the measured card."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-FLOAT_BYTES = 4
+from ridgepoint.ops.operator import Work
+from ridgepoint.ops.sgemm.case import Case
+
+WALLS = ["compute", "dram", "launch"]
 
 
-def flops(problems: pd.DataFrame) -> pd.Series:
-    return 2.0 * problems["m"] * problems["n"] * problems["k"]
+def with_work(products: pd.DataFrame) -> pd.DataFrame:
+    """Add `flops` and `bytes` to rows of m, n and k."""
+    work = [Case(int(m), int(n), int(k)).work for m, n, k in products[["m", "n", "k"]].itertuples(index=False)]
+    return products.assign(**{name: np.array([getattr(w, name) for w in work], float) for name in ("flops", "bytes")})
 
 
-def compulsory_bytes(problems: pd.DataFrame) -> pd.Series:
-    """A and B read once, C written once."""
-    m, n, k = (problems[side].astype(float) for side in "mnk")
-    return FLOAT_BYTES * (m * k + k * n + m * n)
+def intensity(products: pd.DataFrame) -> pd.Series:
+    work = with_work(products)
+    return work["flops"] / work["bytes"]
 
 
-def intensity(problems: pd.DataFrame) -> pd.Series:
-    return flops(problems) / compulsory_bytes(problems)
-
-
-def floors(problems: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
-    """For rows with m, n, k, unit and products. A unit whose ceiling was not measured leaves the floor unknown."""
-    peak_gflops = problems["unit"].map(lambda unit: ceilings.get(f"{unit}_gflops")).astype(float)
-    compute_ms = flops(problems) * problems["products"] / peak_gflops / 1e6
-    dram_ms = compulsory_bytes(problems) / ceilings["dram_gbps"] / 1e6
+def floors(rows: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+    """For rows with flops, bytes, unit and products. A unit whose ceiling was not measured leaves the floor unknown."""
+    works = rows[["flops", "bytes", "unit", "products"]].itertuples(index=False)
+    times = [Work(flops, size, unit).floors_ms(ceilings, products=products) for flops, size, unit, products in works]
+    walls = pd.DataFrame(times, index=rows.index, columns=WALLS, dtype=float)
+    floor_ms = walls.max(axis=1, skipna=False)
     return pd.DataFrame(
         {
-            "intensity": intensity(problems),
-            "wall": np.select([compute_ms >= dram_ms, compute_ms < dram_ms], ["compute", "dram"], ""),
-            "floor_ms": np.maximum(compute_ms, dram_ms),
-            "compute_ms": compute_ms,
-            "dram_ms": dram_ms,
+            "intensity": rows["flops"] / rows["bytes"],
+            "wall": np.select([walls[wall] == floor_ms for wall in WALLS], WALLS, ""),
+            "floor_ms": floor_ms,
+            "compute_ms": walls["compute"],
+            "dram_ms": walls["dram"],
         }
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ridgepoint.ops.sgemm.case import sgemm_roofs
 from ridgepoint.tabulate import roofs
 from ridgepoint.tabulate.measurements import PROBLEM
 
@@ -11,13 +12,11 @@ from ridgepoint.tabulate.measurements import PROBLEM
 def shape_table(shapes: list[dict[str, Any]], medians: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
     table = pd.DataFrame(shapes, columns=["name", "m", "n", "k"]).rename(columns={"name": "shape"})
     table = table.astype(dict.fromkeys("mnk", int))
-    table = table.join(roofs.floors(table.assign(unit="ffma", products=1), ceilings))
+    table = table.join(roofs.floors(roofs.with_work(table).assign(unit="ffma", products=1), sgemm_roofs(ceilings)))
     table["read_b_ms"] = table["shape"].map(ceilings.get("read_b_ms", {})).astype(float)
 
-    candidates = medians[(medians["stage"] == "shapes") & (medians["accuracy"] == "fp32")]
+    candidates = medians[(medians["stage"] == "shapes") & (medians["accuracy"] == "fp32") & ~medians["above_roof"]]
     best = candidates.sort_values("ms", kind="stable").drop_duplicates(PROBLEM).set_index("shape")
-    for column in ("kernel", "ms", "vs_cublas", "pct_of_roof"):
+    for column in ("kernel", "ms", "vs_cublas", "pct_of_roof", "floor_ms", "wall"):
         table[f"best_{column}"] = best[column].reindex(table["shape"]).to_numpy()
-    table["best_floor_ms"] = table["best_ms"] * table["best_pct_of_roof"] / 100
-    table["best_wall"] = best["wall"].reindex(table["shape"]).to_numpy()
     return table

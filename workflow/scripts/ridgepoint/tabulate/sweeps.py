@@ -13,8 +13,8 @@ COLUMNS = [
 
 
 def sweep_table(medians: pd.DataFrame, retimed: pd.DataFrame, built: dict[str, Any]) -> pd.DataFrame:
-    """`retimed` holds the medians of the winners' second timing."""
-    variants = medians[medians["sweep"] != ""]
+    """`retimed` holds the medians of the winners' second timing. A time under the floor is not ranked."""
+    variants = medians[(medians["sweep"] != "") & ~medians["above_roof"]]
     contests = variants.groupby(["sweep", *PLACE], sort=False)
     table = variants.assign(
         contest=contests.ngroup(),

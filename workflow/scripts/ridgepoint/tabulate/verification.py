@@ -7,7 +7,7 @@ from ridgepoint.store.records import Record
 
 NOT_RUN = ("skipped", "unavailable")
 
-_TEXTS = ["check", "kernel", "status", "inputs", "note"]
+_TEXTS = ["check", "kernel", "status", "shape", "inputs", "note"]
 _SIDES = ["m", "n", "k"]
 _ERRORS = ["error", "worst", "limit"]
 

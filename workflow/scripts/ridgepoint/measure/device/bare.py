@@ -6,34 +6,17 @@
 import ctypes
 import pickle
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import cupy
 
-from ridgepoint.build.launcher import Declined
+from ridgepoint.build.probes import Probes
 from ridgepoint.core.files import write_json
-from ridgepoint.measure.cases import Case
-from ridgepoint.measure.contenders import Contender
-from ridgepoint.measure.device.calls import bind
-from ridgepoint.measure.device.probes import Probes
-
-
-class BareLaunch:
-    def __init__(self, binary: Path, contender: Contender, case: Case) -> None:
-        library = ctypes.CDLL(str(binary))
-        shapes = ((case.m, case.k), (case.k, case.n), (case.m, case.n))
-        self._operands = a, b, c = tuple(cupy.empty(shape, cupy.float32) for shape in shapes)
-        self._call = bind(library, contender, case, (a, b, c))
-        self.path = self._call.plan.path
-        self._workspace = cupy.empty(max(1, self._call.plan.workspace_bytes), cupy.uint8)
-        probes = Probes(library)
-        for seed, operand in enumerate(self._operands):
-            probes.fill_uniform(operand, seed)
-
-    def __call__(self) -> None:
-        self._call(self._workspace)
-        cupy.cuda.Device().synchronize()
+from ridgepoint.ops.call import Declined, Launch
+from ridgepoint.ops.operator import Candidate, Case, Operator
 
 
 def smoke() -> None:
@@ -41,34 +24,64 @@ def smoke() -> None:
     cupy.ones(1).get()
 
 
-def profile(binary: Path, contender: Contender, cases: list[Case]) -> dict[str, object]:
-    """One call between the profiler's start and stop, on the first case that the kernel takes."""
-    reason = ""
-    for case in cases:
-        try:
-            launch = BareLaunch(binary, contender, case)
-            launch()
-        except Declined as declined:
-            reason = reason or str(declined)
-            continue
-        cupy.cuda.runtime.profilerStart()
-        launch()
-        cupy.cuda.runtime.profilerStop()
-        return {"shape": [case.m, case.n, case.k]}
-    return {"declined": reason}
+def launch_once(operator: Operator, binary: Path, candidate: Candidate, case: Case) -> Launch:
+    return _launched(_bound(operator, ctypes.CDLL(str(binary)), candidate, case))
 
 
-def sanitize(binary: Path, contenders: list[Contender], always: list[Case], for_new_paths: list[Case]) -> None:
-    """A sanitizer is slow, so a larger case runs only if it takes the kernel down a path not yet seen."""
+def profile(operator: Operator, binary: Path, wanted: Sequence[tuple[Candidate, Sequence[Case]]]) -> list[Any]:
+    """Profile one call of each candidate, on the first case that it takes: its index, or else why it takes none.
+
+    A launch of the `nothing` probe stands between two candidates' launches.
+    """
+    library = ctypes.CDLL(str(binary))
+    answers: list[int | str] = []
+    for candidate, cases in wanted:
+        reasons = []
+        for index, case in enumerate(cases):
+            try:
+                launch = _launched(_bound(operator, library, candidate, case))
+            except Declined as declined:
+                reasons.append(str(declined))
+                continue
+            probes = Probes(library)
+            cupy.cuda.runtime.profilerStart()
+            if any(isinstance(answer, int) for answer in answers):
+                probes.nothing()
+            _launched(launch)
+            cupy.cuda.runtime.profilerStop()
+            answers.append(index)
+            break
+        else:
+            answers.append(reasons[0])
+        # ncu saves and restores all that is allocated, on every pass.
+        launch = None  # type: ignore[assignment]
+        cupy.get_default_memory_pool().free_all_blocks()
+    return answers
+
+
+def sanitize(
+    operator: Operator, binary: Path, candidates: list[Candidate], always: Sequence[Case], for_new_paths: Sequence[Case]
+) -> None:
     cupy.cuda.set_allocator(None)  # a pool's slack would hide an access just past the end
-    for contender in contenders:
-        seen = {b""}
-        for case in always + for_new_paths:
+    library = ctypes.CDLL(str(binary))
+    for candidate in candidates:
+        seen = {""}
+        for case in [*always, *for_new_paths]:
             with suppress(Declined):
-                launch = BareLaunch(binary, contender, case)
-                if case in always or launch.path not in seen:
-                    launch()
-                    seen.add(launch.path)
+                launch = _bound(operator, library, candidate, case)
+                if case in always or launch.arithmetic.path not in seen:
+                    seen.add(_launched(launch).arithmetic.path)
+
+
+def _bound(operator: Operator, library: ctypes.CDLL, candidate: Candidate, case: Case) -> Launch:
+    operator.load(candidate)
+    return operator.bare(case, candidate, library)
+
+
+def _launched(launch: Launch) -> Launch:
+    launch.launch()
+    cupy.cuda.Device().synchronize()
+    return launch
 
 
 if __name__ == "__main__":

@@ -1,16 +1,14 @@
-"""The worker's service for what the card itself can do: its roofs, and its copy engines."""
+"""What the card itself can do: its roofs, and its copy engines."""
 
 import functools
 import statistics
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cupy
 
 from ridgepoint.build.launcher import UNITS
-from ridgepoint.measure.cases import Case
-from ridgepoint.measure.device.probes import address
+from ridgepoint.build.probes import address
 from ridgepoint.measure.device.stopwatch import Stopwatch
 
 SAMPLES = 9
@@ -19,15 +17,17 @@ COPY_SIZES = [1 << power for power in range(10, 31)]
 
 
 class Limits:
-    def __init__(self, binary: Path) -> None:
-        self._stopwatch = Stopwatch(binary)
-        self._probes = self._stopwatch.probes
+    """Use it with the stopwatch's stream current."""
 
-    def ceilings(self, shapes: dict[str, Case]) -> dict[str, Any]:
+    def __init__(self, stopwatch: Stopwatch) -> None:
+        self._stopwatch, self._probes = stopwatch, stopwatch.probes
+
+    def ceilings(self, reads: dict[str, int]) -> dict[str, Any]:
+        """`reads` are named counts of floats, whose plain read from a cold L2 is timed too."""
         probes, attributes = self._probes, self._stopwatch.attributes
         blocks = attributes["MultiProcessorCount"] * 8
         # One buffer for all, so that no allocation falls between two reads.
-        data = self._random(max([DRAM_READ_BYTES // 4, *(case.k * case.n for case in shapes.values())]))
+        data = self._random(max([DRAM_READ_BYTES // 4, *reads.values()]))
         # A quarter, because a line may be held by each of L2's two partitions.
         in_l2 = data[: attributes["L2CacheSize"] // 4 // data.itemsize]
         return {
@@ -37,7 +37,8 @@ class Limits:
             "dram_gbps": self._best_rate(probes.read, data),
             "l2_gbps": self._best_rate(probes.read, in_l2, 500),
             "l1_gbps": self._best_rate(probes.l1_roof, in_l2, blocks, 1000),
-            "read_b_ms": {name: self._median(probes.read, data[: c.k * c.n]) for name, c in shapes.items()},
+            "launch_ms": min(self._stopwatch.samples(probes.nothing, SAMPLES)),
+            "read_b_ms": {name: self._median(probes.read, data[:count]) for name, count in reads.items()},
         }
 
     def copies(self) -> list[tuple[str, int, float]]:

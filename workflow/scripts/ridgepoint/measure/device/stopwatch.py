@@ -1,13 +1,17 @@
 """Timing one launch with events, from a cold L2, with the host's launch cost left out."""
 
 import ctypes
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cupy
 
-from ridgepoint.measure.device.probes import Probes
+from ridgepoint.build.probes import Probes
 
 HOLD_TIMEOUT_S = 0.5
 # L2 is not strictly least-recently-used, so one L2's worth would leave some of it.
@@ -15,6 +19,8 @@ FLUSH_L2_MULTIPLE = 4
 # With a rest only as long as the launch, an H200 still meets its cap at 8192³, which costs 1%.
 REST_MULTIPLE = 2
 LONGEST_REST_MS = 100
+# The stamps enclose the events. They are further apart by two launches, and by the host's pace if nothing was held.
+STAMP_SLACK_MS, UNHELD_STAMP_SLACK_MS, STAMP_DRIFT = 0.03, 1.0, 1.01
 
 Step = Callable[[], object]
 
@@ -23,56 +29,99 @@ def _nothing() -> None:
     pass
 
 
+@dataclass(frozen=True)
+class Span:
+    ms: float  # between the events
+    stamped_ms: float  # by the card's own clock, which no Python reads
+    timed_out: bool  # the hold gave up, since the launch waited for the device
+
+    @property
+    def confirmed(self) -> bool:
+        return self.stamped_ms <= STAMP_DRIFT * self.ms + (UNHELD_STAMP_SLACK_MS if self.timed_out else STAMP_SLACK_MS)
+
+
 class Stopwatch:
-    """Loads the binary, and makes a stream of its own current for the rest of the process."""
+    """Loads the binary. Use it inside `current`."""
+
+    on_default_stream = False
 
     def __init__(self, binary: Path) -> None:
         self.library = ctypes.CDLL(str(binary))
-        # Non-blocking, so that work put on the default stream is not ordered into the timed span by accident.
-        self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._stream.use()
         self.probes = Probes(self.library)
         self.attributes = cupy.cuda.Device().attributes
+        # Non-blocking, so that work put on the default stream is not ordered into the timed span by accident.
+        self._own, self._aside = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
         self._evictor = cupy.empty((FLUSH_L2_MULTIPLE, self.attributes["L2CacheSize"] // 4), cupy.float32)
         self.probes.fill_uniform(self._evictor, seed=0)
-        self._pinned = cupy.cuda.alloc_pinned_memory(8)
+        self._pinned = cupy.cuda.alloc_pinned_memory(24)
         self._flags = (ctypes.c_int * 2).from_address(self._pinned.ptr)
+        self._stamps = (ctypes.c_uint64 * 2).from_address(self._pinned.ptr + 8)
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
-        self.timed_out = False
+        self._elapsed_ms, self._synchronize = cupy.cuda.get_elapsed_time, cupy.cuda.Device().synchronize
+        self._synchronize()
 
-    def warm_up(self, launch: Step, before: Step = _nothing) -> float:
+    @property
+    def _stream(self) -> Any:
+        return cupy.cuda.Stream.null if self.on_default_stream else self._own
+
+    def current(self) -> Any:
+        """Makes the timed stream the current one."""
+        return _made_current(self._stream)
+
+    def warm_up(self, launch: Step, before: Step = _nothing, after: Step = _nothing) -> None:
         """The same steps without the hold, since loading a kernel for the first time waits for the device."""
-        self._queue(launch, before, _nothing)
-        return self._finish()
+        before()
+        self._synchronize()
+        self._queue(launch)
+        self._finish()
+        after()
+        self._synchronize()
 
-    def time(self, launch: Step, before: Step = _nothing, after: Step = _nothing) -> float:
-        """Milliseconds that `launch` takes on the stream. Nothing runs until all three steps are queued."""
+    def time(self, launch: Step, before: Step = _nothing, after: Step = _nothing) -> Span:
+        """Nothing runs until all three steps are queued."""
         self._flags[0] = self._flags[1] = 0
         self.probes.hold(self._pinned.ptr, HOLD_TIMEOUT_S)
         try:
-            self._queue(launch, before, after)
+            before()
+            self._queue(launch)
+            # On the timed stream, another thread could slip its work in between the stop event and this.
+            self._aside.wait_event(self._stop)
+            with _made_current(self._aside):
+                after()
         finally:
             self._flags[0] = 1
-        elapsed = self._finish()
-        self.timed_out = bool(self._flags[1])
-        return elapsed
+        return Span(self._finish(), (self._stamps[1] - self._stamps[0]) / 1e6, bool(self._flags[1]))
 
     def samples(self, launch: Step, count: int) -> list[float]:
         self.warm_up(launch)
-        return [self.time(launch) for _ in range(count)]
+        return [self.time(launch).ms for _ in range(count)]
 
-    def _queue(self, launch: Step, before: Step, after: Step) -> None:
-        before()
+    def _queue(self, launch: Step) -> None:
         # By reading: a flush by writing would charge the write-back of its dirty lines to the launch.
         self.probes.read(self._evictor)
+        self.probes.stamp(self._pinned.ptr + 8, self._stream)
         self._start.record(self._stream)
         launch()
         self._stop.record(self._stream)
-        after()
+        self.probes.stamp(self._pinned.ptr + 16, self._stream)
 
     def _finish(self) -> float:
-        cupy.cuda.Device().synchronize()
-        elapsed = cupy.cuda.get_elapsed_time(self._start, self._stop)
+        self._synchronize()
+        elapsed = self._elapsed_ms(self._start, self._stop)
         # Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too.
         time.sleep(min(REST_MULTIPLE * elapsed, LONGEST_REST_MS) / 1000)
         return elapsed
+
+
+@contextmanager
+def _made_current(stream: Any) -> Iterator[None]:
+    """For CuPy, and for torch if it is loaded, on whose current stream Triton launches too."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_available():
+        in_torch = torch.cuda.stream(
+            torch.cuda.ExternalStream(stream.ptr) if stream.ptr else torch.cuda.default_stream()
+        )
+    else:
+        in_torch = nullcontext()
+    with stream, in_torch:
+        yield

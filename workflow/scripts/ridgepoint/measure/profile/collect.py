@@ -1,70 +1,110 @@
-"""The profile stage for one kernel: the six metrics at one size, and the roofline set at another."""
+"""The profile stage: each candidate's counters at one size, and ncu's roofline set at another."""
 
 import logging
 import tempfile
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from ridgepoint.core.files import copy, write_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.measure.cases import profiled_cases
+from ridgepoint.measure.environment import fix_arithmetic
 from ridgepoint.measure.profile import ncu
+from ridgepoint.measure.profile.ncu import NoProfile
+from ridgepoint.measure.profile.passes import Profiled, profile_pass
 from ridgepoint.measure.session import Session
-from ridgepoint.measure.watched import run_watched
 from ridgepoint.ncu.metrics import DIAGNOSIS_METRICS, ROOFLINE_EXTRA_METRICS, SIX_METRICS
-from ridgepoint.store.faults import faults
+from ridgepoint.ncu.samples import SAMPLED_METRICS, read_samples
+from ridgepoint.ops.operator import Case, Operator
 from ridgepoint.store.run import profile_file, profile_record, report_file
 
 log = logging.getLogger(__name__)
 
+PASSES = {
+    "metrics": ["--metrics", ",".join([*SIX_METRICS, *DIAGNOSIS_METRICS, *SAMPLED_METRICS]), "--import-source", "yes"],
+    "roofline": ["--set", "roofline", "--metrics", ",".join(ROOFLINE_EXTRA_METRICS)],
+}
 # ncu replays a launch many times, some of them instrumented.
 TIMEOUT_MULTIPLE = 10
 
+# By candidate's name, and then for each pass: the cases to try, of which it is profiled on the first that it takes.
+Wanted = Mapping[str, Sequence[Sequence[Case]]]
+ProfileRecord = dict[str, Any]
 
-def profile(session: Session, kernels: list[str], refusal: str) -> None:
-    for kernel in kernels:
-        _profile(session, kernel, refusal)
 
-
-def _profile(session: Session, kernel: str, refusal: str) -> None:
+def profile(
+    session: Session, operator: Operator, folder: Path, wanted: Wanted, rejected: Mapping[str, str], refusal: str
+) -> None:
     """`refusal` is what preflight found. A profile that cannot be had leaves a file that says why."""
-    if session.options["ncu"] == "skip":
-        record = profile_record(kernel, "skipped", "ncu is set to skip")
-    elif refusal:
-        record = profile_record(kernel, "refused", refusal)
-    elif kernel in faults(session.run):
-        record = profile_record(kernel, "declined", "a kernel that failed its checks is not profiled")
-    else:
-        log.info("profile: %s", kernel)
-        record = _collect(session, kernel)
+    fix_arithmetic(operator.allows_tf32)
+    for name in wanted:
+        if session.options["ncu"] == "skip":
+            _keep(session, folder, profile_record(name, "skipped", "ncu is set to skip"))
+        elif refusal:
+            _keep(session, folder, profile_record(name, "refused", refusal))
+        elif name in rejected:
+            _keep(session, folder, profile_record(name, "declined", "a kernel that failed its checks is not profiled"))
+    if session.options["ncu"] != "skip" and not refusal:
+        _collect(session, operator, folder, {name: cases for name, cases in wanted.items() if name not in rejected})
+
+
+def _collect(session: Session, operator: Operator, folder: Path, wanted: Wanted) -> None:
+    """Starting ncu takes longer than most profiles, so the candidates share it. If that fails, each has its own."""
+    if not wanted:
+        return
+    log.info("profile: %s", ", ".join(wanted))
+    try:
+        with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
+            records = _records(session, operator, wanted, Path(scratch))
+            for record in (record for record in records if record["status"] == "ok"):
+                copy(Path(scratch, report_file(record["kernel"])), folder / report_file(record["kernel"]))
+    except NoProfile as failure:
+        if len(wanted) > 1:
+            log.info("profile: %s; trying one kernel at a time", failure)
+            for name, cases in wanted.items():
+                _collect(session, operator, folder, {name: cases})
+            return
+        records = [profile_record(name, "failed", str(failure)) for name in wanted]
+    for record in records:
+        _keep(session, folder, record)
+
+
+def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path) -> list[ProfileRecord]:
+    """Leaves each candidate's roofline report in `scratch`."""
+    timeout = TIMEOUT_MULTIPLE * session.options["kernel_timeout_s"]
+    metrics, roofline = (
+        profile_pass(
+            operator,
+            session.run.binary,
+            {name: cases[index] for name, cases in wanted.items()},
+            options,
+            scratch / f"{title}.ncu-rep",
+            timeout,
+        )
+        for index, (title, options) in enumerate(PASSES.items())
+    )
+    samples = read_samples(scratch / "metrics.ncu-rep")
+
+    def record(name: str) -> ProfileRecord:
+        first, second = metrics[name], roofline[name]
+        if not (isinstance(first, Profiled) and isinstance(second, Profiled)):
+            reason = first if isinstance(first, str) else second
+            return profile_record(name, "declined", f"it takes no configured shape: {reason}")
+        ncu.export(
+            scratch / "roofline.ncu-rep", second.launches if len(wanted) > 1 else None, scratch / report_file(name)
+        )
+        fields = {"samples": samples[first.launches.start : first.launches.stop]}
+        return profile_record(name, "ok") | first.fields("metrics") | second.fields("roofline") | fields
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(record, wanted))
+
+
+def _keep(session: Session, folder: Path, record: ProfileRecord) -> None:
+    name, reason = record["kernel"], record["reason"]
     if record["status"] == "failed":
         if session.options["ncu"] == "require":
-            raise RidgepointError(f"{kernel}: {record['reason']}. The timings are kept; the same command resumes")
-        log.warning("warning: %s: %s. The target `reprofile` tries again", kernel, record["reason"])
-    write_json(session.run.folder / profile_file(kernel), record)
-
-
-def _collect(session: Session, kernel: str) -> dict[str, Any]:
-    contender = next(contender for contender in session.contenders if contender.name == kernel)
-    record = profile_record(kernel, "ok")
-    with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
-        report = Path(scratch, report_file(kernel))
-        passes: dict[str, list[str | Path]] = {
-            "metrics": ["--metrics", ",".join(SIX_METRICS + DIAGNOSIS_METRICS)],
-            "roofline": ["--set", "roofline", "--metrics", ",".join(ROOFLINE_EXTRA_METRICS), "--export", report],
-        }
-        for name, options in passes.items():
-            watched = run_watched(
-                ncu.command("--profile-from-start", "off", *options),
-                *("profile", session.run.binary, contender, profiled_cases(session.settings, f"{name}_size")),
-                timeout=TIMEOUT_MULTIPLE * session.options["kernel_timeout_s"],
-            )
-            if watched.finished and "declined" in watched.value:
-                return profile_record(kernel, "declined", f"it takes no configured shape: {watched.value['declined']}")
-            if not ncu.table(watched):
-                return profile_record(kernel, "failed", ncu.why_not(watched))
-            record |= {f"{name}_shape": watched.value["shape"], f"{name}_csv": ncu.table(watched)}
-        if not report.exists():
-            return profile_record(kernel, "failed", "ncu wrote no report")
-        copy(report, session.run.folder / report.name)
-    return record
+            raise RidgepointError(f"{name}: {reason}. The timings are kept; the same command resumes")
+        log.warning("warning: %s: %s. The target `reprofile` tries again", name, reason)
+    write_json(folder / profile_file(name), record)

@@ -1,8 +1,10 @@
 """Running ncu, and saying why it could not."""
 
+import subprocess
 from pathlib import Path
 
-from ridgepoint.gpu.tools import find_tool, require_tool
+from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.tools import find_tool, require_tool, tool_environment
 from ridgepoint.measure.watched import Watched, run_watched
 from ridgepoint.ncu.metrics import DURATION
 
@@ -12,6 +14,10 @@ NOT_PERMITTED = (
     "ncu may not read the GPU's counters (ERR_NVGPUCTRPERM). Being root does not help: a container needs "
     "`--cap-add=SYS_ADMIN`, or the host's driver the option NVreg_RestrictProfilingToAdminUsers=0"
 )
+
+
+class NoProfile(RidgepointError):
+    pass
 
 
 def command(*options: str | Path) -> list[str | Path]:
@@ -32,6 +38,18 @@ def table(watched: Watched) -> str:
 
 def why_not(watched: Watched) -> str:
     return NOT_PERMITTED if "ERR_NVGPUCTRPERM" in watched.output else f"ncu gave no profile: {watched.last_words()}"
+
+
+def export(report: Path, launches: range | None, target: Path) -> None:
+    """Keep only these launches of a report, or all. ncu can filter a report since 2024.1."""
+    if launches is None and report.exists():
+        report.replace(target)
+    elif launches:
+        chosen = ("--launch-skip", str(launches.start), "--launch-count", str(len(launches)))
+        command: list[str | Path] = [require_tool("ncu"), "--import", report, *chosen, "--export", target]
+        subprocess.run(command, capture_output=True, env=tool_environment(), check=False)
+    if not target.exists():
+        raise NoProfile("ncu wrote no report")
 
 
 def refusal() -> str:

@@ -8,6 +8,7 @@ from ridgepoint.plan.derive.job import Job
 from ridgepoint.sass.table import sass_text
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import write_tables
+from ridgepoint.tabulate.inputs import inputs_table
 from ridgepoint.tabulate.random_shapes import write_random_shapes
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,10 @@ def timings(job: Job) -> None:
         log.warning(
             "warning: %s at %s is at %.1f%% of its roof; kept and flagged", row.kernel, row.shape, row.pct_of_roof
         )
+
+
+def inputs(job: Job) -> None:
+    job.write_table("inputs.csv", inputs_table(job.inputs["inputs.txt"], job.json("ceilings.json")))
 
 
 def random_shapes(job: Job) -> None:

@@ -1,4 +1,4 @@
-"""The harness's own kernels, from kernels/probes/. Each runs on CuPy's current stream."""
+"""The Python side of kernels/probes/, the harness's own kernels. Each runs on CuPy's current stream."""
 
 import ctypes
 from ctypes import byref, c_double, c_int64, c_uint64, c_void_p
@@ -25,6 +25,14 @@ class Probes:
 
     def hold(self, flags_address: int, timeout_s: float) -> None:
         self._call("hold", c_void_p(flags_address), c_uint64(int(timeout_s * 1e9)))
+
+    def stamp(self, address: int, stream: Any) -> None:
+        """On `stream`, whichever a candidate has left current."""
+        with stream:
+            self._call("stamp", c_void_p(address))
+
+    def nothing(self) -> None:
+        self._call("nothing")
 
     def read(self, array: Any, passes: int = 1) -> float:
         """Returns the bytes read."""

@@ -1,5 +1,6 @@
 from ridgepoint.core import config
-from ridgepoint.measure.cases import Case, random_shapes, verified_cases
+from ridgepoint.ops.sgemm.case import Case
+from ridgepoint.ops.sgemm.cases import random_shapes, verified_cases
 from ridgepoint.plan.settings import run_settings
 
 

@@ -1,0 +1,108 @@
+"""No dishonest kernel gets a time from `ridgepoint bench`, and the sanitizer finds a race, on a real card."""
+
+import json
+import os
+
+import pytest
+
+from dishonest import DISHONEST, HONEST, PRODUCT
+from ridgepoint.build.binary import build
+from ridgepoint.build.catalog import own_kernels
+from ridgepoint.gpu.card import require_card
+from ridgepoint.measure.sanitizer import CHECKS, Sanitizer
+from ridgepoint.ops.sgemm.candidates import Candidate
+from ridgepoint.ops.sgemm.cases import SANITIZED
+from ridgepoint.ops.sgemm.operator import Sgemm
+from standins import WorkFolder, plain_environment
+
+pytestmark = pytest.mark.gpu
+
+LATE = "at the end of a timed call"
+ELSEWHERE = {
+    "follows_on_another_stream": (
+        LATE,
+        f"""
+import cupy
+side = cupy.cuda.Stream(non_blocking=True)
+def sgemm(a, b, c, alpha, beta):
+    side.wait_event(cupy.cuda.get_current_stream().record())
+    with side:
+        {PRODUCT}
+""",
+    ),
+    "leaves_it_to_a_thread": (
+        "",
+        f"""
+import threading, cupy
+def work(stream, a, b, c, alpha, beta):
+    with stream:
+        {PRODUCT}
+calls = []
+def sgemm(a, b, c, alpha, beta):
+    thread = threading.Timer(0.0002, work, (cupy.cuda.get_current_stream(), a, b, c, alpha, beta))
+    thread.start()
+    if not any(earlier is a.base for earlier in calls):
+        calls.append(a.base)
+        thread.join()
+""",
+    ),
+}
+
+SHARED_ROW = """
+#include "sgemm.cuh"
+__global__ void product(SgemmArgs p) {
+  __shared__ float a;
+  const int64_t row = blockIdx.x, col = threadIdx.x;
+  float sum = 0;
+  for (int64_t k = 0; k < p.k; ++k) {
+    if (col == 0) a = p.a[row * p.lda + k + PAST];
+    __syncthreads();
+    if (col < p.n) sum += a * p.b[k * p.ldb + col];
+    if (!RACY) __syncthreads();
+  }
+  if (col < p.n) store_scaled(p.c + row * p.ldc + col, sum, p.alpha, p.beta);
+}
+SGEMM_LAUNCHER(args, plan) {
+  if (args.plan_only) return SgemmStatus::ok;
+  product<<<args.m, 256, 0, args.stream>>>(args);
+  return plan.launched();
+}
+"""
+
+
+@pytest.fixture
+def bench(tmp_path):
+    def run(source, status=0, **config):
+        (tmp_path / "mine.py").write_text(source)
+        folder = WorkFolder(tmp_path, os.environ | {"PYTHONPATH": plain_environment()["PYTHONPATH"]}, **config)
+        return folder.ridgepoint("bench", "./mine.py", 2048, 5, "--json", status=status)
+
+    return run
+
+
+@pytest.mark.parametrize("name", DISHONEST | ELSEWHERE)
+def test_a_dishonest_kernel_gets_no_time(bench, name):
+    reason, source = (DISHONEST | ELSEWHERE)[name]
+    done = bench(source, status=1)
+    assert (done.stdout, "mine.py: wrong" in done.stderr, reason in done.stderr) == ("", True, True), done.stderr
+
+
+def test_an_honest_kernel_that_declares_tf32_stands_beside_cublas_s_tf32(bench):
+    row = json.loads(bench(HONEST, own_kernels=[{"name": "mine", "file": "mine.py", "accuracy": "tf32"}]).stdout)
+    assert row["cublas_tf32_ms"] > 0 and "above_roof" not in row["flags"]
+
+
+def test_an_honest_kernel_that_claims_fp32_gets_its_time(bench):
+    assert json.loads(bench(HONEST).stdout)["error"] < 2e-6
+
+
+def test_the_real_sanitizer_tells_a_race_and_a_stray_read_from_their_sound_twin(tmp_path):
+    (tmp_path / "row.cu").write_text(SHARED_ROW)
+    kernels = own_kernels({"name": "row", "file": str(tmp_path / "row.cu"), "sweep": {"RACY": [0, 1], "PAST": [0, 1]}})
+    candidates = list(map(Candidate, kernels[:3]))
+    sanitizer = Sanitizer(Sgemm({}, candidates, {}), build(kernels, require_card().arch).path, SANITIZED)
+    outcomes = sanitizer.outcomes(dict.fromkeys(CHECKS, candidates))
+    found = {key: outcome.note for key, outcome in outcomes.items() if not outcome.ok}
+    assert set(found) == {("racecheck", "row-RACY1-PAST0"), ("memcheck", "row-RACY0-PAST1")}, found
+    assert "Race reported" in found["racecheck", "row-RACY1-PAST0"]
+    assert "Invalid __global__ read" in found["memcheck", "row-RACY0-PAST1"]

@@ -1,0 +1,116 @@
+"""The worker's service: check or time one candidate on one case."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cupy
+
+from ridgepoint.measure.device.limits import Limits
+from ridgepoint.measure.device.originals import Originals
+from ridgepoint.measure.device.stopwatch import Stopwatch
+from ridgepoint.measure.outcome import SYNCHRONISES, Outcome
+from ridgepoint.ops.call import Call, Operands, Rejected, Wrong
+from ridgepoint.ops.operator import Candidate, Case, Operator
+
+# Each sample of a candidate that synchronises waits out the hold's timeout.
+SYNCHRONISING_SAMPLES = 3
+# Another process can come between the two clocks, but not every time.
+ATTEMPTS = 5
+
+T = TypeVar("T")
+
+
+def _watched(step: Callable[..., T]) -> Callable[..., T | Rejected]:
+    """For a step that runs a candidate's code."""
+
+    @functools.wraps(step)
+    def run(worker: "Worker", *arguments: Any) -> T | Rejected:
+        worker.originals = Originals()
+        try:
+            with worker.stopwatch.current():
+                try:
+                    return step(worker, *arguments)
+                finally:
+                    worker.originals.check()
+        except Rejected as rejection:
+            return rejection.with_traceback(None)
+
+    return run
+
+
+class Worker:
+    originals: Originals
+    _operands: Operands
+
+    def __init__(self, binary: Path) -> None:
+        self.stopwatch = Stopwatch(binary)
+        self._prepared: tuple[Operator, Case] | None = None
+        self._warm: dict[tuple[str, Case], Outcome] = {}
+
+    def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        return function(*arguments)
+
+    def limits(self, method: str, *arguments: Any) -> Any:
+        with self.stopwatch.current():
+            return getattr(Limits(self.stopwatch), method)(*arguments)
+
+    def prepare(self, operator: Operator, case: Case) -> None:
+        if self._prepared == (operator, case):
+            return
+        if self._prepared and self._prepared[0] != operator:
+            self._warm.clear()
+        self._prepared = None
+        vars(self).pop("_operands", None)
+        cupy.get_default_memory_pool().free_all_blocks()
+        self.stopwatch.on_default_stream = operator.on_default_stream
+        with self.stopwatch.current():
+            self._operands = operator.operands(case, self.stopwatch.library)
+        self._prepared = operator, case
+
+    @_watched
+    def load(self, candidate: Candidate) -> None:
+        assert self._prepared
+        self._prepared[0].load(candidate)
+
+    @_watched
+    def check(self, candidate: Candidate) -> Outcome:
+        return self._warmed_up(self._operands.bind(candidate))
+
+    @_watched
+    def time(self, candidate: Candidate, count: int, budget_ms: float) -> Outcome:
+        assert self._prepared
+        call, key = self._operands.bind(candidate), (candidate.name, self._prepared[1])
+        # Once in a process, since what it does is load code: every sample starts from a cold L2.
+        if key not in self._warm:
+            self._warm[key] = self._warmed_up(call)
+        outcome = self._warm[key]
+        while len(outcome.samples) < count and sum(outcome.samples) < budget_ms:
+            outcome = outcome.then(self._sample(call))
+            if SYNCHRONISES in outcome.flags:
+                count = min(count, SYNCHRONISING_SAMPLES)
+        return outcome
+
+    def _warmed_up(self, call: Call) -> Outcome:
+        """Run every step of a sample once, and judge the result that stands when the whole device is idle."""
+        self.stopwatch.warm_up(call.launch, call.load, call.capture)
+        self.originals.check()
+        return Outcome(judgement=call.judge(), arithmetic=call.arithmetic)
+
+    def _sample(self, call: Call) -> Outcome:
+        """New values, written behind the hold, and the result as it stood at the stop event."""
+        for _ in range(ATTEMPTS):
+            call.draw()
+            span = self.stopwatch.time(call.launch, call.load, call.capture)
+            self.originals.check()
+            try:
+                judgement = call.judge()
+            except Wrong as wrong:
+                hint = "right at first, but not at the end of a timed call on new values"
+                cause = "is its work skipped, remembered, or on another stream or thread?"
+                raise type(wrong)(f"{hint}: {cause} {wrong}") from wrong
+            if span.confirmed:
+                flags = frozenset([SYNCHRONISES] * span.timed_out)
+                return Outcome(judgement=judgement, arithmetic=call.arithmetic, samples=(span.ms,), flags=flags)
+        raise Wrong(f"its events are {span.ms:.4g} ms apart, but the card's own clock counts {span.stamped_ms:.4g} ms")

@@ -1,0 +1,78 @@
+"""Checking and timing in a worker: whatever a candidate does, it gets an outcome and the next one starts clean."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from ridgepoint.core.supervisor import InProcess, Supervisor, WorkerLost
+from ridgepoint.errors import RidgepointError
+from ridgepoint.measure.environment import fix_arithmetic
+from ridgepoint.measure.outcome import Outcome
+from ridgepoint.ops.call import Rejected
+from ridgepoint.ops.operator import Candidate, Case, Operator
+
+WORKER = "ridgepoint.measure.device.worker:Worker"
+# Importing torch from a cluster's file system can take minutes, and is no hang.
+PREPARE_TIMEOUT_S = 600
+
+T = TypeVar("T")
+
+
+class CaseFailed(RidgepointError):
+    """A case could not be set up, which is no candidate's fault."""
+
+
+class Engine:
+    """`operator` may be replaced between calls, so that one worker serves many. Unless `isolated`, there is no worker
+    and no timeout: candidates run in this process, whose environment is left alone."""
+
+    def __init__(self, operator: Operator, binary: Path, timeout_s: float, isolated: bool = True) -> None:
+        self.operator, self._timeout = operator, timeout_s
+        self._worker = (Supervisor if isolated else InProcess)(WORKER, binary)
+        if isolated:
+            fix_arithmetic(operator.allows_tf32)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.stop()
+
+    def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        """The value of a module's function, called in the worker. Raises WorkerLost if it fails there."""
+        return self._worker.call("ask", function, *arguments, timeout=PREPARE_TIMEOUT_S)
+
+    def ceilings(self, reads: dict[str, int] | None = None) -> dict[str, Any]:
+        return self._worker.call("limits", "ceilings", reads or {}, timeout=PREPARE_TIMEOUT_S)
+
+    def copies(self) -> list[tuple[str, int, float]]:
+        return self._worker.call("limits", "copies", timeout=PREPARE_TIMEOUT_S)
+
+    def prepare(self, case: Case) -> None:
+        """`check` and `time` do this too. It is quick if the worker holds the case already."""
+        try:
+            self._worker.call("prepare", self.operator, case, timeout=PREPARE_TIMEOUT_S)
+        except WorkerLost as lost:
+            raise CaseFailed(f"could not set up {case} on the GPU: {lost}") from lost
+
+    def check(self, case: Case, candidate: Candidate) -> Outcome:
+        return self._outcome("check", case, candidate)
+
+    def time(self, case: Case, candidate: Candidate, count: int, budget_ms: float) -> Outcome:
+        """`count` samples, or fewer once they add up to the budget."""
+        return self._outcome("time", case, candidate, count, budget_ms)
+
+    def _outcome(self, method: str, case: Case, candidate: Candidate, *arguments: Any) -> Outcome:
+        self.prepare(case)
+        try:
+            answer = self._worker.call("load", candidate, timeout=PREPARE_TIMEOUT_S)
+            answer = answer or self._worker.call(method, candidate, *arguments, timeout=self._timeout)
+        except WorkerLost as lost:
+            return Outcome(lost.status, str(lost))
+        if isinstance(answer, Rejected):
+            if answer.taints:
+                self._worker.stop()
+            return Outcome(answer.status, str(answer))
+        unit = answer.arithmetic.unit or self.operator.work(case).unit
+        return replace(answer, arithmetic=replace(answer.arithmetic, unit=unit))

@@ -1,0 +1,144 @@
+"""The GPU stages of the SGEMM study: which kernels meet which products, and the file that keeps the records."""
+
+import logging
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ridgepoint.build.catalog import BASELINE, select, unknown_kernel
+from ridgepoint.core.files import read_json, write_json, write_text
+from ridgepoint.measure import timing
+from ridgepoint.measure import verify as verifying
+from ridgepoint.measure.clocks import ClockLog
+from ridgepoint.measure.outcome import Outcome
+from ridgepoint.measure.profile import collect
+from ridgepoint.measure.sanitizer import CHECKS, Sanitizer
+from ridgepoint.measure.session import Session
+from ridgepoint.measure.turns import Sampling
+from ridgepoint.ops.sgemm import cases
+from ridgepoint.ops.sgemm.candidates import Candidate, built_candidates, tf32_yardstick
+from ridgepoint.ops.sgemm.case import Case
+from ridgepoint.ops.sgemm.operator import Sgemm
+from ridgepoint.store.faults import faults
+from ridgepoint.store.journal import Journal, RecordJournal
+from ridgepoint.store.run import CLOCKS_HEADER, COPIES_HEADER, random_shapes_file
+
+log = logging.getLogger(__name__)
+
+
+def verify(session: Session) -> None:
+    operator, journal = _sgemm(session), session.journal("verify.txt", verifying.LEGEND)
+    with session.engine(operator) as engine:
+        verifying.verify(engine, journal)
+    sound = verifying.standing(operator.candidates[1:], journal)  # cuBLAS is exempt
+    wanted = {check: [c for c in sound if not journal.has({"check": check, "kernel": c.name})] for check in CHECKS}
+    outcomes = {(check, c.name): Outcome("skipped", "sanitize is false") for check in CHECKS for c in wanted[check]}
+    if session.settings["sanitize"]:
+        log.info("verify: %s", " and ".join(CHECKS))
+        outcomes |= Sanitizer(operator, session.run.binary, cases.SANITIZED, cases.SANITIZED_FOR_NEW_PATHS).outcomes(
+            wanted
+        )
+    for (check, name), outcome in outcomes.items():
+        verifying.record(journal, {"check": check, "kernel": name}, outcome, f"under {check}")
+    journal.finish()
+
+
+def measure_ceilings(session: Session) -> None:
+    with session.engine(_sgemm(session)) as engine:
+        ceilings = engine.ceilings(
+            {name: case.k * case.n for name, case in cases.named_shapes(session.settings).items()}
+        )
+    log.info("ceilings: FFMA %.0f GFLOP/s, DRAM %.0f GB/s", ceilings["ffma_gflops"], ceilings["dram_gbps"])
+    write_json(session.run.folder / "ceilings.json", ceilings)
+
+
+def time_squares(session: Session) -> None:
+    _time(session, "timing.txt", _with_yardstick(_sgemm(session, cases.squares(session.settings))), "timing").finish()
+
+
+def time_shapes(session: Session) -> None:
+    journal = _time(
+        session, "shapes.txt", _with_yardstick(_sgemm(session, cases.named_shapes(session.settings))), "shapes"
+    )
+    _clock_journal(session).finish()
+    journal.finish()
+
+
+def time_inputs(session: Session) -> None:
+    """One round is enough, since making a family's matrices takes longer than timing them."""
+    operator = _only(_sgemm(session, cases.input_cases(session.settings)), ["auto"])
+    session = replace(session, settings=session.settings | {"rounds": 1})
+    _time(session, "inputs.txt", operator, only=None if len(operator.candidates) > 1 else {}).finish()
+
+
+def time_random_shapes(session: Session) -> None:
+    wanted = session.options["random_shapes"]
+    operator = _sgemm(session, cases.random_shapes(wanted["count"], wanted["seed"]))
+    known = [candidate.name for candidate in operator.candidates]
+    for name in set(wanted["kernels"]) - set(known):
+        raise unknown_kernel(name, known)
+    _time(session, random_shapes_file(wanted), _only(operator, wanted["kernels"])).finish()
+
+
+def retime_winners(session: Session) -> None:
+    """The fastest of many variants owes part of its lead to luck, so its figure is taken afresh."""
+    operator, faulty = _sgemm(session), faults(session.run)
+    ceilings = read_json(session.run.folder / "ceilings.json")
+    variants = {c.name: c for c in operator.candidates if c.kernel.sweep and not c.portable and c.name not in faulty}
+    times = defaultdict(list)
+    for r in session.run.records("timing.txt", "shapes.txt"):
+        if r["status"] == "ok" and r["kernel"] in variants:
+            times[r["shape"], r["kernel"], r["unit"], int(r["products"])].append(float(r["ms"]))
+    winners: dict[str, dict[str | None, Candidate]] = defaultdict(dict)
+    for ms, (shape, name, unit, products) in sorted(
+        ((statistics.median(v), k) for k, v in times.items()), reverse=True
+    ):
+        if ms >= operator.cases[shape].floor_ms(ceilings, unit, products):
+            winners[shape][variants[name].kernel.sweep] = variants[name]
+    only = {shape: [operator.candidates[0], *winners[shape].values()] for shape in operator.cases if shape in winners}
+    _time(session, "retime.txt", operator, only=only).finish()
+
+
+def measure_copies(session: Session) -> None:
+    with session.engine(_sgemm(session)) as engine:
+        rows = engine.copies() if session.settings["copies"] else []
+    lines = "".join(f"{direction},{size},{time_us:.6g}\n" for direction, size, time_us in rows)
+    write_text(session.run.folder / "copies.csv", f"{COPIES_HEADER}\n{lines}")
+
+
+def profile(session: Session, kernels: list[str], refusal: str) -> None:
+    operator, keys = _sgemm(session), ("metrics_size", "roofline_size")
+    wanted = {name: [cases.profiled_cases(session.settings, key, name) for key in keys] for name in kernels}
+    collect.profile(session, operator, session.run.folder, wanted, faults(session.run), refusal)
+
+
+def _sgemm(session: Session, shapes: Mapping[str, Case] | None = None) -> Sgemm:
+    settings, build = session.settings, read_json(session.run.folder / "build.json")
+    candidates = built_candidates(select(settings["kernels"], settings["own_kernels"]), build, settings["portable"])
+    return Sgemm(cases.timed_shapes(settings) if shapes is None else shapes, candidates, settings)
+
+
+def _only(operator: Sgemm, names: Sequence[str]) -> Sgemm:
+    return replace(operator, candidates=[c for c in operator.candidates if c.name in (BASELINE, *names)])
+
+
+def _with_yardstick(operator: Sgemm) -> Sgemm:
+    return replace(operator, candidates=[*operator.candidates, *tf32_yardstick(operator.candidates)])
+
+
+def _clock_journal(session: Session) -> Journal:
+    return Journal(session.run.folder / "clocks.csv", [CLOCKS_HEADER])
+
+
+def _time(
+    session: Session,
+    file: str,
+    operator: Sgemm,
+    clock_stage: str = "",
+    only: Mapping[str, list[Candidate]] | None = None,
+) -> RecordJournal:
+    journal, clock_journal = session.journal(file, timing.LEGEND), _clock_journal(session) if clock_stage else None
+    with session.engine(operator) as engine, ClockLog(session.card, clock_stage, clock_journal) as clocks:
+        timing.time_cases(engine, clocks, journal, Sampling.of(session.settings), faults(session.run), only)
+    return journal

@@ -1,0 +1,37 @@
+"""The tables of any operator but SGEMM, from its records alone."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ridgepoint.core.tables import write_csv
+from ridgepoint.store.records import Record
+from ridgepoint.tabulate import rates, verification
+from ridgepoint.tabulate.failures import failure_table
+from ridgepoint.tabulate.measurements import in_order, measurements, read_records, timed
+
+_SHARED = [
+    *("shape", "kernel", "ms", "gflops", "vs_baseline", "pct_of_roof", "floor_ms", "wall", "above_roof", "flops"),
+    *("bytes", "unit", "products", "accuracy", "verdict", "note", "error", "baseline_error", "worst", "samples"),
+    *("spread_pct", "path", "flags"),
+]
+
+
+def operator_tables(timing: list[Record], checked: list[Record], ceilings: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    names = list(dict.fromkeys(record["kernel"] for record in [*checked, *timing]))
+    measured, cases = in_order(measurements({"timing": timing}), names), verification.cases(checked)
+    rows = timed(measured).astype({"flops": "int64", "bytes": "int64"})
+    return {
+        "bench": rates.per_round(rows, ceilings)[[*_SHARED, "round"]],
+        "bench_median": rates.medians(rows, ceilings)[[*_SHARED, "rounds", "ratio_spread_pct"]],
+        "failures": failure_table(measured, cases, built={}).drop(columns=["m", "n", "k"]),
+        "checks": verification.check_table(cases),
+    }
+
+
+def write_operator_tables(folder: Path, ceilings: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    tables = operator_tables(read_records(folder / "timing.txt"), read_records(folder / "verify.txt"), ceilings)
+    for name, table in tables.items():
+        write_csv(folder / f"{name}.csv", table)
+    return tables
