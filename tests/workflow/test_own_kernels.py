@@ -108,3 +108,11 @@ def test_new_never_overwrites(gpu_machine, tmp_path):
     folder.ridgepoint("new", "mine", status=1)
     assert (tmp_path / "mine.cu").read_text() == "edited"
     assert "not a name" in folder.ridgepoint("new", "../x", status=1).stderr
+
+
+def test_the_console_and_the_report_say_what_to_do_about_each_fault(mixed):
+    assert "5 worked, 7 failed" in mixed.output
+    report = (mixed.results / "report.md").read_text()
+    for title in ("vandal: it changed A or B", "racy: its threads race", "lazy: its result was not ready"):
+        assert f"### {title}" in report
+    assert "grid, 1 variant: it does not compile" in report

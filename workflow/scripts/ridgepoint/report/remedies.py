@@ -70,6 +70,7 @@ REMEDIES = (
         "Put a barrier between a write and other threads' reads, and before the next write.",
     ),
     Remedy("wrong", "stack overflow", "it overflowed its stack", "Shrink its local arrays, and remove any recursion."),
+    Remedy("wrong", "into or beside", "it changed A or B", "Write only to C and to the workspace. " + BOUNDS),
     Remedy("wrong", "out of bounds|invalid|misaligned", "it reached outside its matrices", BOUNDS),
     Remedy(
         "wrong",

@@ -7,12 +7,15 @@ import textwrap
 from pathlib import Path, PurePath
 
 from ridgepoint.report.answer import findings
+from ridgepoint.report.outcomes import faults, outcomes
+from ridgepoint.report.remedies import remedy
 from ridgepoint.store import manifest
 from ridgepoint.store.run import RESULTS, STUDY_FOLDERS, Run, require_current_run
 from ridgepoint.tabulate.evidence import Evidence
 
 WIDTH = 100
 TOPIC_WIDTH = 13
+REMEDIES_SHOWN = 4
 # What stands for a study, best first.
 STUDY_REPORTS = ("report.html", "report.md", "comparison.png", "summary.csv")
 RECORDING = ["This is the bundled recording of a real run. With an NVIDIA GPU, the same command measures."]
@@ -39,8 +42,16 @@ def _sgemm(run: Run, packed: list[str]) -> list[str]:
     # Beside the recording, only the other studies are packed.
     if "report.html" not in packed and not identity["recording"]:
         return [*lines, _line("Unfinished", "It has no report. What it measured is kept; the same command resumes.")]
-    lines += [_wrapped(found.topic, f"{found.verdict}. {found.reason}") for found in findings(Evidence.of(RESULTS))]
-    return [*lines, "", _line("Report", str(RESULTS / "report.html"))]
+    evidence = Evidence.of(RESULTS)
+    lines += [_wrapped(found.topic, f"{found.verdict}. {found.reason}") for found in findings(evidence)]
+    return [*lines, *_remedies(evidence), "", _line("Report", str(RESULTS / "report.html"))]
+
+
+def _remedies(evidence: Evidence) -> list[str]:
+    rows = faults(evidence).assign(family=lambda rows: rows["kernel"].map(evidence.family))
+    first = rows[rows["family"].isin(outcomes(evidence).failed)].drop_duplicates("family").head(REMEDIES_SHOWN)
+    found = zip(first["family"], map(remedy, first["status"], first["note"]), strict=True)
+    return [_wrapped("Failed", f"{name}: {fault.what}. {fault.todo}") for name, fault in found]
 
 
 def _studies(packed: list[str], listing: str) -> dict[str, str]:
