@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgepoint.collectives.build import build_plugin
+from ridgepoint.collectives.cluster.library_build import build_plugin
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.core import config
 from ridgepoint.core.assets import PACKAGE, ROOT

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ridgepoint.collectives.decide import decide
+from ridgepoint.collectives.decide.winners import decide
+from ridgepoint.collectives.logs.times_table import COLUMNS, read_table
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.table import COLUMNS, read_table
 from ridgepoint.core.assets import ROOT
 from ridgepoint.core.tables import write_csv
 from ridgepoint.errors import RidgepointError

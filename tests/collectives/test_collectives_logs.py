@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collectives import made_up
-from ridgepoint.collectives.collect import collect
-from ridgepoint.collectives.identify import busbw_agrees, collective_of
-from ridgepoint.collectives.logfiles import judge
-from ridgepoint.collectives.logs import parse_log
+from ridgepoint.collectives.logs.gather import collect
+from ridgepoint.collectives.logs.identify import busbw_agrees, collective_of
+from ridgepoint.collectives.logs.log_files import judge
+from ridgepoint.collectives.logs.nccl_tests import parse_log
 from ridgepoint.core.assets import ROOT
 
 REAL = ROOT.parent / "shared" / "data" / "nccl"

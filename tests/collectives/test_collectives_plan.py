@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgepoint.collectives import plan, wiring
-from ridgepoint.collectives.hosts import parse_hosts
-from ridgepoint.collectives.pattern import DATATYPES, Pattern
+from ridgepoint.collectives.benchmark.pattern import DATATYPES, Pattern
+from ridgepoint.collectives.cluster.hosts import parse_hosts
+from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.plan import Group, Launch
-from ridgepoint.collectives.site import Site
 from ridgepoint.collectives.trace import choices_made
 from ridgepoint.core.assets import ROOT
 from ridgepoint.errors import RidgepointError

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collectives.made_up import Tuner
-from ridgepoint.collectives.names import ALGORITHMS, COLLECTIVES, PROTOCOLS
-from ridgepoint.collectives.rules import ANY, Rule, format_conf, format_qz, parse_qz
+from ridgepoint.collectives.rules.qz import ANY, Rule, format_conf, format_qz, parse_qz
+from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS
 from ridgepoint.errors import RidgepointError
 
 LINE = "all_reduce nodes=2 min_bytes=4K max_bytes=1M algo=tree proto=ll"

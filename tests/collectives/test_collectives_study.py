@@ -7,13 +7,18 @@ import pandas as pd
 import pytest
 
 from collectives.made_up import tuning_source
-from ridgepoint.collectives import paths
-from ridgepoint.collectives.analyse import analyse
-from ridgepoint.collectives.apply import apply
-from ridgepoint.collectives.build import rebuild
-from ridgepoint.collectives.confirm import confirm
-from ridgepoint.collectives.rules import read_qz
-from ridgepoint.collectives.study import measure
+from ridgepoint.collectives.cluster.library_build import rebuild
+from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.steps.analyse import analyse
+from ridgepoint.collectives.steps.apply import apply
+from ridgepoint.collectives.steps.baseline import measure
+from ridgepoint.collectives.steps.confirm import confirm
+from ridgepoint.collectives.study_files import (
+    FILES,
+    LOGS,
+    PATCH,
+    QZ,
+)
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from standins import wait_for_end_of
@@ -33,15 +38,15 @@ def test_failing_cases_are_listed_and_never_win(settings, local_site, launches, 
     faults = "tree-ll=wrong tree-simple=hang ring-ll=fall-back ring-simple=crash"
     choices = {"algorithms": {"all_reduce": ["tree", "ring"]}, "protocols": ["ll", "simple"], "repeats": 1}
     chosen = settings(**local_site | choices, env={"STAND_IN": faults}, timeout_s=5, trust_single_repeat=True)
-    measure(chosen)
-    analyse(chosen)
+    measure(chosen, FILES)
+    analyse(chosen, FILES)
 
-    problems = dict(read_json(paths.DECISION)["problems"])
+    problems = dict(read_json(FILES.decision)["problems"])
     assert problems["logs/np2/all_reduce.tree-ll.0.log"].startswith("reports wrong values")
     assert problems["logs/np2/all_reduce.tree-simple.0.log"].startswith("hung")
     assert problems["logs/np2/all_reduce.ring-simple.0.log"].startswith("failed with exit status 3")
     assert problems["logs/np2/all_reduce.ring-ll.1.log"].startswith("the library ran ring-simple instead")
-    assert set(pd.read_csv(paths.TIMINGS).algo) == {"auto"} and read_qz(paths.QZ) == []
+    assert set(pd.read_csv(FILES.timings).algo) == {"auto"} and read_qz(QZ) == []
     (hung,) = [launch["pid"] for launch in launches() if launch["choice"] == "tree-simple"]
     wait_for_end_of([hung])
     automatic = [launch["env"] for launch in launches() if launch["choice"] == "auto"]
@@ -51,31 +56,31 @@ def test_failing_cases_are_listed_and_never_win(settings, local_site, launches, 
 def test_launches_resume_and_other_settings_never_mix(automatic_only, launches):
     awkward = "a b; $(touch injected) 'c\" {d}"
     first = automatic_only(repeats=1, env={"NOTE": awkward}, program_args=["--note", awkward])
-    measure(first)
+    measure(first, FILES)
     assert launches()[-1]["env"]["NOTE"] == launches()[-1]["argv"][-1] == awkward and not Path("injected").exists()
-    measure(replace(first, repeats=2))
+    measure(replace(first, repeats=2), FILES)
     assert len(launches()) == 3
-    measure(replace(first, iterations=7))
-    assert len(launches()) == 5 and not (paths.LOGS / "np2/all_reduce.auto.2.log").exists()
-    measure(replace(first, repeats=2, timeout_s=99))
-    assert len(launches()) == 5 and " -n 20 " in (paths.LOGS / "np2/all_reduce.auto.1.log").read_text()
+    measure(replace(first, iterations=7), FILES)
+    assert len(launches()) == 5 and not (LOGS / "np2/all_reduce.auto.2.log").exists()
+    measure(replace(first, repeats=2, timeout_s=99), FILES)
+    assert len(launches()) == 5 and " -n 20 " in (LOGS / "np2/all_reduce.auto.1.log").read_text()
 
 
 def test_a_broken_site_stops_the_study_and_costs_no_case(automatic_only, launches, monkeypatch):
     monkeypatch.setenv("STAND_IN", "all=crash")
     with pytest.raises(RidgepointError, match="2 launches in a row failed"):
-        measure(automatic_only(repeats=1))
+        measure(automatic_only(repeats=1), FILES)
     monkeypatch.delenv("STAND_IN")
-    measure(automatic_only(repeats=1))
+    measure(automatic_only(repeats=1), FILES)
     assert len(launches()) == 4
 
 
 def test_a_plugin_that_was_not_loaded_confirms_nothing(automatic_only):
     chosen = automatic_only(repeats=1, env={"STAND_IN": "plugin=ignored"})
-    measure(chosen)
-    paths.QZ.write_text(f"test_np=2\n{HELPS}")
+    measure(chosen, FILES)
+    QZ.write_text(f"test_np=2\n{HELPS}")
     with pytest.raises(RidgepointError, match="did not load the tuner plugin"):
-        confirm(chosen)
+        confirm(chosen, FILES)
 
 
 def test_the_rebuilt_library_is_loaded_and_keeps_only_what_helped(automatic_only, folder):
@@ -84,16 +89,16 @@ def test_the_rebuilt_library_is_loaded_and_keeps_only_what_helped(automatic_only
     source.write_text(tuning_source())
     command = "c++ -shared -fPIC {source}/src/graph/tuning.cc -o {build}/libnccl.so.2"
     chosen = automatic_only(source_tree="my rccl", build_command=command)
-    measure(chosen)
-    paths.QZ.write_text(f"test_np=2\n{HELPS}{HURTS}test_np=8\n{HELPS}")
-    rebuild(chosen, read_qz(paths.QZ))
-    confirm(chosen)
-    apply(chosen, patch=True)
+    measure(chosen, FILES)
+    QZ.write_text(f"test_np=2\n{HELPS}{HURTS}test_np=8\n{HELPS}")
+    rebuild(chosen, read_qz(QZ))
+    confirm(chosen, FILES)
+    apply(chosen, FILES)
 
-    verdicts = pd.read_csv(paths.VERDICTS)
+    verdicts = pd.read_csv(FILES.verdicts)
     assert list(verdicts.verdict) == ["kept", "slower", "not measured: no launch had this rule"]
     assert list(verdicts.speedup[:2]) == pytest.approx([1.2, 1 / 1.3], rel=0.01)
     assert set(verdicts.loaded[:2]) == {"rebuilt library in 2 of 2 ranks"} and set(verdicts.took_effect[:2]) == {"yes"}
-    for text in (source.read_text(), paths.PATCH.read_text()):
+    for text in (source.read_text(), PATCH.read_text()):
         assert text.count("*time = 0.0f") == 1 and "nBytes <= 2048ULL" in text
     assert [path.name for path in (folder / "my rccl").rglob("*.*")] == ["tuning.cc"]

@@ -5,36 +5,41 @@ import pandas as pd
 import pytest
 
 from collectives import made_up
-from ridgepoint.collectives import paths
-from ridgepoint.collectives.study import NOT_A_FABRIC
+from ridgepoint.collectives.receipts import NOT_A_FABRIC
+from ridgepoint.collectives.study_files import (
+    BUILD,
+    FILES,
+    OUT,
+    QZ,
+)
 from ridgepoint.store.caption import RECORDED
 
 
 def test_the_whole_loop_and_then_an_edit(snakemake, local_site, launches):
     assert "Collectives plan: 6 launches" in snakemake(**local_site)
-    assert paths.TUNER_CONF.read_text().splitlines()[2:] == ["allreduce,1024,4096,tree,ll,-1,1,2"]
+    assert FILES.tuner_conf.read_text().splitlines()[2:] == ["allreduce,1024,4096,tree,ll,-1,1,2"]
     assert (
         "| ring-simple | tree-ll | yes | plugin (interface 4) in 2 of 2 ranks | 1.20× | kept |"
-        in paths.REPORT.read_text()
+        in FILES.report.read_text()
     )
     assert len(launches()) == 12
 
-    for path in [*paths.BUILD.glob("*.stamp"), paths.QZ]:
+    for path in [*BUILD.glob("*.stamp"), QZ]:
         os.utime(path)
     assert "Nothing to be done" in snakemake()
 
-    edit = paths.QZ.read_text().replace("min_bytes=1K max_bytes=4K", "min_bytes=8K max_bytes=16K")
-    paths.QZ.write_text(edit)
+    edit = QZ.read_text().replace("min_bytes=1K max_bytes=4K", "min_bytes=8K max_bytes=16K")
+    QZ.write_text(edit)
     assert "collectives_measure" not in snakemake()
     assert [launch["choice"] for launch in launches()[12:]] == ["auto"] * 6
-    assert paths.QZ.read_text() == edit and "allreduce" not in paths.TUNER_CONF.read_text()
-    assert list(pd.read_csv(paths.VERDICTS).verdict) == ["slower"]
+    assert QZ.read_text() == edit and "allreduce" not in FILES.tuner_conf.read_text()
+    assert list(pd.read_csv(FILES.verdicts).verdict) == ["slower"]
 
 
 def test_the_recording_says_what_it_is_and_gives_way_to_the_user_s_logs(snakemake):
     assert RECORDED in snakemake()
-    assert RECORDED in paths.REPORT.read_text() and NOT_A_FABRIC in paths.REPORT.read_text()
-    verdicts = pd.read_csv(paths.VERDICTS)
+    assert RECORDED in FILES.report.read_text() and NOT_A_FABRIC in FILES.report.read_text()
+    verdicts = pd.read_csv(FILES.verdicts)
     assert set(verdicts[verdicts.took_effect == "yes"].ranks) == {2, 4}
 
     Path("mine").mkdir()
@@ -43,17 +48,17 @@ def test_the_recording_says_what_it_is_and_gives_way_to_the_user_s_logs(snakemak
             log = made_up.log({1024: time + repeat / 10, 2048: time + repeat / 10}, "broadcast", 1, 8)
             Path(f"mine/broadcast.{choice}.{repeat}.log").write_text(log)
     snakemake(logs=["mine"])
-    assert paths.TUNER_CONF.read_text().splitlines()[2:] == ["broadcast,1024,2048,ring,ll,-1,1,8"]
-    files = [path for path in paths.OUT.rglob("*") if path.is_file()]
+    assert FILES.tuner_conf.read_text().splitlines()[2:] == ["broadcast,1024,2048,ring,ll,-1,1,8"]
+    files = [path for path in OUT.rglob("*") if path.is_file()]
     assert not [path for path in files if b"recording" in path.read_bytes() or "all_reduce" in path.name]
-    assert [path.name for path in paths.PLOTS.glob("*.png")] == ["np8-nodes1.png"]
+    assert [path.name for path in FILES.plots.glob("*.png")] == ["np8-nodes1.png"]
 
 
 @pytest.mark.gpu
 def test_a_rule_changes_what_nccl_runs(snakemake):
-    paths.OUT.mkdir(parents=True)
-    paths.QZ.write_text("test_np=2\nall_reduce min_bytes=4M max_bytes=4M algo=tree proto=ll\n")
+    OUT.mkdir(parents=True)
+    QZ.write_text("test_np=2\nall_reduce min_bytes=4M max_bytes=4M algo=tree proto=ll\n")
     sweep = {"operations": ["all_reduce"], "algorithms": {"all_reduce": ["tree"]}, "min_bytes": "4M", "max_bytes": "4M"}
     snakemake(gpu=True, shared_gpu_ranks=[2], repeats=1, iterations=2, protocols=["simple"], **sweep)
-    assert pd.read_csv(paths.VERDICTS)[["ran_after", "took_effect"]].values.tolist() == [["tree-ll", "yes"]]
-    assert set(pd.read_csv(paths.TIMINGS).algo) == {"auto", "tree"}
+    assert pd.read_csv(FILES.verdicts)[["ran_after", "took_effect"]].values.tolist() == [["tree-ll", "yes"]]
+    assert set(pd.read_csv(FILES.timings).algo) == {"auto", "tree"}

@@ -22,8 +22,8 @@ def parse(
 
     A log named <collective>.<auto|algo-proto>.<repeat>.log carries its choice; any other counts as automatic.
     """
-    from ridgepoint.collectives.collect import collect
-    from ridgepoint.collectives.logfiles import log_files
+    from ridgepoint.collectives.logs.gather import collect
+    from ridgepoint.collectives.logs.log_files import log_files
     from ridgepoint.core.tables import write_csv
 
     if output and output.resolve() in map(Path.resolve, log_files(paths)):
@@ -56,10 +56,10 @@ def decide(
     json: JsonFlag = False,
 ) -> None:
     """Write a rule wherever the repeats show a forced choice to beat the automatic one."""
-    from ridgepoint.collectives.decide import decide
-    from ridgepoint.collectives.proposal import is_edited, keep_copy, write_proposal
-    from ridgepoint.collectives.rules import Rule, format_conf
-    from ridgepoint.collectives.table import read_table
+    from ridgepoint.collectives.decide.winners import decide
+    from ridgepoint.collectives.logs.times_table import read_table
+    from ridgepoint.collectives.rules.proposal import is_edited, keep_copy, write_proposal
+    from ridgepoint.collectives.rules.qz import Rule, format_conf
     from ridgepoint.core.files import write_text
 
     decision = decide(read_table(table), min_gain, trust_single_repeat)
@@ -88,8 +88,8 @@ def patch(
     json: JsonFlag = False,
 ) -> None:
     """Put the rules into the library's source as one marked block, and show the diff."""
-    from ridgepoint.collectives.patch import patch_file
-    from ridgepoint.collectives.rules import read_qz
+    from ridgepoint.collectives.rules.qz import read_qz
+    from ridgepoint.collectives.rules.tuning_cc import patch_file
 
     rules = [] if revert else read_qz(qz)
     diff = patch_file(source, rules, dry_run)

@@ -7,11 +7,19 @@ import os
 import time
 from pathlib import Path
 
-from ridgepoint.collectives import paths
-from ridgepoint.collectives.logfiles import log_files
+from ridgepoint.collectives.logs.log_files import log_files
 from ridgepoint.collectives.plan import choices, groups
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.collectives.study_files import (
+    BUILD,
+    FILES,
+    QZ,
+    RECORDING,
+)
 from ridgepoint.core.files import digest, read_json, sha256, write_text
+
+# Stored launches are filed under this. Change it when the plugin would choose differently for the same rules.
+PLUGIN_METHOD = "0917e304a2a7ff33c510b12d422bacdf99d0c43a1423d726eb513578946604ca"
 
 
 def measuring(settings: Settings) -> str:
@@ -21,41 +29,29 @@ def measuring(settings: Settings) -> str:
         files = log_files(map(Path, settings.logs))
         return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
     if not settings.configured:
-        return digest([sha256(file) for file in sorted(paths.RECORDING.rglob("*")) if file.is_file()])
+        return digest([sha256(file) for file in sorted(RECORDING.rglob("*")) if file.is_file()])
     cases = [(group, choices(settings, group.collective)) for group in groups(settings)]
     return digest([settings.conditions(), cases, settings.repeats])
 
 
 def deciding(settings: Settings) -> str:
-    return digest([settings.min_gain, settings.trust_single_repeat, paths.QZ.exists() and sha256(paths.QZ)])
+    return digest([settings.min_gain, settings.trust_single_repeat, QZ.exists() and sha256(QZ)])
 
 
 def confirming(settings: Settings) -> str:
     recipe = [settings.source_tree, settings.build_command, settings.build_modules]
-    return digest([deciding(settings), recipe if settings.source_tree else sha256(paths.PLUGIN_SOURCE)])
+    return digest([deciding(settings), recipe if settings.source_tree else PLUGIN_METHOD])
 
 
 def is_measured(settings: Settings) -> bool:
-    return _is_current(paths.STUDY, measuring(settings)) and not settings.retry_failed
+    return _is_current(FILES.study, measuring(settings)) and not settings.retry_failed
 
 
 def confirm_needs_nodes(settings: Settings) -> bool:
     if is_measured(settings):
-        return not _is_current(paths.CONFIRMATION, confirming(settings))
+        return not _is_current(FILES.confirmation, confirming(settings))
     # With the plugin, the allocation that measures the baseline confirms too. A rebuild would keep the nodes idle.
     return bool(settings.source_tree)
-
-
-def measure_stamp(settings: Settings) -> str:
-    return _stamp("measure", is_measured(settings))
-
-
-def decide_stamp(settings: Settings) -> str:
-    return _stamp("decide", _is_current(paths.DECISION, deciding(settings)))
-
-
-def confirm_stamp(settings: Settings) -> str:
-    return _stamp("confirm", _is_current(paths.CONFIRMATION, confirming(settings)))
 
 
 def _is_current(output: Path, request: str) -> bool:
@@ -65,12 +61,17 @@ def _is_current(output: Path, request: str) -> bool:
         return False
 
 
-def _stamp(name: str, current: bool) -> str:
+def stamp(step: str, settings: Settings) -> str:
     """An input that is older than any output while the step is current, and new otherwise.
 
     It is set afresh for each command, so a dry run or a touch leaves nothing behind that would start a job later.
     """
-    path = paths.BUILD / f"{name}.stamp"
+    if step == "measure":
+        current = is_measured(settings)
+    else:
+        output, request = (FILES.decision, deciding) if step == "decide" else (FILES.confirmation, confirming)
+        current = _is_current(output, request(settings))
+    path = BUILD / f"{step}.stamp"
     if not (current and path.exists()):
         # Snakemake passes over a newer file whose content it has seen.
         write_text(path, f"{time.time_ns()}\n")

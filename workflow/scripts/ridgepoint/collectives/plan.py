@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ridgepoint.collectives.names import AUTO, bus_factor, join_choice
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.collectives.vocabulary import AUTO, bus_factor, join_choice
 from ridgepoint.errors import RidgepointError
 
 # The library logs its choice on every call, which would slow small messages. So a short launch of its own, which is

@@ -1,14 +1,13 @@
 """The `collectives:` section of the config, and what follows from it."""
 
-import json
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.collectives.hosts import parse_hosts
-from ridgepoint.collectives.names import parse_size
+from ridgepoint.collectives.cluster.hosts import parse_hosts
+from ridgepoint.collectives.vocabulary import parse_size
 from ridgepoint.core.assets import doc
 from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
@@ -77,6 +76,10 @@ class Settings:
     def configured(self) -> bool:
         return any(getattr(self, key) for key in SOURCES)
 
+    @property
+    def patches(self) -> bool:
+        return bool(self.source_tree and self.configured and not self.archive)
+
     @cached_property
     def named_hosts(self) -> list[str]:
         if self.hosts_file:
@@ -99,9 +102,6 @@ class Settings:
         largest = self.max_bytes or ("16M" if self.shared_gpu_ranks else "1G")
         first, last = parse_size(str(self.min_bytes or "1K")) or 1, parse_size(str(largest)) or 1
         return [size for step in range(64) if (size := first * self.step_factor**step) <= last]
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
 
     def conditions(self) -> dict[str, Any]:
         """Every setting that can change a time. Launches are comparable only if these are equal."""

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ridgepoint.collectives.names import ALGORITHMS, COLLECTIVES, PROTOCOLS, SHARED_OUT, canonical
+from ridgepoint.collectives.launch_record import Trace
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.record import Trace
+from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS, SHARED_OUT, canonical
 
 CHOICE = re.compile(r"NCCL INFO (?:(\w+): )?(\d+) Bytes -> Algo (\w+) proto (\w+)")
 VERSION = re.compile(r"\b([NR]CCL) version\W+([\w.+-]+)")

@@ -1,13 +1,19 @@
 """What the rules need to know while Snakemake reads them. It imports nothing heavy and prints nothing."""
 
+import json
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ridgepoint.collectives import paths, plan
+from ridgepoint.collectives import plan
+from ridgepoint.collectives.receipts import Study
 from ridgepoint.collectives.settings import SOURCES, Settings
-from ridgepoint.core.files import read_json
+from ridgepoint.collectives.study_files import (
+    FILES,
+    OUT,
+    STORE,
+)
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card
 
@@ -25,7 +31,7 @@ def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
         return "logs", settings
     if settings.configured:
         return "measure", settings
-    if paths.STUDY.exists() and _is_worth_keeping(read_json(paths.STUDY)):
+    if FILES.study.exists() and _is_worth_keeping(Study.read(FILES.study)):
         return "keep", settings
     if on_cluster or config["source"] == "measure" or _has_gpu():
         return "measure", replace(settings, shared_gpu_ranks=DEFAULT_SHARED_RANKS)
@@ -34,6 +40,12 @@ def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
 
 def joins_all(config: dict[str, Any], mode: Mode) -> bool:
     return mode != "archive" and any(config["collectives"][key] for key in SOURCES)
+
+
+def job(settings: Settings, mode: Mode, may_launch: bool, *declared: Any) -> str:
+    """A step's one argument: the settings, and the files that its rule names."""
+    files = {name: str(path) for named in declared for name, path in named.items()}
+    return json.dumps({"settings": asdict(settings), "mode": mode, "may_launch": may_launch, "files": files})
 
 
 def allocation(settings: Settings) -> dict[str, Any]:
@@ -58,11 +70,9 @@ def allocation(settings: Settings) -> dict[str, Any]:
     return resources
 
 
-def _is_worth_keeping(study: dict[str, Any]) -> bool:
+def _is_worth_keeping(study: Study) -> bool:
     """With no settings, only the recording gives way, and only a shared GPU's study can be continued."""
-    return study["origin"] != "recording" and not (
-        study["shared_gpu"] and _has_gpu() and (paths.STORE / study["name"]).exists()
-    )
+    return study.origin != "recording" and not (study.shared_gpu and _has_gpu() and (STORE / study.name).exists())
 
 
 def _has_gpu() -> bool:
@@ -74,10 +84,10 @@ def _has_gpu() -> bool:
 
 
 def _refuse_own_output(logs: list[str]) -> None:
-    output = paths.OUT.resolve()
+    output = OUT.resolve()
     for path in logs:
         if (given := Path(path).resolve()).is_relative_to(output) or output.is_relative_to(given):
             raise RidgepointError(
-                f"config: `collectives.logs`: {path} overlaps {paths.OUT}, which the study rewrites; "
+                f"config: `collectives.logs`: {path} overlaps {OUT}, which the study rewrites; "
                 "keep the logs in a folder of their own"
             )

@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ridgepoint.collectives.launch import Tuning, run_launch
-from ridgepoint.collectives.names import AUTO
-from ridgepoint.collectives.paths import BUILD
+from ridgepoint.collectives.cluster.one_launch import Tuning, run_launch
+from ridgepoint.collectives.cluster.site import Site
+from ridgepoint.collectives.launch_record import Record, find_record, format_record
 from ridgepoint.collectives.plan import Launch, duration
-from ridgepoint.collectives.record import Record, find_record, format_record
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.site import Site
+from ridgepoint.collectives.study_files import BUILD
+from ridgepoint.collectives.vocabulary import AUTO
 from ridgepoint.core.files import copy, write_text
 from ridgepoint.errors import RidgepointError
 

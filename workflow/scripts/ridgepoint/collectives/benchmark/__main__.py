@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from ridgepoint.collectives.names import COLLECTIVES, SHARED_OUT, bus_factor
-from ridgepoint.collectives.pattern import DATATYPES, Pattern
+from ridgepoint.collectives.benchmark.pattern import DATATYPES, Pattern
+from ridgepoint.collectives.vocabulary import COLLECTIVES, SHARED_OUT, bus_factor
 from ridgepoint.core.files import atomic
 
 ROOT = 0

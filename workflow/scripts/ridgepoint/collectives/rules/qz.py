@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ridgepoint.collectives.names import ALGORITHMS, COLLECTIVES, PROTOCOLS, canonical, format_size, parse_size
+from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS, canonical, format_size, parse_size
 from ridgepoint.errors import RidgepointError
 
 ANY = -1

@@ -11,14 +11,14 @@ from typing import IO
 
 import psutil
 
-from ridgepoint.collectives.logfiles import judge
-from ridgepoint.collectives.logs import Run, parse_log
-from ridgepoint.collectives.names import ALGORITHMS, AUTO, PROTOCOLS, split_choice
-from ridgepoint.collectives.paths import BUILD, PLUGIN
+from ridgepoint.collectives.cluster.site import Site
+from ridgepoint.collectives.launch_record import Record
+from ridgepoint.collectives.logs.log_files import judge
+from ridgepoint.collectives.logs.nccl_tests import Run, parse_log
 from ridgepoint.collectives.plan import PROBE, Launch
-from ridgepoint.collectives.record import Record
-from ridgepoint.collectives.site import Site
+from ridgepoint.collectives.study_files import BUILD
 from ridgepoint.collectives.trace import read_trace, tracing_variables, warnings
+from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, PROTOCOLS, split_choice
 
 # How long a launcher gets to take down its ranks on other hosts.
 GRACE_S = 10
@@ -28,6 +28,7 @@ GRACE_S = 10
 class Tuning:
     """How rules reach a launch: through the plugin and its file, or through a rebuilt library."""
 
+    plugin: Path | None = None
     conf: Path | None = None
     library: Path | None = None
 
@@ -55,8 +56,11 @@ def run_launch(site: Site, launch: Launch, tuning: Tuning | None) -> tuple[str, 
 
 
 def _variables(site: Site, launch: Launch, tuning: Tuning | None) -> dict[str, str]:
-    if tuning and tuning.conf:
-        return {"NCCL_TUNER_PLUGIN": str(PLUGIN.absolute()), "NCCL_TUNER_CONFIG_FILE": str(tuning.conf.absolute())}
+    if tuning and tuning.plugin and tuning.conf:
+        return {
+            "NCCL_TUNER_PLUGIN": str(tuning.plugin.absolute()),
+            "NCCL_TUNER_CONFIG_FILE": str(tuning.conf.absolute()),
+        }
     if tuning and tuning.library:
         folders = [str(tuning.library.parent), site.environment.get("LD_LIBRARY_PATH")]
         return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ridgepoint.collectives.rules import EXAMPLE, Rule, format_qz
+from ridgepoint.collectives.rules.qz import EXAMPLE, Rule, format_qz
 from ridgepoint.core.files import copy, digest, sha256, write_text
 
 SEAL = "# Checksum, by which an edit is recognised and kept: "

@@ -8,11 +8,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from ridgepoint.collectives.environment import with_modules
-from ridgepoint.collectives.patch import patch_file
-from ridgepoint.collectives.paths import BUILD, LIBRARY_BUILD, PLUGIN_SOURCE
-from ridgepoint.collectives.rules import Rule
+from ridgepoint.collectives.cluster.modules import with_modules
+from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.rules.tuning_cc import patch_file
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.collectives.study_files import BUILD, PLUGIN_SOURCE, QZ, Files
 from ridgepoint.core.files import atomic, digest
 from ridgepoint.errors import RidgepointError
 
@@ -30,6 +30,15 @@ def build_plugin(target: Path) -> None:
             raise RidgepointError(f"{compiler[0]} could not build {PLUGIN_SOURCE}:\n{done.stderr}")
 
 
+def make_plugin(settings: Settings, files: Files) -> None:
+    build_plugin(files.plugin)
+
+
+def build_candidate(settings: Settings, files: Files) -> None:
+    if settings.source_tree:
+        rebuild(settings, read_qz(QZ))
+
+
 def source_tree(settings: Settings) -> Path:
     return Path(settings.source_tree or ".").expanduser().absolute()
 
@@ -44,7 +53,7 @@ def tuning_file(settings: Settings) -> Path:
 def build_folder(settings: Settings) -> Path:
     """One for each way to build, since CMake refuses a folder that was made for another tree."""
     recipe = [str(source_tree(settings)), settings.build_command, settings.modules, settings.build_modules]
-    return (LIBRARY_BUILD / digest(recipe)[:8]).absolute()
+    return (BUILD / "library" / digest(recipe)[:8]).absolute()
 
 
 def rebuild(settings: Settings, rules: list[Rule]) -> None:

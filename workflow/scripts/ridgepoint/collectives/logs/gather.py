@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from ridgepoint.collectives import identify
-from ridgepoint.collectives.logfiles import judge, log_files
-from ridgepoint.collectives.logs import Row, Run, parse_log
-from ridgepoint.collectives.names import AUTO, format_size, split_choice
+from ridgepoint.collectives.launch_record import Record, find_record
+from ridgepoint.collectives.logs import identify
+from ridgepoint.collectives.logs.log_files import judge, log_files
+from ridgepoint.collectives.logs.nccl_tests import Row, Run, parse_log
+from ridgepoint.collectives.logs.times_table import COLUMNS
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.record import Record, find_record
-from ridgepoint.collectives.table import COLUMNS
+from ridgepoint.collectives.vocabulary import AUTO, format_size, split_choice
 
 Case = tuple[Group, str]
 

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.collectives.environment import with_modules
-from ridgepoint.collectives.hosts import allocation, hostfile
-from ridgepoint.collectives.names import COLLECTIVES
+from ridgepoint.collectives.cluster.hosts import allocation, hostfile
+from ridgepoint.collectives.cluster.modules import with_modules
 from ridgepoint.collectives.plan import PROBE, Group, Launch
 from ridgepoint.collectives.settings import CHOICE_VARIABLES, Settings
+from ridgepoint.collectives.vocabulary import COLLECTIVES
 from ridgepoint.core.assets import PACKAGE
 from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
@@ -22,6 +22,8 @@ from ridgepoint.gpu.lock import gpu_lock
 # Variables that change times. They reach every rank, not only those that inherit this host's environment.
 STEERING = ("NCCL_", "RCCL_", "UCX_")
 OURS = (*CHOICE_VARIABLES, "NCCL_DEBUG", "NCCL_DEBUG_SUBSYS", "NCCL_DEBUG_FILE")
+# Stored launches are filed under this. Change it when our benchmark times differently.
+BENCHMARK_METHOD = "5ff42a05216ef8123fd7bf48258a0d18d7e1b09f73ba39263fc0ea217ced6a4c"
 
 
 class Site:
@@ -49,13 +51,12 @@ class Site:
 
     def identity(self) -> dict[str, Any]:
         """The settings' conditions, and those that only show on the machine."""
+        hashes = [BENCHMARK_METHOD]
         if program := self.settings.program:
             found = (self._find(program.replace("{collective}", collective)) for collective in COLLECTIVES)
-            files = [Path(file) for file in found if file]
-        else:
-            files = [Path(__file__).with_name("benchmark.py")]
+            hashes = [sha256(Path(file)) for file in found if file]
         return self.settings.conditions() | {
-            "program_hashes": [sha256(file) for file in files],
+            "program_hashes": hashes,
             "variables": {name: value for name, value in self.environment.items() if name.startswith(STEERING)},
             "gpu": self.card and [self.card.uuid, self.card.driver],
         }

@@ -2,8 +2,16 @@
 
 import re
 
-from ridgepoint.collectives.logs import Row, Run
-from ridgepoint.collectives.names import ALGORITHMS, AUTO, COLLECTIVES, PROTOCOLS, bus_factor, canonical, join_choice
+from ridgepoint.collectives.logs.nccl_tests import Row, Run
+from ridgepoint.collectives.vocabulary import (
+    ALGORITHMS,
+    AUTO,
+    COLLECTIVES,
+    PROTOCOLS,
+    bus_factor,
+    canonical,
+    join_choice,
+)
 
 # Longer names come before those they contain. No rule can name the others, but their logs are read.
 KNOWN = (*COLLECTIVES, "alltoallv", "alltoall", "sendrecv", "hypercube", "scatter", "gather")

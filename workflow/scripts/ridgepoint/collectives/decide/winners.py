@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ridgepoint.collectives.gains import GROUP, SIZE, chance, gains
-from ridgepoint.collectives.names import AUTO, COLLECTIVES, split_choice
+from ridgepoint.collectives.decide.gains import GROUP, SIZE, chance, gains
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules import Rule
+from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES, split_choice
 
 # The chance that a size with no true gain gets a rule. Its forced choices share it.
 FALSE_RULE_RATE = 0.002

@@ -3,16 +3,16 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from ridgepoint.collectives.collect import Collected, collect
-from ridgepoint.collectives.gains import GROUP, chance, gains
-from ridgepoint.collectives.names import AUTO
+from ridgepoint.collectives.decide.gains import GROUP, chance, gains
+from ridgepoint.collectives.launch_record import Record
+from ridgepoint.collectives.logs.gather import Collected, collect
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.record import Record
-from ridgepoint.collectives.rules import Rule, conf_line
+from ridgepoint.collectives.receipts import Confirmation
+from ridgepoint.collectives.rules.qz import Rule, conf_line
+from ridgepoint.collectives.vocabulary import AUTO
 
 KEPT = "kept"
 # One test of a rule chosen beforehand needs less proof than a search through every size did.
@@ -30,9 +30,9 @@ class Verdict:
     loaded: str = ""
 
 
-class Confirmation:
-    def __init__(self, folder: Path, receipt: dict[str, Any]) -> None:
-        self.tried = {Group(*(entry[key] for key in GROUP)): entry["rules"] for entry in receipt["groups"]}
+class Remeasured:
+    def __init__(self, folder: Path, receipt: Confirmation) -> None:
+        self.tried = {Group(*(entry[key] for key in GROUP)): entry["rules"] for entry in receipt.groups}
         self.control, self.tuned = (collect([folder / arm] if self.tried else []) for arm in ("control", "tuned"))
         both = pd.concat([self.control.table.assign(choice=AUTO), self.tuned.table.assign(choice="tuned")])
         self.gains = dict(list(gains(both.reset_index(drop=True)).groupby(GROUP)))

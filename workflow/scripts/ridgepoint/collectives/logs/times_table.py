@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from ridgepoint.collectives.identify import KNOWN
-from ridgepoint.collectives.names import ALGORITHMS, AUTO, PROTOCOLS, canonical
+from ridgepoint.collectives.logs.identify import KNOWN
+from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, PROTOCOLS, canonical
 from ridgepoint.errors import RidgepointError
 
 COLUMNS = {

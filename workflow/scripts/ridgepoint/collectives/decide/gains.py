@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from ridgepoint.collectives.names import AUTO
+from ridgepoint.collectives.vocabulary import AUTO
 
 GROUP = ["collective", "nodes", "ranks"]
 SIZE = [*GROUP, "step"]  # step counts a group's measured sizes from 0

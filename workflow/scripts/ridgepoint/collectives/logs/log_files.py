@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ridgepoint.collectives.logs import Run
+from ridgepoint.collectives.logs.nccl_tests import Run
 from ridgepoint.errors import RidgepointError
 
 

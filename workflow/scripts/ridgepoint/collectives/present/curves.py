@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from ridgepoint.collectives.decide import with_choice
-from ridgepoint.collectives.names import AUTO, bus_factor, format_size
-from ridgepoint.collectives.rules import Rule
+from ridgepoint.collectives.decide.winners import with_choice
+from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.vocabulary import AUTO, bus_factor, format_size
 from ridgepoint.draw.style import INK, figure, plain_log_ticks
 
 COLOURS = {

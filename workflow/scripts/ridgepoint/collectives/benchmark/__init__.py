@@ -1,0 +1,1 @@
+"""Our own program to time, for a site without nccl-tests."""

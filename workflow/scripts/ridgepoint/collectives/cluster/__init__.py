@@ -1,0 +1,1 @@
+"""Launching and building on the user's machines."""

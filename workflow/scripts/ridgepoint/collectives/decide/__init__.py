@@ -1,0 +1,1 @@
+from ridgepoint.collectives.decide.winners import decide as decide

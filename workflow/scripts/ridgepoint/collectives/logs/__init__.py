@@ -1,0 +1,1 @@
+"""From the logs of nccl-tests and of jobs to tables."""

@@ -1,0 +1,58 @@
+"""What each step leaves beside its results. `request` is what it was asked for, by content."""
+
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+from ridgepoint.core.assets import VERSION
+from ridgepoint.core.files import read_json, write_json
+from ridgepoint.store.caption import RECORDED
+
+NOT_A_FABRIC = (
+    "The ranks shared one GPU in time slices, each posing as a node, so these timings do not describe a fabric."
+)
+
+
+@dataclass(kw_only=True)
+class Receipt:
+    request: str
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        known = {item.name for item in fields(cls)}
+        return cls(**{key: value for key, value in read_json(path).items() if key in known})
+
+    def write(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+
+@dataclass
+class Study(Receipt):
+    origin: str  # measured, logs or recording
+    name: str = ""
+    hardware: str = ""
+    shared_gpu: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
+    format_version: int = 1
+    ridgepoint: str = VERSION
+
+    @property
+    def caption(self) -> str:
+        start = f"{RECORDED}: study" if self.origin == "recording" else "Study"
+        return "Logs measured elsewhere" if self.origin == "logs" else f"{start} {self.name} on {self.hardware}"
+
+
+@dataclass
+class Analysis(Receipt):
+    min_gain: float
+    proposed: int
+    edited: bool
+    libraries: list[str]
+    notes: list[str]
+    problems: list[tuple[str, str]]
+
+
+@dataclass
+class Confirmation(Receipt):
+    method: str  # plugin or patch
+    groups: list[dict[str, Any]]  # a Group's fields, and under `rules` the lines of tuner.conf that it ran with

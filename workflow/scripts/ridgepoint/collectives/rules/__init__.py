@@ -1,0 +1,1 @@
+from ridgepoint.collectives.rules.qz import Rule as Rule

@@ -1,0 +1,38 @@
+"""Where the study keeps its files, relative to the work folder."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ridgepoint.core.assets import KERNELS, ROOT
+
+OUT = Path("results/collectives")
+
+
+class Files(NamedTuple):
+    """What the rules declare. A step gets these from its rule."""
+
+    study: Path = OUT / "study.json"
+    timings: Path = OUT / "timings.csv"
+    decision: Path = OUT / "decision.json"
+    proposed: Path = OUT / "proposed.txt"
+    plugin: Path = OUT / "libnccl-tuner-ridgepoint.so"
+    confirmation: Path = OUT / "confirmation.json"
+    verdicts: Path = OUT / "verdicts.csv"
+    applied: Path = OUT / "applied.txt"
+    tuner_conf: Path = OUT / "tuner.conf"
+    plots: Path = OUT / "plots"
+    report: Path = OUT / "report.md"
+
+
+FILES = Files()
+
+# No rule declares the rest, so Snakemake never deletes them.
+LOGS = OUT / "logs"
+QZ = OUT / "qz.txt"
+CONFIRM_LOGS = OUT / "confirm"
+PATCH = OUT / "tuning.patch"
+BUILD = Path("results/build/collectives")
+STORE = Path("results/runs/collectives")
+
+RECORDING = ROOT / "recordings" / "collectives"
+PLUGIN_SOURCE = KERNELS / "tuner" / "tuner.c"
