@@ -75,7 +75,7 @@ class Table:
             if not self.decimal_mark:
                 self.line = line
                 raise self._error(f"{text} could be a decimal or thousands, and no other number in the table tells")
-            _put(launch, metric, readings(text)[self.decimal_mark] * scale)
+            launch[metric] = readings(text)[self.decimal_mark] * scale
         return self.launches
 
     def _is_row(self, line: str, cells: list[str]) -> bool:
@@ -92,7 +92,10 @@ class Table:
         if name == GPU_NAME:
             launch["gpu"] = self._cell(cells, self.value)
         elif metric := metric_name(name, unit, self._cell(cells, "body item label")):
-            self._store(launch, metric, self._cell(cells, self.value), unit)
+            value = self._cell(cells, self.value)
+            # A summary gives every tensor path the same label, and most of them are zero.
+            if metric != UNNAMED_TENSOR_PATH or value.strip("0.,"):
+                self._store(launch, metric, value, unit)
 
     def _new_launch(self, cells: list[str]) -> Launch:
         capability = self._cell(cells, "cc").replace(",", ".")
@@ -108,6 +111,9 @@ class Table:
         return self.launches[-1]
 
     def _store(self, launch: Launch, metric: str, text: str, unit: str) -> None:
+        if text == "0":  # most cells are
+            launch[metric] = 0.0
+            return
         # --print-metric-instances puts the value's parts after it, in brackets.
         text, unit = (text.partition("(")[0] or text).strip(), unit.strip()
         if text.lower() in NOT_MEASURED:
@@ -119,12 +125,12 @@ class Table:
         if len(values) == 1 and not self.decimal_mark:
             (self.decimal_mark,) = values
         if self.decimal_mark in values:
-            _put(launch, metric, values[self.decimal_mark] * scale)
+            launch[metric] = values[self.decimal_mark] * scale
         elif len(values) < 2:
             cause = f"has another decimal mark than the `{self.decimal_mark}` before it" if values else "is no number"
             raise self._error(f"`{text[:40]}` for {metric} {cause}")
         elif values["."] == values[","]:
-            _put(launch, metric, values["."] * scale)
+            launch[metric] = values["."] * scale
         else:
             self.undecided.append((launch, metric, text, scale, self.line))
 
@@ -142,9 +148,3 @@ class Table:
 
     def _error(self, problem: str) -> RidgepointError:
         return RidgepointError(f"{self.origin}, line {self.line}: {problem}; {EXPORT}")
-
-
-def _put(launch: Launch, metric: str, value: float) -> None:
-    """A summary gives every tensor path the same label, and most of them are zero."""
-    if value or metric != UNNAMED_TENSOR_PATH:
-        launch[metric] = value
