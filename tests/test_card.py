@@ -6,11 +6,14 @@ import psutil
 import pynvml
 import pytest
 
+from made_up_profile import counters, roofline_launch, write_profile
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card
 from ridgepoint.gpu.targets import runs_on, tensor_roof_note
 from ridgepoint.gpu.throttles import throttle_names
 from ridgepoint.measure import readiness
+from ridgepoint.measure.profile.collect import passes_for
+from ridgepoint.ncu.table import ncu_table
 
 NOT_SUPPORTED, NO_PERMISSION = pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_NO_PERMISSION
 HUGE = [SimpleNamespace(device_bytes=1 << 50)]
@@ -68,6 +71,17 @@ def test_dgx_spark_has_the_hosts_memory(nvml):
     assert (card.arch, card.memory_bytes) == ("sm_121", psutil.virtual_memory().total)
     with pytest.raises(RidgepointError, match="too large"):
         readiness.check_memory(card, HUGE)
+
+
+def test_dgx_spark_is_profiled_and_diagnosed_without_dram_counters(tmp_path):
+    """Of our metrics, `ncu --query-metrics --chips gb20b` lacks only DRAM's."""
+    assert ["dram" in str(passes_for(chip)) for chip in ((12, 0), (12, 1))] == [True, False]
+    roofline, diagnosis = (
+        [("k", {name: value for name, value in values.items() if "dram" not in name})]
+        for values in (roofline_launch(fp32=4000), counters(L2_THROUGHPUT=90))
+    )
+    row = ncu_table([write_profile(tmp_path, "k1", roofline, diagnosis)]).iloc[0]
+    assert (row["limit"], row["l2_gbps"], row.isna()["dram_gbps"]) == ("L2 bandwidth", 1000, True)
 
 
 @pytest.mark.parametrize("visible", ["0", "MIG-2"])

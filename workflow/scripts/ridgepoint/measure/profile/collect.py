@@ -9,22 +9,19 @@ from typing import Any
 
 from ridgepoint.core.files import copy, write_json
 from ridgepoint.errors import RidgepointError
+from ridgepoint.gpu.targets import INTEGRATED, Capability
 from ridgepoint.measure.environment import fix_arithmetic
 from ridgepoint.measure.profile import ncu
 from ridgepoint.measure.profile.ncu import NoProfile
 from ridgepoint.measure.profile.passes import Profiled, profile_pass
 from ridgepoint.measure.session import Session
-from ridgepoint.ncu.metrics import DIAGNOSIS_METRICS, ROOFLINE_EXTRA_METRICS, SIX_METRICS
+from ridgepoint.ncu.metrics import DIAGNOSIS_METRICS, DRAM_THROUGHPUT, ROOFLINE_EXTRA_METRICS, SIX_METRICS
 from ridgepoint.ncu.samples import SAMPLED_METRICS, read_samples
 from ridgepoint.ops.operator import Case, Operator
 from ridgepoint.store.run import profile_file, profile_record, report_file
 
 log = logging.getLogger(__name__)
 
-PASSES = {
-    "metrics": ["--metrics", ",".join([*SIX_METRICS, *DIAGNOSIS_METRICS, *SAMPLED_METRICS]), "--import-source", "yes"],
-    "roofline": ["--set", "roofline", "--metrics", ",".join(ROOFLINE_EXTRA_METRICS)],
-}
 # ncu replays a launch many times, some of them instrumented.
 TIMEOUT_MULTIPLE = 10
 
@@ -47,6 +44,17 @@ def profile(
             _keep(session, folder, profile_record(name, "declined", "a kernel that failed its checks is not profiled"))
     if session.options["ncu"] != "skip" and not refusal:
         _collect(session, operator, folder, {name: cases for name, cases in wanted.items() if name not in rejected})
+
+
+def passes_for(chip: Capability) -> dict[str, list[str]]:
+    """ncu's options. It gives up on a whole profile if one metric is unknown to the chip."""
+    metrics = [*SIX_METRICS, *DIAGNOSIS_METRICS, *SAMPLED_METRICS]
+    if chip in INTEGRATED:
+        metrics.remove(DRAM_THROUGHPUT)
+    return {
+        "metrics": ["--metrics", ",".join(metrics), "--import-source", "yes"],
+        "roofline": ["--set", "roofline", "--metrics", ",".join(ROOFLINE_EXTRA_METRICS)],
+    }
 
 
 def _collect(session: Session, operator: Operator, folder: Path, wanted: Wanted) -> None:
@@ -82,7 +90,7 @@ def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path
             scratch / f"{title}.ncu-rep",
             timeout,
         )
-        for index, (title, options) in enumerate(PASSES.items())
+        for index, (title, options) in enumerate(passes_for(session.card.capability).items())
     )
     samples = read_samples(scratch / "metrics.ncu-rep")
 
