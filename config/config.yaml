@@ -69,6 +69,11 @@ random_shapes:
   seed: 0
   kernels: [auto]
 
+# ---- Operators ----
+
+# Torch problems, each {name, problem, candidates}; `ridgepoint new --operator NAME` writes an entry.
+operators: []
+
 # ---- Slurm ----
 
 # For `--profile profiles/slurm`; see docs/slurm.md. Unset, each is the cluster's default.

@@ -86,6 +86,18 @@ properties:
               type: [integer, string]
               pattern: '^[A-Za-z0-9_.-]+\Z'
               description: a whole number or a word
+  operators:
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      required: [name, problem]
+      properties:
+        name: *name
+        problem: {type: string, minLength: 1, format: path}
+        candidates: {type: array, items: {type: string, minLength: 1, format: path}}
+        compile: {type: boolean}
+        cases: {type: array, uniqueItems: true, items: {type: [string, integer]}}
   slurm: {$ref: slurm.schema.yaml}
   collectives: {$ref: collectives.schema.yaml}
   fixpipe: {$ref: fixpipe.schema.yaml}

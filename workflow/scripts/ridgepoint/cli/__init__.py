@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ridgepoint.cli import bench, collectives, compare, doctor, exec, fixpipe, new, roofline, run, sass, stages
+from ridgepoint.cli import bench, collectives, compare, doctor, exec, fixpipe, new, op, roofline, run, sass, stages
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.add_typer(run.app)
 app.add_typer(doctor.app)
 app.add_typer(bench.app)
 app.add_typer(exec.app)
+app.add_typer(op.app)
 app.add_typer(new.app)
 app.add_typer(sass.app)
 app.add_typer(roofline.app)

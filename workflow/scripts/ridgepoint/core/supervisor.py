@@ -23,6 +23,10 @@ class WorkerLost(RidgepointError):
         self.status = status
 
 
+class WorkerKilled(RidgepointError):
+    """By a person, a scheduler, or the system when it ran out of memory."""
+
+
 class Supervisor:
     """Calls the methods of `module:Class(*arguments)` in a worker, which is started again after each loss."""
 
@@ -73,7 +77,7 @@ class Supervisor:
             code = self._worker.exitcode or 0
             self.stop()
             if -code in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
-                raise RidgepointError("the worker was killed from outside; run the same command to resume") from None
+                raise WorkerKilled("the worker was killed from outside; run the same command to resume") from None
             succeeded, value = False, f"the process ended with {signal.strsignal(-code) if code < 0 else code}"
         if not succeeded:
             self.stop()

@@ -52,9 +52,9 @@ class Card:
         return (memory.total, memory.free) if memory and memory.total else (None, None)
 
 
-def find_card() -> Card | None:
+def find_card(uuid: str | None = None) -> Card | None:
     """The first visible GPU, or None on a machine without one. A GPU that is present but unusable is an error."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+    visible = uuid or os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
     if visible in ("", "-1", "NoDevFiles"):
         return None
     try:

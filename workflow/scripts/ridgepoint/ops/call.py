@@ -39,6 +39,12 @@ class Wrong(Rejected):
     taints = True
 
 
+class Unclear(Rejected):
+    """Nothing can tell whether it is right, which is no fault."""
+
+    status = "unclear"
+
+
 class Imprecise(Rejected):
     """It keeps fewer bits than it claims."""
 

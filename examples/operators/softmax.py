@@ -1,0 +1,16 @@
+"""Softmax over each row, in BF16. A row of the wide case, 256 KiB, is more than one block can hold."""
+
+import torch
+
+CASES = {
+    "32768x4096": {"rows": 32768, "columns": 4096},
+    "4096x131072": {"rows": 4096, "columns": 131072},
+}
+
+
+def get_inputs(rows: int, columns: int) -> list[torch.Tensor]:
+    return [torch.randn(rows, columns, dtype=torch.bfloat16)]
+
+
+def forward(x: torch.Tensor) -> torch.Tensor:
+    return torch.softmax(x, dim=-1)

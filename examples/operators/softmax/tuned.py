@@ -1,0 +1,45 @@
+"""One read: a row stays in registers. A wide row is shared among blocks, which wait for each other's sums."""
+
+import torch
+import triton
+import triton.language as tl
+
+PART = 8192
+NOT_YET = tl.constexpr(-1)  # as a float, a NaN that no arithmetic produces
+
+
+@triton.jit
+def exchange(slots, part, value, parts, PARTS: tl.constexpr):
+    """Every part's value. Blocks start in order, so those that are waited for are running or will be next."""
+    tl.atomic_xchg(slots + part, value.to(tl.int32, bitcast=True), sem="relaxed")
+    at = tl.arange(0, PARTS)
+    bits = tl.load(slots + at, at < parts, 0, volatile=True)
+    while tl.max((bits == NOT_YET).to(tl.int32)) > 0:
+        bits = tl.load(slots + at, at < parts, 0, volatile=True)
+    return tl.where(at < parts, bits.to(tl.float32, bitcast=True), -float("inf"))
+
+
+@triton.jit
+def softmax(x, y, slots, columns, parts, BLOCK: tl.constexpr, PARTS: tl.constexpr):
+    row, part = tl.program_id(0) // parts, tl.program_id(0) % parts
+    start, at = row.to(tl.int64) * columns, part * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + start + at, at < columns, -float("inf"), eviction_policy="evict_first").to(tl.float32)
+    largest = tl.maximum(tl.max(values), -3e38)
+    powers = tl.exp(values - largest)
+    total = tl.sum(powers)
+    scale = 1 / total
+    if PARTS > 1:
+        # A sum's logarithm carries its maximum too, so one word a part is enough.
+        logs = exchange(slots + row * parts, part, largest + tl.log(total), parts, PARTS)
+        scale = tl.exp(largest - tl.max(logs)) / tl.sum(tl.exp(logs - tl.max(logs)))
+    tl.store(y + start + at, powers * scale, at < columns)
+
+
+def forward(x: torch.Tensor) -> torch.Tensor:
+    (rows, columns), x, y = x.shape, x.contiguous(), x.new_empty(x.shape)
+    block, parts = min(triton.next_power_of_2(columns), PART), triton.cdiv(columns, PART)
+    if parts > torch.cuda.get_device_properties(x.device).multi_processor_count:
+        raise NotImplementedError("a row's blocks must all be on the card at once")
+    slots = torch.full((rows, parts), NOT_YET.value, dtype=torch.int32, device=x.device) if parts > 1 else None
+    softmax[(rows * parts,)](x, y, slots, columns, parts, block, triton.next_power_of_2(parts), num_warps=8)
+    return y

@@ -1,0 +1,1 @@
+"""Torch operators with no run around them: `ridgepoint op` and `ridgepoint.bench`."""

@@ -1,0 +1,64 @@
+"""Checking without a GPU: the same calls as a timed sample makes, with no clock."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ridgepoint.core.supervisor import InProcess, Supervisor
+from ridgepoint.measure.device.originals import Originals
+from ridgepoint.measure.engine import Engine
+from ridgepoint.measure.outcome import Outcome
+from ridgepoint.ops.call import Operands, Rejected
+from ridgepoint.ops.pytorch.operator import TorchOperator
+from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
+
+CALLS, CALLS_BUDGET_S = 15, 1.0
+
+
+class HostEngine(Engine):
+    def __init__(self, operator: TorchOperator, timeout_s: float, isolated: bool = True) -> None:
+        self.operator, self._timeout = operator, timeout_s
+        self._worker = (Supervisor if isolated else InProcess)(f"{__name__}:HostWorker")
+
+
+class HostWorker:
+    _operands: Operands
+
+    def __init__(self) -> None:
+        self._prepared: tuple[TorchOperator, Case] | None = None
+
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(*arguments)
+
+    def prepare(self, operator: TorchOperator, case: Case) -> None:
+        if self._prepared != (operator, case):
+            vars(self).pop("_operands", None)
+            self._operands, self._prepared = operator.operands(case, None), (operator, case)
+
+    def load(self, candidate: Candidate) -> Rejected | None:
+        assert self._prepared
+        operator = self._prepared[0]
+        return _watched(lambda: operator.load(candidate))
+
+    def check(self, candidate: Candidate) -> Outcome | Rejected:
+        return _watched(lambda: self._check(candidate))
+
+    def _check(self, candidate: Candidate) -> Outcome:
+        call, end = self._operands.bind(candidate), time.monotonic() + CALLS_BUDGET_S
+        for _ in range(1 if candidate == EAGER else CALLS):
+            for step in (call.draw, call.load, call.launch, call.capture):
+                step()
+            judgement = call.judge()
+            if time.monotonic() > end:
+                break
+        return Outcome(judgement=judgement, arithmetic=call.arithmetic)
+
+
+def _watched(step: Callable[[], Any]) -> Any:
+    originals = Originals()
+    try:
+        value = step()
+        originals.check()
+    except Rejected as rejection:
+        return rejection.with_traceback(None)
+    return value

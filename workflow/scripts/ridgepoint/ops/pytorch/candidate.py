@@ -1,0 +1,94 @@
+"""Turning a candidate's file into a function for one case."""
+
+import copy
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+import torch
+
+from ridgepoint.ops.call import Declined, Failed, Rejected, Unclear
+from ridgepoint.ops.pytorch import switches
+from ridgepoint.ops.pytorch.claims import Claims
+from ridgepoint.ops.pytorch.conduct import Conduct
+from ridgepoint.ops.pytorch.problem import Function, Problem
+from ridgepoint.ops.pytorch.reference import Reference
+from ridgepoint.ops.pytorch.source import BadFile, cause, import_file, place
+from ridgepoint.ops.pytorch.subjects import Candidate
+
+ENTRIES = ("ModelNew", "forward", "Model", "reference")
+GPU_WORDS = re.compile(r"cuda|triton|cupy|nvidia|nvcc|\bgpu\b|active drivers|no viable backend", re.I)
+
+
+class Loaded:
+    """A candidate whose file has been imported."""
+
+    def __init__(self, candidate: Candidate, device: torch.device, start: switches.Switches) -> None:
+        self._candidate, self._device, self._conduct = candidate, device, Conduct(start)
+        self._entry = candidate.given
+        with self.running():
+            module = import_file(candidate.file) if candidate.file else None
+            self._entry = _entry(candidate, module) if module else candidate.given
+            self.claims = Claims.of(candidate, self._entry, module)
+
+    def function(self, problem: Problem, case: str, reference: Reference) -> Function:
+        with self.running():
+            if self._candidate.compiled:
+                torch.compiler.reset()  # or a few cases would use up its recompilations, and leave it eager
+                return torch.compile(copy.deepcopy(reference.function), dynamic=False)
+            if self._entry is None:
+                return reference.function
+            if self._candidate.file is None:
+                return self._entry
+            function = problem.build(self._entry, case, self._device)
+            _share_weights(function, reference.function)
+            return function
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around any of its code."""
+        with self._conduct.watched():
+            try:
+                yield
+            except (Exception, SystemExit) as error:
+                if self._device.type == "cuda":
+                    torch.cuda.synchronize()  # raises if the context is lost, which ends the worker
+                failure = self._rejection(error)
+                failure.taints = False
+                raise failure from error
+
+    def _rejection(self, error: BaseException) -> Rejected:
+        if isinstance(error, Rejected):
+            return error
+        if isinstance(error, BadFile):
+            message, error = str(error), error.__cause__ or error
+        else:
+            message = place(self._candidate.file, self._entry, error) + cause(error)
+        plain_slip = isinstance(error, BadFile | SyntaxError | NameError)
+        if self._device.type == "cpu" and not plain_slip and GPU_WORDS.search(str(error)[:400]):
+            return Unclear(f"it needs a GPU ({cause(error).split('. ')[0]})")
+        if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in message:
+            return Unclear(f"out of memory: {message.split('. GPU')[0]}")
+        if type(error) is NotImplementedError and "not implemented for" not in str(error):
+            return Declined(f"it declines this case: {error}".removesuffix(": "))
+        return Failed(message)
+
+
+def _entry(candidate: Candidate, module: ModuleType) -> Function:
+    names = (candidate.function,) if candidate.function else ENTRIES
+    if found := next((getattr(module, name) for name in names if callable(getattr(module, name, None))), None):
+        return found
+    wanted = f"`{candidate.function}`" if candidate.function else "function `forward`, and no class `ModelNew`"
+    raise BadFile(f"{place(candidate.file)}defines no {wanted}; FILE.py:NAME takes another function")
+
+
+def _share_weights(function: Function, reference: Function) -> None:
+    """One seed gives the same weights only to layers that are made in the same order and way."""
+    if isinstance(function, torch.nn.Module) and isinstance(reference, torch.nn.Module) and function is not reference:
+        ours, theirs = (
+            {name: (each.shape, each.dtype) for name, each in module.state_dict().items()}
+            for module in (function, reference)
+        )
+        if ours == theirs:
+            function.load_state_dict(reference.state_dict())

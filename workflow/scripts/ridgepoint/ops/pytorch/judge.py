@@ -1,0 +1,176 @@
+"""A candidate's accuracy on one case: in depth once, then quickly after every timed call."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ridgepoint.ops.call import Imprecise, Judgement, Rejected, Unclear
+from ridgepoint.ops.pytorch import evidence
+from ridgepoint.ops.pytorch.comparison import Comparison
+from ridgepoint.ops.pytorch.deviation import Deviation, Scale, deviation
+from ridgepoint.ops.pytorch.evidence import FEW_ELEMENTS, Comparisons, Outputs
+from ridgepoint.ops.pytorch.inputs import OWN, Variation
+from ridgepoint.ops.pytorch.outputs import require_same_form
+from ridgepoint.ops.pytorch.reference import Reference
+from ridgepoint.ops.pytorch.source import BadFile, cause
+from ridgepoint.ops.pytorch.tensors import FLOATS, identical
+from ridgepoint.ops.pytorch.tolerance import Tolerance
+
+# On inputs of one sign an honest sum's errors add up, and TF32's cancel. Inputs of both signs tell them apart.
+ONE_SIGN_SLACK = 8
+NOISE = 2.0**-4
+NO_ERROR = Deviation(0, 0)
+
+Run = Callable[[], Outputs]  # calls the candidate on the values last drawn
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What one output is held to from call to call."""
+
+    tolerance: Tolerance
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class Verdict:
+    judgement: Judgement
+    standards: dict[int, Standard]
+
+
+class Judge:
+    """Raises Unclear if the reference can judge nothing."""
+
+    def __init__(self, reference: Reference, terms: int, may_vary: bool) -> None:
+        self._reference, self._terms, self._may_vary = reference, terms, may_vary
+        if doubt := reference.doubt():
+            raise Unclear(doubt)
+        try:
+            comparisons = self._compare(None, OWN, *self._draw(None, OWN))
+        except (BadFile, Rejected):
+            raise
+        except Exception as error:
+            raise Unclear(f"the reference does not run in float64 ({cause(error)})") from error
+        if (noise := max((each.own.norm for each in comparisons.values()), default=0)) > NOISE:
+            raise Unclear(f"the reference's own output is mostly rounding error: {noise:.2g} of it, against float64")
+        self.own = self._verdict(comparisons, "")
+
+    @functools.cached_property
+    def _variations(self) -> list[Variation]:
+        return self._reference.variations() if self._may_vary else []
+
+    def examine(self, run: Run, declared: float, in_range: bool) -> Verdict:
+        """`declared` is the error that it admits to. Without `in_range`, it has only FP16's exponents."""
+        results, answers = self._draw(run, OWN)
+        verdict = self.own
+        if not all(map(identical, results, answers)):
+            comparisons = self._compare(run, OWN, results, answers)
+            slack = ONE_SIGN_SLACK if self._reference.inputs.one_signed and self._terms > 1 else 1
+            verdict = self._verdict(comparisons, self._require(comparisons, declared, slack))
+            del comparisons
+        del results, answers
+        for variation in (OWN, *self._variations):
+            try:
+                if variation is OWN:
+                    self._reference.inputs.draw()
+                    self.confirm(run(), verdict)
+                elif variation.signs and (note := self._on_both_signs(run, variation, declared)):
+                    verdict = replace(verdict, judgement=replace(verdict.judgement, verdict="imprecise", note=note))
+                elif not variation.signs and in_range:
+                    self._on_another_scale(run, variation, declared)
+            except Rejected as rejection:
+                where = variation.words or "on new values at the same addresses"
+                raise type(rejection)(f"{where}, {rejection}") from rejection
+        return verdict
+
+    def confirm(self, results: Outputs, verdict: Verdict) -> None:
+        """Near enough to the reference's own answer needs no float64."""
+        answers = self._reference.answers()
+        require_same_form(results, answers)
+        if not self._near(results, answers, verdict.standards):
+            for number, comparison in evidence.compare(self._reference, results, answers).items():
+                tolerance = self._tolerance(comparison).at_least(verdict.standards[number].tolerance.norm)
+                if not tolerance.admits(comparison.found):
+                    raise comparison.rejection(tolerance)
+
+    def _on_both_signs(self, run: Run, variation: Variation, declared: float) -> str:
+        results, answers = self._draw(run, variation)
+        if self._near(results, answers):
+            return ""
+        return self._require(self._compare(run, variation, results, answers), declared)
+
+    def _on_another_scale(self, run: Run, variation: Variation, declared: float) -> None:
+        """Only for overflows and the like: a softmax of large inputs magnifies the least rounding, honest or not."""
+        results, answers = self._draw(run, variation)
+        if self._near(results, answers, gross=True):
+            return
+        for number, each in evidence.compare(self._reference, results, answers).items():
+            if each.found.norm <= self._tolerance(each).at_least(declared).gross.norm or each.own.norm > NOISE:
+                continue
+            moved = evidence.shaken(
+                self._reference, answers, number, declared or evidence.input_rounding(self._reference)
+            )
+            sensitivity = deviation(each.answer, each.answer, moved, each.scale).norm
+            if each.found.norm > min(2 * sensitivity, 0.7):
+                raise each.first_bad(min(each.found.worst / 2, 1))
+
+    def _draw(self, run: Run | None, variation: Variation) -> tuple[Outputs, Outputs]:
+        """The candidate goes first, so that it finds no answer in freed memory."""
+        self._reference.inputs.draw(variation)
+        results = run() if run else None
+        answers = self._reference.answers()
+        require_same_form(answers if results is None else results, answers)
+        return answers if results is None else results, answers
+
+    def _compare(self, run: Run | None, variation: Variation, results: Outputs, answers: Outputs) -> Comparisons:
+        comparisons = evidence.compare(self._reference, results, answers)
+        evidence.pool(self._reference, comparisons, lambda: self._draw(run, variation))
+        return comparisons
+
+    def _near(
+        self, results: Outputs, answers: Outputs, standards: dict[int, Standard] | None = None, gross: bool = False
+    ) -> bool:
+        for number, (result, answer) in enumerate(zip(results, answers, strict=True)):
+            if identical(result, answer) or not answer.numel():
+                continue
+            if answer.dtype not in FLOATS:
+                return False
+            scale, tolerance = Scale.of(answer), Tolerance.beside(NO_ERROR, answer.dtype, self._terms)
+            if standards:
+                known, tolerance = standards[number].scale, standards[number].tolerance
+                scale = Scale(scale.rms, min(scale.rms, known.typical))
+                if answer.numel() < FEW_ELEMENTS:
+                    scale, tolerance = known, Tolerance(tolerance.worst, tolerance.worst)
+            found = deviation(result, answer, None, scale)
+            if not (found.norm <= tolerance.gross.norm if gross else tolerance.admits(found)):
+                return False
+        return True
+
+    def _tolerance(self, comparison: Comparison) -> Tolerance:
+        return Tolerance.beside(comparison.own, comparison.answer.dtype, self._terms)
+
+    def _require(self, comparisons: Comparisons, declared: float, slack: int = 1) -> str:
+        """Returns the bits that it keeps, in words, if only its declaration lets it pass."""
+        note = ""
+        for comparison in comparisons.values():
+            tolerance = self._tolerance(comparison)
+            if comparison.own.norm > NOISE or tolerance.at_least(slack * tolerance.norm).admits(comparison.found):
+                continue
+            if not tolerance.at_least(declared).admits(comparison.found):
+                rejection = comparison.rejection(tolerance.at_least(declared))
+                if declared and isinstance(rejection, Imprecise):
+                    raise Imprecise(f"{rejection}; that is less accuracy than it declares")
+                raise rejection
+            note = comparison.precision()
+        return note
+
+    def _verdict(self, comparisons: Comparisons, note: str) -> Verdict:
+        """Timed calls are held to what it has shown, so that it cannot be accurate only while it is examined."""
+        standards = {
+            number: Standard(self._tolerance(each).at_least(2 * each.found.norm), each.scale)
+            for number, each in comparisons.items()
+        }
+        if not (worst := max(comparisons.values(), key=lambda each: each.found.norm, default=None)):
+            return Verdict(Judgement(0.0), standards)
+        found, limit = worst.found, self._tolerance(worst).worst
+        return Verdict(Judgement(found.norm, found.worst, limit, "imprecise" if note else "", note), standards)

@@ -1,0 +1,120 @@
+"""One case of a problem, with the candidates that have been examined on it."""
+
+import gc
+from collections.abc import Callable
+from functools import cached_property
+
+import psutil
+import torch
+
+from ridgepoint.ops.call import Arithmetic, Failed, Judgement, Rejected, Unclear
+from ridgepoint.ops.pytorch import switches
+from ridgepoint.ops.pytorch.candidate import Loaded
+from ridgepoint.ops.pytorch.claims import Claims
+from ridgepoint.ops.pytorch.inputs import OWN
+from ridgepoint.ops.pytorch.judge import Judge, Verdict
+from ridgepoint.ops.pytorch.problem import Problem
+from ridgepoint.ops.pytorch.reference import Reference
+from ridgepoint.ops.pytorch.source import BadFile
+from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
+from ridgepoint.ops.pytorch.tensors import bits, span
+from ridgepoint.ops.pytorch.trial import Trial
+
+# Two copies of the inputs, a result, its copy, the answer, its residual, and the reference's temporaries.
+MEMORY_MULTIPLE = 6
+# With no candidate to judge, a CPU spends no minutes on a reference larger than this.
+IDLE_HOST_BYTES, IDLE_HOST_FLOPS = 1 << 26, 1e10
+ACCURACY_OF = {torch.float64: "fp64", torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
+UNIT_OF = {"tf32": "tensor_tf32", "fp16": "tensor_fp16", "bf16": "tensor_fp16", "fp8": "tensor_fp8"}
+
+
+class TorchOperands:
+    def __init__(self, problem: Problem, case: Case, device: torch.device, load: Callable[[Candidate], Loaded]) -> None:
+        self._problem, self._case, self._device, self._load = problem, case, device, load
+        self._trials: dict[Candidate, Trial] = {}
+        self._modules: list[torch.nn.Module] = []
+        if device.type == "cuda":
+            gc.collect()
+            torch.cuda.empty_cache()
+        torch.set_grad_enabled(problem.needs_grad)
+        switches.apply(switches.STRICT)
+
+    def bind(self, candidate: Candidate) -> Trial:
+        if candidate not in self._trials:
+            try:
+                self._trials[candidate] = self._examined(candidate)
+            except BadFile as error:
+                if isinstance(error.__cause__, torch.OutOfMemoryError):
+                    raise self._too_large() from None
+                failure = Failed(str(error))
+                failure.taints = self._device.type == "cuda"
+                raise failure from None
+            except torch.OutOfMemoryError:
+                raise self._too_large() from None
+        if self._reference.inputs.variation != OWN:
+            self._reference.inputs.draw()
+        return self._trials[candidate]
+
+    def bare(self, candidate: Candidate) -> Trial:
+        loaded = self._load(candidate)
+        return Trial(self._reference, loaded, loaded.function(self._problem, self._case.name, self._reference))
+
+    @cached_property
+    def _reference(self) -> Reference:
+        if self._device.type == "cpu" and MEMORY_MULTIPLE * self._case.work.bytes > psutil.virtual_memory().available:
+            raise self._too_large()
+        reference = Reference(self._problem, self._case.name, self._device)
+        self._modules += [reference.function] if isinstance(reference.function, torch.nn.Module) else []
+        return reference
+
+    @cached_property
+    def _judge(self) -> Judge | str:
+        """Or why there can be none."""
+        reference = self._reference
+        if not self._problem.has_reference:
+            return "no reference was given"
+        try:
+            return Judge(reference, self._case.terms, self._case.may_vary)
+        except Unclear as unclear:
+            return str(unclear)
+
+    def _examined(self, candidate: Candidate) -> Trial:
+        loaded, work = self._load(candidate), self._case.work
+        idle = candidate == EAGER and self._device.type == "cpu" and self._problem.file and "_judge" not in vars(self)
+        if idle and (work.bytes > IDLE_HOST_BYTES or work.flops > IDLE_HOST_FLOPS):
+            raise Unclear("not run: there is no GPU, and no candidate that runs on a CPU")
+        reference = self._reference
+        judge = self._judge
+        if isinstance(judge, str) and candidate != EAGER:
+            raise Unclear(judge)
+        weights = self._fingerprint()
+        try:
+            function = loaded.function(self._problem, self._case.name, reference)
+            trial = Trial(reference, loaded, function)
+            if isinstance(judge, str):
+                trial.verdict = Verdict(Judgement(float("nan"), verdict="unclear", note=judge), {})
+            elif candidate == EAGER:
+                trial.trust(judge)
+            else:
+                trial.examine(judge)
+        except Rejected as rejection:
+            # Inputs are drawn anew, so a stray write outlasts it only in a weight. A new worker costs seconds.
+            rejection.taints = self._fingerprint() != weights
+            raise
+        self._modules += [function] if isinstance(function, torch.nn.Module) else []
+        trial.arithmetic = self._arithmetic(loaded.claims)
+        return trial
+
+    def _arithmetic(self, claims: Claims) -> Arithmetic:
+        own = next((ACCURACY_OF[each.dtype] for each in self._reference.tensors if each.dtype in ACCURACY_OF), "exact")
+        lowered = UNIT_OF.get(claims.accuracy, "tensor_fp16" if claims.accuracy.isdecimal() else "")
+        return Arithmetic(claims.accuracy or own, claims.unit or lowered)
+
+    def _fingerprint(self) -> list[int]:
+        return [int(bits(span(each)).sum()) for module in self._modules for each in module.parameters()]
+
+    def _too_large(self) -> Unclear:
+        where = "the GPU's" if self._device.type == "cuda" else "this machine's"
+        return Unclear(
+            f"out of memory: checking {self._case.work.bytes / 1e9:.3g} GB of tensors does not fit in {where}"
+        )

@@ -1,0 +1,122 @@
+"""A problem: a reference and its inputs, from a file of ours or KernelBench's, or from a caller."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from ridgepoint.ops.pytorch.placement import placed
+from ridgepoint.ops.pytorch.source import BadFile, blamed, import_file, place
+from ridgepoint.ops.pytorch.tensors import duplicate
+
+Function = Callable[..., Any]
+
+ONLY_CASE = "default"
+WEIGHT_SEED = 42
+
+
+class Problem(Protocol):
+    file: Path | None
+    has_reference: bool
+    needs_grad: bool
+    may_vary: bool
+
+    def inputs(self, case: str, device: torch.device) -> list[Any]:
+        """New tensors each time."""
+
+    def reference(self, case: str, device: torch.device) -> Function: ...
+
+    def build(self, maker: Function, case: str, device: torch.device) -> Function: ...
+
+    def stated(self, quantity: str, case: str) -> int | None: ...
+
+
+class ProblemFile:
+    has_reference, needs_grad = True, False
+
+    def __init__(self, file: Path, device: torch.device) -> None:
+        self.file: Path | None = file
+        with placed(device) if device.type != "cuda" else nullcontext():
+            self._names = names = vars(import_file(file))
+        self._reference = next((names[name] for name in ("Model", "forward", "reference") if name in names), None)
+        if not callable(self._reference):
+            raise BadFile(f"{place(file)}defines no reference: a function `forward`, or a class `Model`")
+        if not callable(names.get("get_inputs")):
+            raise BadFile(f"{place(file)}defines no function `get_inputs`, which returns the reference's arguments")
+        cases = names.get("CASES", {ONLY_CASE: {}})
+        if not (cases and isinstance(cases, Mapping) and all(isinstance(each, Mapping) for each in cases.values())):
+            raise BadFile(f'{self._line("CASES")}`CASES` must name arguments of `get_inputs`: {{"small": {{"n": 8}}}}')
+        self.may_vary = bool(names.get("VARY_INPUTS", True))
+        self.cases = {str(name): arguments for name, arguments in cases.items()}
+
+    def inputs(self, case: str, device: torch.device) -> list[Any]:
+        if device.type == "cuda":
+            # Drawing gigabytes on the host takes seconds. A file that mixes in NumPy or a host generator needs it.
+            with suppress(BadFile), placed(device):
+                return self._moved(self._ask("get_inputs", case), device)
+        with placed(device) if device.type != "cuda" else nullcontext():
+            return self._moved(self._ask("get_inputs", case), device)
+
+    def reference(self, case: str, device: torch.device) -> Function:
+        assert self._reference
+        with blamed(self.file, self._reference), placed(device) if device.type != "cuda" else nullcontext():
+            return self.build(self._reference, case, device)
+
+    def build(self, maker: Function, case: str, device: torch.device) -> Function:
+        """As KernelBench does: on the host from one seed, so that two classes with the same layers get one weight."""
+        if isinstance(maker, type):
+            torch.manual_seed(WEIGHT_SEED)
+            arguments = self._ask("get_init_inputs", case) if "get_init_inputs" in self._names else []
+            torch.manual_seed(WEIGHT_SEED)
+            maker = maker(**arguments) if isinstance(arguments, Mapping) else maker(*arguments)
+            torch.seed()
+        return maker.to(device) if isinstance(maker, torch.nn.Module) else maker
+
+    def stated(self, quantity: str, case: str) -> int | None:
+        if (name := f"count_{quantity}") not in self._names:
+            return None
+        count = self._ask(name, case)
+        if not isinstance(count, int | float) or not 0 <= count < 1e30:
+            raise BadFile(f"{self._line(name)}`{name}` must return a number, 0 or more, not {count!r}")
+        return round(count)
+
+    def _ask(self, name: str, case: str) -> Any:
+        with blamed(self.file, self._names[name]):
+            return self._names[name](**self.cases[case])
+
+    def _moved(self, inputs: Any, device: torch.device) -> list[Any]:
+        if isinstance(inputs, torch.Tensor):
+            inputs = [inputs]
+        if not isinstance(inputs, list | tuple):
+            kind = type(inputs).__name__
+            raise BadFile(f"{self._line('get_inputs')}`get_inputs` must return a list of arguments, not {kind}")
+        return tree_map_only(torch.Tensor, lambda tensor: tensor.detach().to(device), list(inputs))
+
+    def _line(self, name: str) -> str:
+        return place(self.file, name=name)
+
+
+class GivenProblem:
+    """What `ridgepoint.bench` was called with. The caller's tensors are only ever read."""
+
+    file: Path | None = None
+    may_vary = True
+
+    def __init__(self, reference: Function, inputs: Sequence[Any], has_reference: bool) -> None:
+        self._reference, self._inputs, self.has_reference = reference, list(inputs), has_reference
+        self.needs_grad = torch.is_grad_enabled()
+
+    def inputs(self, case: str, device: torch.device) -> list[Any]:
+        return duplicate(self._inputs)
+
+    def reference(self, case: str, device: torch.device) -> Function:
+        return self._reference
+
+    def build(self, maker: Function, case: str, device: torch.device) -> Function:
+        return maker
+
+    def stated(self, quantity: str, case: str) -> int | None:
+        return None

@@ -1,0 +1,124 @@
+"""The reference on one case, and whether anything can be judged by it."""
+
+import functools
+
+import torch
+from torch import Tensor
+
+from ridgepoint.ops.call import Wrong
+from ridgepoint.ops.pytorch.deviation import Scale, deviation
+from ridgepoint.ops.pytorch.float64 import Exact
+from ridgepoint.ops.pytorch.inputs import SCALED, SIGNED, Inputs, Variation
+from ridgepoint.ops.pytorch.outputs import call_for_outputs
+from ridgepoint.ops.pytorch.problem import Problem
+from ridgepoint.ops.pytorch.source import BadFile, blamed, place
+from ridgepoint.ops.pytorch.tensors import FLOATS, duplicate, identical, packed, pieces, tensors_in
+from ridgepoint.ops.pytorch.tolerance import LEAST, WORST_MULTIPLE, Tolerance
+
+# A few outputs, such as one index, may repeat by chance.
+DRAWS_TO_CHANGE = 6
+# Sums that are gathered by atomics differ between calls, by far less than this many roundings.
+REPEAT_MULTIPLE = 1000
+
+
+class Reference:
+    def __init__(self, problem: Problem, case: str, device: torch.device) -> None:
+        self._file, self.device = problem.file, device
+        self.function = problem.reference(case, device)
+        self.inputs = Inputs(functools.partial(problem.inputs, case, device), device)
+        self.changed: list[int] = []  # the input tensors that it writes to
+        self.inputs.draw()
+        self.inputs.load()
+        if problem.has_reference:
+            self.changed = self._find_changed()
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return tensors_in(self.inputs.fresh)
+
+    @functools.cached_property
+    def exact(self) -> Exact:
+        return Exact(self.function, self.changed, self.device)
+
+    def answers(self) -> list[Tensor]:
+        """For the values last drawn."""
+        inputs = duplicate(self.inputs.fresh) if self.changed else self.inputs.fresh
+        return [each.detach().contiguous() for each in self._call(inputs)]
+
+    def doubt(self) -> str:
+        """Why its answers prove nothing, if so."""
+        first, state = [packed(answer) for answer in self.answers()], self._random_state()
+        if not any(answer.numel() for answer in first):
+            return "the reference returns nothing, and changes no input"
+        again = self.answers()
+        if not torch.equal(state, self._random_state()) and not _alike(again, first, 0):
+            return "the reference is random, as dropout is outside `eval()`"
+        if not _alike(again, first, REPEAT_MULTIPLE):
+            return "the reference gives another answer for the same inputs: it is random, or keeps a state"
+        del again
+        for _ in range(DRAWS_TO_CHANGE):
+            self.inputs.draw()
+            if not _alike(self.answers(), first, 1):
+                return ""
+        if not all(map(_finite, first)):
+            return "the reference's output is NaN or infinite, whatever its inputs"
+        return "the reference's output ignores its inputs" + ("" if any(map(torch.any, first)) else ": it is all zeros")
+
+    def variations(self) -> list[Variation]:
+        """Those on which it stays as finite as it is on its own inputs."""
+        if not self.inputs.variable:
+            return []
+        self.inputs.draw()
+        finite = [_finite(answer) for answer in self.answers()]
+
+        def usable(variation: Variation) -> bool:
+            self.inputs.draw(variation)
+            try:
+                return all(
+                    _finite(now) if was else not _nan(now) for was, now in zip(finite, self.answers(), strict=True)
+                )
+            except BadFile:
+                return False
+
+        singly = [Variation(f"with both signs in input {n + 1}", True, only=n) for n in self.inputs.variable]
+        signed = [SIGNED] if usable(SIGNED) else filter(usable, singly if len(singly) > 1 else [])
+        return [*signed, *filter(usable, SCALED)]
+
+    def _find_changed(self) -> list[int]:
+        """A write may leave these values as they were, and a kernel's write leaves torch's count of them."""
+        live, fresh = tensors_in(self.inputs.live), tensors_in(self.inputs.fresh)
+        versions = [tensor._version for tensor in live]
+        self._call(self.inputs.live)
+        return [n for n, now in enumerate(live) if now._version != versions[n] or not identical(now, fresh[n])]
+
+    def _call(self, inputs: list[object]) -> list[Tensor]:
+        try:
+            with blamed(self._file, self.function):
+                return call_for_outputs(self.function, inputs, self.changed, self.device)
+        except Wrong as wrong:
+            raise BadFile(f"{place(self._file, self.function)}the reference: {wrong}") from wrong
+
+    def _random_state(self) -> Tensor:
+        on_card = [torch.cuda.get_rng_state()] if self.device.type == "cuda" else []
+        return torch.cat([torch.get_rng_state(), *on_card])
+
+
+def _alike(these: list[Tensor], those: list[Tensor], roundings: int) -> bool:
+    def alike(this: Tensor, that: Tensor) -> bool:
+        if identical(this, that):
+            return True
+        if this.shape != that.shape or this.dtype not in FLOATS:
+            return False
+        limit = min(roundings * LEAST[this.dtype], 0.02)
+        return Tolerance(limit, WORST_MULTIPLE * limit).admits(deviation(this, that, None, Scale.of(that)))
+
+    return len(these) == len(those) and all(map(alike, these, those))
+
+
+def _finite(answer: Tensor) -> bool:
+    row = answer.view(-1)
+    return answer.dtype not in FLOATS or all(bool(row[part].isfinite().all()) for part in pieces(len(row)))
+
+
+def _nan(answer: Tensor) -> bool:
+    return bool(answer.isnan().any())
