@@ -31,7 +31,10 @@ TROUBLED = {
     "warnings": ["another process (pid 4242, python) is using the GPU, and `allow_other_processes` is set " * 2],
 }
 INPUTS = [
-    *((family, "NN", 1, (4096,) * 3, ratio) for family, ratio in {"uniform": 4, "qtq": 3, "gaussian": 0.9}.items()),
+    *(
+        (family, "NN", 1, (4096,) * 3, ratio)
+        for family, ratio in {"uniform": 4, "orthogonal": 3, "gaussian": 0.9}.items()
+    ),
     *(("uniform", layout, 1, (4096,) * 3, 3.5) for layout in ("NT", "TN")),
     ("uniform", "NN", 96, (512, 512, 64), 1.25),
 ]

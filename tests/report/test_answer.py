@@ -1,5 +1,7 @@
 """The lines that open the report and end the console's output."""
 
+import re
+
 import pytest
 
 from made_up_report import add_inputs_and_tf32, fail
@@ -30,7 +32,7 @@ def run(reported):
         (["k0", "k7", "k9", "auto"], {"auto": 0.99}, "k9, at 3.23× cuBLAS", "Next is k7, at 1.05× cuBLAS."),
         (["k0", "k7"], {}, "k7, at 1.05× cuBLAS", "It takes 2.73 ms at 4096³, 50.4 TFLOP/s."),
         (["k0", "k5"], {}, "cuBLAS", "Next is k5, at 0.62× cuBLAS."),
-        (["k0", "k7", "mine"], {"mine": 0.4 / 0.84}, "k7, at 1.05× cuBLAS", "in a tie with mine."),
+        (["k0", "k7", "mine"], {"mine": 0.4 / 0.84}, "k7 and mine tie, at 1.05× cuBLAS", "TFLOP/s."),
         (["k0", "k7", "mine"], {"mine": 0.1}, "k7, at 1.05× cuBLAS", "TFLOP/s."),
         (
             ["k0", "triton_tf32"],
@@ -51,6 +53,28 @@ def test_the_fastest(run, kernels, slowed, verdict, reason):
 def test_a_kernel_that_takes_no_square_is_ranked_where_it_ran(run):
     found = fastest(run(["k0", "k8"], shapes={"decode": (1, 18944, 3584)}, noise=0))
     assert (found.verdict, " at decode, " in found.reason) == ("k8, at 1.29× cuBLAS", True)
+
+
+def test_a_sweep_is_ranked_by_its_winners_second_timing(run):
+    def slower(folder):
+        place = {"shape": "4096", "m": 4096, "n": 4096, "k": 4096, "status": "ok", "unit": "ffma"}
+        write_records(
+            folder / "retime.txt", [place | {"kernel": "k0", "ms": 3}, place | {"kernel": "tile-128-16", "ms": 2.5}]
+        )
+
+    found = fastest(run(["k0", "tile-128-16", "tile-64-16"], slower, slowed={"tile-128-16": 0.72}))
+    assert found.verdict == "tile-128-16, at 1.20× cuBLAS"
+    assert found.reason == "It takes 2.50 ms at 4096³, 55.0 TFLOP/s, when timed again."
+
+
+def test_a_real_input_without_a_time_is_not_passed_over(run):
+    def lose_one(folder):
+        add_inputs_and_tf32(folder)
+        lines = (folder / "inputs.csv").read_text().splitlines(keepends=True)
+        (folder / "inputs.csv").write_text("".join(line for line in lines if not re.match("gaussian.*auto", line)))
+
+    found = worked(run(["k0", "auto"], derive=lose_one))
+    assert (found.tone, found.reason.split(";")[0]) == ("bad", "auto has no time on gaussian")
 
 
 def test_a_sweep_counts_once_and_to_decline_is_no_failure(run):

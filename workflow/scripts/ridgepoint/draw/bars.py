@@ -55,8 +55,7 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, lengths: pd.Series, labels: list[s
         axes.add_artist(Rectangle(corner, length, BAR_HEIGHT, facecolor=colour, in_layout=False, **marking))
         if choice := chosen(row.kernel, row.path):
             tag = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
-            place = {"xy": (0, position), "xytext": (3, 0), "textcoords": "offset points", "va": "center"}
-            axes.annotate(choice, size=8, bbox=tag, in_layout=False, **place)
+            axes.annotate(choice, (0, position), (3, 0), textcoords="offset points", va="center", size=8, bbox=tag)
 
 
 def draw_figures(axes: Axes, columns: Sequence[Figures], labels: Sequence[Hashable]) -> None:

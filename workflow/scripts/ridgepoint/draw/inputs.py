@@ -2,38 +2,21 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ridgepoint.build.catalog import BASELINE
 from ridgepoint.draw.bars import BAR_HEIGHT, Figures, draw_figures, kernel_rows, longest
 from ridgepoint.draw.style import INK, figure, kernel_colour, say_only
 from ridgepoint.tabulate import views
 from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.input_views import rivals
 
-FAMILIES, LAYOUTS, BATCHES = GROUPS = ("Kinds of matrix", "Layouts", "Batches")
 # In inches.
 ROW_HEIGHT = 0.24
 NOTE = (
     "Medians, cold L2. The dotted line is cuBLAS on the same inputs, in the same layout. A bar has the colour of the "
     "kernel that ran. Error is ‖C − ref‖ / ‖ref‖ against float64."
 )
-
-
-def rivals(inputs: pd.DataFrame) -> pd.DataFrame:
-    """The rows of inputs.csv that stand beside one of cuBLAS, each with a group and a label."""
-    if inputs.empty:
-        return inputs
-    rows = inputs[inputs["kernel"] != BASELINE].dropna(subset="vs_cublas")
-    rows = rows.assign(sides=list(map(views.sides, rows["m"], rows["n"], rows["k"])))
-    group = np.select([rows["batch"] > 1, rows["layout"] != "NN"], [2, 1], 0)
-    rows = rows.assign(
-        group=np.take(GROUPS, group),
-        label=list(map(_label, rows["family"], rows["layout"], rows["batch"], rows["sides"])),
-        name=list(map(views.with_choice, rows["kernel"], rows["path"])),
-    )
-    return rows.iloc[np.argsort(group, kind="stable")]
 
 
 def draw_inputs(path: Path, evidence: Evidence) -> None:
@@ -66,9 +49,3 @@ def _draw_group(bars: Axes, table: Axes, cases: pd.DataFrame, right: float) -> N
         Figures("cuBLAS's\nerror", shown, "cublas_error", views.scientific),
     ]
     draw_figures(table, columns, list(cases["row"]))
-
-
-def _label(family: str, layout: str, batch: int, sides: str) -> str:
-    plain = batch == 1 and layout == "NN"
-    parts = [family * (plain or family != "uniform"), layout * (layout != "NN"), f"{batch} × {sides}" * (batch > 1)]
-    return ", ".join(filter(None, parts))

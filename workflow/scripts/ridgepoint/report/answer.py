@@ -9,6 +9,7 @@ from ridgepoint.report.trust import trust
 from ridgepoint.report.words import counted, some
 from ridgepoint.tabulate import views
 from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.input_views import untimed_cases
 from ridgepoint.tabulate.views import clipped, duration, factor
 
 # So that the answer fits a phone's first screen, whatever the kernels are called.
@@ -26,14 +27,17 @@ def fastest(evidence: Evidence) -> Finding:
         return Finding("Fastest", "None", "No kernel of FP32 accuracy has a time.", "bad")
     best, *others = exact.itertuples()
     place = views.sides(best.m, best.n, best.k) if best.stage == "timing" else clipped(best.shape, LONGEST_NAME)
-    time = f"It takes {duration(best.ms)} at {place}, {views.significant(best.gflops / 1000)} TFLOP/s"
-    ties = [_name(kernel) for kernel in exact.loc[views.tied(exact), "kernel"] if kernel != best.kernel]
-    reasons = [f"{time}, in a tie with {some(ties, 1)}." if ties else f"{time}."]
-    if others and not ties and others[0].kernel != BASELINE:
+    leaders = list(map(_name, exact.loc[views.tied(exact), "kernel"]))
+    subject = f"{leaders[0]} takes" if leaders[1:] else "It takes"
+    again = ", when timed again" if best.sweep else ""
+    reasons = [f"{subject} {duration(best.ms)} at {place}, {views.significant(best.gflops / 1000)} TFLOP/s{again}."]
+    if others and not leaders[1:] and others[0].kernel != BASELINE:
         reasons.append(f"Next is {_name(others[0].kernel)}{_ratio(others[0].vs_cublas)}.")
     if len(inexact := rows[rows["accuracy"] == "tf32"]):
         reasons.append(_less_accurate(inexact.iloc[0]))
-    verdict = _name(best.kernel) + ("" if best.kernel == BASELINE else _ratio(best.vs_cublas))
+    verdict = (
+        some(leaders, 1) + " tie" * bool(leaders[1:]) + ("" if best.kernel == BASELINE else _ratio(best.vs_cublas))
+    )
     return Finding("Fastest", verdict, " ".join(reasons))
 
 
@@ -49,12 +53,14 @@ def worked(evidence: Evidence) -> Finding:
     reasons = [f"Failed: {some(map(_name, found.failed), 3)}."] if found.failed else []
     if found.failed_variants:
         reasons.append(f"Of {counted(found.variants, 'sweep variant')}, {found.failed_variants} failed.")
+    if missed := untimed_cases(evidence.table("inputs")):
+        reasons.append(f"auto has no time on {some(missed, 2)}; see Real inputs.")
     if found.untimed:
         reasons.append(f"Declined every shape: {some(map(_name, found.untimed), 2)}.")
     if BASELINE in found.worked:
         reasons.append(f"The count includes cuBLAS{', and each sweep once' if found.variants else ''}.")
     verdict = f"{len(found.worked)} worked, {len(found.failed) or 'none'} failed"
-    return Finding("Kernels", verdict, " ".join(reasons), "bad" if found.failed else "good")
+    return Finding("Kernels", verdict, " ".join(reasons), "bad" if found.failed or missed else "good")
 
 
 def _contest(medians: pd.DataFrame) -> pd.DataFrame:

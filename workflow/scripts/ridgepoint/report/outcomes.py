@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ridgepoint.tabulate import views
 from ridgepoint.tabulate.evidence import Evidence
 
 
@@ -30,9 +31,14 @@ def sound(evidence: Evidence) -> pd.DataFrame:
 
 
 def ranked(evidence: Evidence) -> pd.DataFrame:
-    """Nor does a time that the card's roof rules out."""
+    """Nor does a time that the card's roof rules out. A sweep stands as its winner, at its second timing."""
     rows = sound(evidence)
-    return rows[~rows["above_roof"].astype(bool)]
+    rows = views.folded(rows[~rows["above_roof"].astype(bool)])
+    keys = ["stage", "shape", "kernel"]
+    again = rows[keys].merge(evidence.table("sweeps"), how="left", on=keys).set_axis(rows.index)
+    ms = again["retimed_ms"].astype(float).fillna(rows["ms"])
+    rates = {rate: rows[rate] * rows["ms"] / ms for rate in ("gflops", "pct_of_roof")}
+    return rows.assign(ms=ms, vs_cublas=again["retimed_vs_cublas"].astype(float).fillna(rows["vs_cublas"]), **rates)
 
 
 def outcomes(evidence: Evidence) -> Outcomes:
@@ -40,7 +46,7 @@ def outcomes(evidence: Evidence) -> Outcomes:
     timed = set(map(evidence.family, sound(evidence)["kernel"].unique()))
     configured = dict.fromkeys(map(evidence.family, evidence.run.settings["kernels"]))
     failed = [name for name in dict.fromkeys(map(evidence.family, faulty)) if name not in timed]
-    variants = {name for name, kernel in evidence.kernels.items() if kernel.sweep}
+    variants = {name for name, kernel in evidence.kernels.items() if kernel["sweep"]}
     return Outcomes(
         worked=[name for name in configured if name in timed],
         failed=failed,

@@ -12,6 +12,7 @@ class Remedy(NamedTuple):
 
 
 BOUNDS = "Check every index against M, N and K, above all in the last tile, and use lda, ldb and ldc as the strides."
+CLOSE = "its result is close, but less accurate than it declares"
 LAUNCH = "CUDA refused to launch it"
 # The first that matches applies. A status ends with one that matches any note.
 REMEDIES = (
@@ -69,6 +70,12 @@ REMEDIES = (
         "its threads race on shared memory",
         "Put a barrier between a write and other threads' reads, and before the next write.",
     ),
+    Remedy(
+        "wrong",
+        "on which measuring relies|own clock",
+        "it interfered with the timing",
+        "Leave clocks, events and ridgepoint's own functions alone.",
+    ),
     Remedy("wrong", "stack overflow", "it overflowed its stack", "Shrink its local arrays, and remove any recursion."),
     Remedy("wrong", "into or beside", "it changed A or B", "Write only to C and to the workspace. " + BOUNDS),
     Remedy("wrong", "out of bounds|invalid|misaligned", "it reached outside its matrices", BOUNDS),
@@ -76,7 +83,7 @@ REMEDIES = (
         "wrong",
         "another stream",
         "its result was not ready when the call ended",
-        "Launch all of its work on the stream that it is given, on every call.",
+        "Do all of its work on every call, on the stream that it is given.",
     ),
     Remedy(
         "wrong",
@@ -84,10 +91,11 @@ REMEDIES = (
         "it left part of C unwritten, or wrote NaN",
         "Check that the grid covers all of C, that C is not read when beta is 0, and that it uses its given stream.",
     ),
+    Remedy("imprecise", "", CLOSE, "Compute in the type of its inputs, or declare the lower accuracy."),
     Remedy(
         "wrong",
         r"off by (0\.00[01]\d*|[\d.]+e-0[4-6]) ",
-        "its result is close, but less accurate than it declares",
+        CLOSE,
         "If it multiplies in TF32, as Triton's tl.dot does by default, give it “accuracy: tf32”. If not, sum in FP32.",
     ),
     Remedy(

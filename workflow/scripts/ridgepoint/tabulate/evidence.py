@@ -9,12 +9,13 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from ridgepoint.core.files import read_json
+from ridgepoint.store.build_record import BuiltKernel
 from ridgepoint.store.caption import caption
 from ridgepoint.store.run import Settings
 from ridgepoint.tabulate import views
 from ridgepoint.tabulate.folder import read_run, read_table
 
-Facts = TypeVar("Facts", "Gpu", "RunFacts", "KernelFacts")
+Facts = TypeVar("Facts", "Gpu", "RunFacts")
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,6 @@ class RunFacts:
     throttling: str  # a warning, if it was heavy
 
 
-@dataclass(frozen=True)
-class KernelFacts:
-    kind: str
-    idea: str
-    sweep: str | None
-    defines: dict[str, object]
-
-
 class Evidence:
     def __init__(self, files: Mapping[str, Path]) -> None:
         """`files` are by their names under results/: those that a rule was given."""
@@ -79,9 +72,10 @@ class Evidence:
         return _typed(RunFacts, stored | {"gpu": _typed(Gpu, stored["gpu"]), "caption": caption(stored)})
 
     @cached_property
-    def kernels(self) -> dict[str, KernelFacts]:
+    def kernels(self) -> dict[str, BuiltKernel]:
+        """Those that were configured, without any that is only linked in for another."""
         built = read_json(self._files["build.json"])["kernels"]
-        return {name: _typed(KernelFacts, entry) for name, entry in built.items()}
+        return {name: built[name] for name in self.run.settings["kernels"] if name in built}
 
     @cached_property
     def ceilings(self) -> dict[str, float]:
@@ -91,8 +85,7 @@ class Evidence:
 
     @property
     def medians(self) -> pd.DataFrame:
-        rows = self.table("bench_median")
-        return rows if "cublas_tf32_ms" in rows else rows.assign(cublas_tf32_ms=float("nan"))
+        return self.table("bench_median")
 
     def folded(self, stage: str) -> pd.DataFrame:
         """A stage's medians in the ladder's order, with each sweep as its best variant."""
@@ -108,7 +101,7 @@ class Evidence:
 
     def family(self, kernel: str) -> str:
         """A variant's sweep, or the kernel itself."""
-        return (kernel in self.kernels and self.kernels[kernel].sweep) or kernel
+        return (kernel in self.kernels and self.kernels[kernel]["sweep"]) or kernel
 
 
 def _typed(kind: type[Facts], stored: dict[str, Any]) -> Facts:

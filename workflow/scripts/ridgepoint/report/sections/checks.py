@@ -7,7 +7,8 @@ from ridgepoint.report.words import counted, listed, some
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.views import scientific, sides
 
-CHECKS = {"float64": "float64", "inputs": "hard inputs"}
+CHECKS = {"inputs": "hard inputs"}
+PHRASES = {"float64": "against float64", "hard inputs": "on hard inputs", "while timed": "while timed"}
 LEGEND = (
     f"Counts are of cases, and verify.txt has each one. {NOTHING} means that the check was not applied to the kernel."
 )
@@ -28,12 +29,11 @@ def section(evidence: Evidence) -> Section:
 
 
 def _coverage(evidence: Evidence) -> list[Block]:
-    rows = evidence.table("checks")
-    if rows.empty:
+    if evidence.table("checks").empty:
         return []
-    rows = rows.assign(check=rows["check"].replace(CHECKS))
+    rows = pd.concat([evidence.table("checks"), _timed_checks(evidence)]).replace({"check": CHECKS})
     met = (rows["passed"] + rows["failed"] > 0).groupby(rows["check"], sort=False).sum()
-    covered = listed([f"{check} covered {count or 'none'}" for check, count in met.items()])
+    covered = listed([f"{count or 'none'} {PHRASES.get(check, f'under {check}')}" for check, count in met.items()])
     outcomes = list(map(_outcome, rows["passed"], rows["declined"], rows["failed"], rows["not_run"]))
     grid = rows.assign(outcome=outcomes).pivot(index="kernel", columns="check", values="outcome")
     grid = grid.reindex(index=rows["kernel"].unique(), columns=met.index).fillna(NOTHING).reset_index()
@@ -46,9 +46,23 @@ def _coverage(evidence: Evidence) -> list[Block]:
         folded["size"] == 1, folded["family"] + ", " + folded["size"].astype(str) + " variants"
     )
     return [
-        Paragraph(f"Of {counted(len(grid), 'kernel')}, variants and forced paths included, {covered}. {LEGEND}"),
+        Paragraph(f"Checked, of {counted(len(grid), 'kernel')} with variants and forced paths: {covered}. {LEGEND}"),
         table(folded.assign(kernel=names), Column("kernel", "kernel"), *(Column(check, check) for check in met.index)),
     ]
+
+
+def _timed_checks(evidence: Evidence) -> pd.DataFrame:
+    """The result of every timed launch is judged too. Its cases are the shapes."""
+    lost = evidence.table("failures")
+    lost = lost[lost["stage"].isin(evidence.medians["stage"]) & (lost["status"] != "unverified")]
+    lost = lost.drop_duplicates(["kernel", "shape"])
+    kernels = {
+        "passed": evidence.medians["kernel"],
+        "declined": lost.loc[lost["status"] == "declined", "kernel"],
+        "failed": lost.loc[lost["status"] != "declined", "kernel"],
+    }
+    counts = pd.DataFrame({outcome: names.value_counts() for outcome, names in kernels.items()})
+    return counts.fillna(0).astype(int).rename_axis("kernel").reset_index().assign(check="while timed", not_run=0)
 
 
 def _outcome(passed: int, declined: int, failed: int, not_run: int) -> str:

@@ -12,7 +12,10 @@ from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.views import sides
 
 SANITIZERS = ("racecheck", "memcheck")
-NOTE = "Each kernel's first fault. It has no time there, and is not timed afterwards. failures.csv lists every case."
+NOTE = (
+    "Each kernel's first fault. It has no time there, and is not timed afterwards. failures.csv lists every case. "
+    "Tried alone, a kernel gets alpha 1, beta 0 and packed rows; verify.txt says what the failing case had."
+)
 
 
 def section(evidence: Evidence) -> Section:
@@ -48,6 +51,6 @@ def _card(evidence: Evidence, rows: pd.DataFrame) -> Card:
 
 def _variants(evidence: Evidence, failed: list[str]) -> str:
     """With the values that all of them share, which are the likely cause."""
-    defines = [{f"{macro}={value}" for macro, value in evidence.kernels[name].defines.items()} for name in failed]
+    defines = [{f"{macro}={value}" for macro, value in evidence.kernels[name]["defines"].items()} for name in failed]
     shared = " ".join(sorted(set.intersection(*defines)))
     return some(failed) + (f", with {shared}" if shared else "")

@@ -17,7 +17,7 @@ def section(evidence: Evidence) -> Section:
     ]
     if len(counted) and not counted["stalls"].any():
         entries.append(("Stall reasons and hottest lines", f"Its profiles hold no samples of the warps. {EARLIER}."))
-    if AUTO in set(medians["kernel"]) and "inputs_size" not in evidence.run.settings:
+    if AUTO in set(medians["kernel"]) and "inputs" not in evidence.run.settings and evidence.table("inputs").empty:
         text = f"Only uniform random matrices were timed, untransposed and one at a time. {EARLIER}."
         entries.append(("Real matrices, layouts and batches", text))
     inexact = medians[medians["accuracy"] == "tf32"]

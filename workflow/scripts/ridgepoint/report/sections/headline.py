@@ -5,12 +5,12 @@ import statistics
 import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
-from ridgepoint.draw.inputs import FAMILIES, rivals
 from ridgepoint.gpu.targets import tensor_roof_note
 from ridgepoint.report.content import Highlight, Highlights, Paragraph, Section
 from ridgepoint.report.outcomes import ranked
 from ridgepoint.report.words import counted, listed
 from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.input_views import FAMILIES, rivals
 from ridgepoint.tabulate.views import AUTO, at_headline_size, factor, on_tensor_cores, percent, scientific, significant
 
 CEILINGS = {

@@ -3,9 +3,7 @@
 import json
 import shlex
 
-import yaml
-
-from ridgepoint.core.config import DEFAULTS
+from ridgepoint.core.config import DEFAULTS, read_file
 from ridgepoint.report.content import Command, Definitions, Heading, Paragraph, Section
 from ridgepoint.report.words import counted
 from ridgepoint.tabulate.evidence import Evidence
@@ -35,9 +33,9 @@ def section(evidence: Evidence) -> Section:
 
 def command(evidence: Evidence) -> str:
     """With each setting that is not the default. A run's settings spell out own kernels and a model's shapes."""
-    defaults, settings = yaml.safe_load(DEFAULTS.read_bytes()), evidence.run.settings
+    defaults, settings = read_file(DEFAULTS), evidence.run.settings
     configured = settings | {
-        "kernels": [name for name, kernel in evidence.kernels.items() if kernel.kind == "builtin"],
+        "kernels": [name for name, kernel in evidence.kernels.items() if kernel["kind"] == "builtin"],
         "shapes": [{key: shape[key] for key in ("name", "m", "n", "k")} for shape in settings["shapes"]],
     }
     changed = [

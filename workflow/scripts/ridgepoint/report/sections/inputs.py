@@ -1,8 +1,12 @@
 """Speed and error on real matrices, in every layout, and on batches."""
 
-from ridgepoint.draw.inputs import rivals
-from ridgepoint.report.content import Block, Column, Heading, Paragraph, Picture, Section, table
+import inspect
+
+from ridgepoint.ops.sgemm.families import EVERY_FAMILY
+from ridgepoint.report.content import Block, Column, Definitions, Heading, Paragraph, Picture, Section, table
+from ridgepoint.report.words import listed
 from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.input_views import rivals, untimed_cases
 from ridgepoint.tabulate.views import duration, factor, scientific
 
 TITLE = "Real inputs"
@@ -15,9 +19,13 @@ METHOD = (
 
 def section(evidence: Evidence) -> Section:
     rows = rivals(evidence.table("inputs"))
+    missed = untimed_cases(evidence.table("inputs"))
+    blocks: list[Block] = [Paragraph("inputs.txt says why.", lead=f"auto has no time on {listed(missed)}.")] * bool(
+        missed
+    )
     if rows.empty:
-        return Section(TITLE, [])
-    blocks: list[Block] = [Paragraph(METHOD), Picture("inputs.png", "Speed on each kind of input, beside cuBLAS's")]
+        return Section(TITLE, blocks)
+    blocks += [Paragraph(METHOD), Picture("inputs.png", "Speed on each kind of input, beside cuBLAS's")]
     for group, cases in rows.groupby("group", sort=False):
         columns = (
             *(Column("case", "label"), Column("kernel", "name"), Column("× cuBLAS", "vs_cublas", factor)),
@@ -25,4 +33,7 @@ def section(evidence: Evidence) -> Section:
             *(Column("cuBLAS's error", "cublas_error", scientific), Column("M×N×K", "sides")),
         )
         blocks += [Heading(group), table(cases, *columns)]
+    recipes = {name: inspect.getdoc(make) for name, make in EVERY_FAMILY.items()}
+    if known := [(name, recipe) for name in rows["family"].unique() if (recipe := recipes.get(name))]:
+        blocks += [Heading("What the matrices are"), Definitions(known)]
     return Section(TITLE, blocks)

@@ -41,7 +41,8 @@ def section(evidence: Evidence) -> Section:
     ]
     if len(evidence.run.settings["sizes"]) > 1:
         blocks += [Heading("Ratio to cuBLAS by size"), *ratio_grid(evidence, "timing", suffix="³")]
-    if ideas := [(name, kernel.idea) for name, kernel in evidence.kernels.items() if kernel.idea]:
+    ideas = [(name, kernel["idea"]) for name, kernel in evidence.kernels.items() if kernel["idea"]]
+    if len(ideas) > 1:
         blocks += [Heading("Each kernel's idea"), Definitions(ideas)]
     return Section("The ladder", blocks)
 
@@ -60,7 +61,7 @@ def ratio_grid(evidence: Evidence, stage: str, suffix: str = "") -> list[Block]:
 
 def _with_gains(evidence: Evidence, rows: pd.DataFrame) -> pd.DataFrame:
     """A gain names the rung that it is over, since other rows may stand between the two."""
-    builtin = {name for name, kernel in evidence.kernels.items() if kernel.kind == "builtin"}
+    builtin = {name for name, kernel in evidence.kernels.items() if kernel["kind"] == "builtin"}
     rungs = rows[rows["kernel"].isin(builtin - {BASELINE, views.AUTO})]
     return rows.assign(gain=rungs["ms"].shift() / rungs["ms"], over=rungs["kernel"].map("over {}".format).shift())
 
