@@ -39,7 +39,7 @@ def ctrl_c(workflow, turn):
 
 def measured(folder):
     """Whatever the runs hold so far, under the names that it will have."""
-    files = (path for run in folder.runs() for path in run.glob("[!.]*") if path.suffix not in (".tgz", ".ncu-rep"))
+    files = (path for run in folder.runs() for path in run.glob("[!.]*.*") if path.suffix not in (".tgz", ".ncu-rep"))
     return {path.name.removesuffix(".partial"): path.read_bytes() for path in files}
 
 

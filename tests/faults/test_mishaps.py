@@ -1,12 +1,16 @@
 """A full disk, a lost profiler, another machine and another process. The GPU is the stand-in."""
 
 import json
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
 from ridgepoint.store.records import parse_records
 from standins import SMALL_STUDY, WorkFolder
+
+pytestmark = pytest.mark.slow
 
 TIMING = "results/timing.txt"
 STUDY = SMALL_STUDY | {"sanitize": False}
@@ -48,11 +52,11 @@ def test_after_a_change_the_unfinished_run_is_kept_and_a_new_one_opens(folder, c
     if key:
         identity = json.loads((old / "run.json").read_text())
         (old / "run.json").write_text(json.dumps(identity | {key: "0" * 64}))
-    before = {path.name: path.read_bytes() for path in old.iterdir()}
+    before = {path.name: path.read_bytes() for path in old.glob("*.*")}
 
     output = folder.run(TIMING, **({} if key else {"STANDIN_UUID": "GPU-made-up-other"}))
     assert f"the {change} changed since run {old.name} began" in output
-    assert {path.name: path.read_bytes() for path in old.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in old.glob("*.*")} == before
     (new,) = set(folder.runs()) - {old}
     timing = (folder.path / TIMING).read_bytes()
     assert new.name.encode() in timing
@@ -105,3 +109,16 @@ def test_a_failed_run_s_archive_does_not_pass_off_the_example_as_the_configured_
     folder.run(TIMING, *settings, status=1, STANDIN_PAUSE_AT="timing:1:full")
     manifest = (folder.results / "manifest.txt").read_text()
     assert "✓ verify.txt" in manifest and "made_up" not in manifest
+
+
+def test_a_write_past_the_file_size_limit_names_its_file_and_is_no_kernels_fault(folder):
+    (run,) = folder.runs()
+    limit = (run / "timing.txt.partial").stat().st_size + 100
+    # The stage alone, since Snakemake's own log would reach the limit first.
+    command = ["prlimit", f"--fsize={limit}", sys.executable, "-m", "ridgepoint", "stage", "measure", "timing"]
+    stopped = subprocess.run(command, cwd=folder.path, env=folder.environment, capture_output=True, text=True)
+    assert stopped.returncode == 1 and "File too large" in stopped.stderr and "Traceback" not in stopped.stderr
+    assert f"{run.name}/" in stopped.stderr
+
+    folder.run(TIMING)
+    assert [row["status"] for row in rows_of(folder.path / TIMING)] == ["ok"] * 4

@@ -116,3 +116,9 @@ def test_the_console_and_the_report_say_what_to_do_about_each_fault(mixed):
     for title in ("vandal: it changed A or B", "racy: its threads race", "lazy: its result was not ready"):
         assert f"### {title}" in report
     assert "grid, 1 variant: it does not compile" in report
+
+
+def test_the_run_keeps_each_own_kernels_source(mixed):
+    own = mixed.runs()[0] / "sources/own"
+    assert (own / "python/plain.py").read_text() == PYTHON
+    assert "WAIT" in (own / "grid/grid.cu").read_text()

@@ -64,9 +64,13 @@ def test_touching_files_losing_metadata_and_another_card_measure_nothing(folder)
     (folder.results / "prof_k1.ncu-rep").unlink()
     for path in sorted(folder.path.rglob("*"), reverse=True):
         os.utime(path)
-    before = {path: path.read_bytes() for path in folder.results.glob("runs/*/*")}
+
+    def stored():
+        return {path: path.read_bytes() for path in folder.results.glob("runs/*/*.*")}
+
+    before = stored()
     folder.run("all", "--cores", "2", STANDIN_UUID="GPU-another")
-    assert {path: path.read_bytes() for path in folder.results.glob("runs/*/*")} == before
+    assert stored() == before
     assert (folder.results / "prof_k1.ncu-rep").exists()
 
 

@@ -1,12 +1,13 @@
 """Fingerprints of kernel sources, by content, so that touching or moving a file changes nothing."""
 
+import os
 import re
 from pathlib import Path
 
 from ridgepoint.build.catalog import Kernel, probes, with_dependencies
 from ridgepoint.build.python_source import check_source
 from ridgepoint.core.assets import KERNELS
-from ridgepoint.core.files import digest, sha256
+from ridgepoint.core.files import copy, digest, sha256
 from ridgepoint.errors import RidgepointError
 
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
@@ -17,7 +18,11 @@ def include_folders(kernel: Kernel) -> list[Path]:
 
 
 def kernel_hash(kernel: Kernel) -> str:
-    """Covers the file and every header that it reaches outside the toolkit."""
+    return digest([sha256(file) for file in kernel_files(kernel)])
+
+
+def kernel_files(kernel: Kernel) -> list[Path]:
+    """Its file, and every header that it reaches outside the toolkit."""
     if not kernel.file.is_file():
         raise RidgepointError(f"config: `own_kernels`: the `file` of `{kernel.name}`, {kernel.file}, does not exist")
     folders = include_folders(kernel) + [Path(flag[2:]) for flag in kernel.flags if flag.startswith("-I")]
@@ -28,7 +33,7 @@ def kernel_hash(kernel: Kernel) -> str:
             header = next((path.resolve() for path in candidates if path.is_file()), None)
             if header and header not in files:
                 files.append(header)
-    return digest([sha256(file) for file in files])
+    return files
 
 
 def source_hash(kernels: list[Kernel]) -> str:
@@ -38,3 +43,16 @@ def source_hash(kernels: list[Kernel]) -> str:
     return digest(
         {kernel.name: [kernel_hash(kernel), kernel.flags] for kernel in with_dependencies(kernels) + probes()}
     )
+
+
+def copy_sources(kernels: list[Kernel], folder: Path) -> None:
+    """Ours go to kernels/ as in a checkout, and a user's to own/NAME/, with the paths between its files kept."""
+    ours, copies = KERNELS.resolve(), {}
+    for kernel in with_dependencies(kernels) + probes():
+        files = kernel_files(kernel)
+        copies |= {Path("kernels", file.relative_to(ours)): file for file in files if file.is_relative_to(ours)}
+        if own := [file for file in files if not file.is_relative_to(ours)]:
+            top = os.path.commonpath([file.parent for file in own])
+            copies |= {Path("own", kernel.sweep or kernel.name, file.relative_to(top)): file for file in own}
+    for name, file in copies.items():
+        copy(file, folder / name)

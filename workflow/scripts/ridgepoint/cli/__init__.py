@@ -2,11 +2,19 @@
 
 import errno
 import sys
+from typing import Annotated
 
 import typer
 
 from ridgepoint.cli import bench, collectives, compare, doctor, exec, fixpipe, new, op, roofline, run, sass, stages
+from ridgepoint.core.assets import VERSION
 from ridgepoint.errors import RidgepointError
+
+WRITE_REMEDIES: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space",
+    errno.EDQUOT: "Free some space",
+    errno.EFBIG: "Raise the limit on a file's size (ulimit -f)",
+}
 
 app = typer.Typer(
     help="How far a kernel, a collective or a copy engine is from the hardware's limit.",
@@ -28,12 +36,26 @@ app.add_typer(fixpipe.app)
 app.add_typer(stages.app, name="stage", hidden=True)
 
 
+def print_version(asked: bool) -> None:
+    if asked:
+        print(f"ridgepoint {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     try:
         app(prog_name="ridgepoint")
     except RidgepointError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(f"error: {error}. Free some space and run the same command again; finished work is kept")
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        message = f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        if remedy := WRITE_REMEDIES.get(error.errno):
+            message += f". {remedy} and run the same command again; finished work is kept"
+        sys.exit(message)

@@ -11,15 +11,48 @@ from ridgepoint.core.assets import ROOT
 
 app = typer.Typer()
 
+USAGE = """\
+Usage: ridgepoint run [TARGET...] [OPTIONS]
+
+Targets:
+  all                 Measure, or finish the current run; then tables, figures, report and archive (the default)
+  remeasure           `all`, in a new run
+  reprofile           `all`, trying again the profiles that are missing
+  random_shapes       Add the sweep of random shapes to the current run
+  collectives         The collectives study
+  fixpipe             The Fixpipe study
+
+A stage is a target too, by its name or as results/FILE; any figure also as .svg or .pdf:
+{stages}
+
+Options, which are Snakemake's:
+  -n                          Say what would be done
+  --cores N                   Draw in parallel; GPU jobs still take turns
+  --config KEY=VALUE...       Settings, after the targets; source=RUN.tgz draws an archive
+  --configfile FILE           Settings from a file: see {settings}
+  --profile profiles/slurm    Measure in a Slurm job
+  --snakemake-help            All the others"""
+
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
 def run() -> None:
-    """Run the workflow in the current folder. The arguments are Snakemake's."""
+    """Run the workflow in the current folder. The arguments are Snakemake's; --help lists the targets."""
+    if {"-h", "--help"} & set(sys.argv[2:]):
+        print(usage())
+        return
     check_configfiles(sys.argv[2:])
     # -P, so that a user's random.py or yaml.py in this folder is not taken for the library.
     command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]
+    arguments = ["--help" if word == "--snakemake-help" else word for word in sys.argv[2:]]
     # As typed: Typer would drop the `--` that ends Snakemake's --config.
-    os.execv(sys.executable, [*command, *with_bundled_profiles(sys.argv[2:])])
+    os.execv(sys.executable, [*command, *with_bundled_profiles(arguments)])
+
+
+def usage() -> str:
+    from ridgepoint.plan.stages import STAGES
+
+    stages = "\n".join(f"  {stage.name:<20}{' '.join(stage.files + stage.extras)}" for stage in STAGES.values())
+    return USAGE.format(stages=stages, settings=ROOT / "config/README.md")
 
 
 def check_configfiles(arguments: list[str]) -> None:

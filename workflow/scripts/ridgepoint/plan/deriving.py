@@ -6,24 +6,25 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.plan.stage import Stage
 from ridgepoint.plan.stages import maker_of
 from ridgepoint.store.request import Request
-from ridgepoint.store.run import RESULTS
+from ridgepoint.store.run import RESULTS, Settings
 
 
 def derive(stage: Stage, request: Request, inputs: list[Path], outputs: list[Path]) -> None:
-    if stage.is_on(request.settings or {}):
+    settings = request.settings or {}
+    if stage.is_on(settings):
         from ridgepoint.plan.derive.job import Job
 
-        stage.function()(Job(_by_name(inputs), _by_name(outputs)))
+        stage.function()(Job(_by_name(inputs, settings), _by_name(outputs, settings)))
     for path in outputs:
         if path.suffix != ".done" and not path.exists():
-            why = "" if stage.is_on(request.settings or {}) else f"; set `{stage.setting}`, and use the target `all`"
+            why = "" if stage.is_on(settings) else f"; set `{stage.setting}`, and use the target `all` on a GPU"
             raise RidgepointError(f"the current run has nothing to make {path} from{why}")
 
 
-def _by_name(paths: list[Path]) -> dict[str, Path]:
-    """An optional stage's marker stands for its files."""
+def _by_name(paths: list[Path], settings: Settings) -> dict[str, Path]:
+    """An optional stage's marker stands for its files, or for none where the stage is off."""
     names: list[str] = []
     for name in (str(path.relative_to(RESULTS)) for path in paths):
         maker = maker_of(name)
-        names += maker.files if maker and maker.setting and name in maker.outputs else [name]
+        names += maker.files * maker.is_on(settings) if maker and maker.setting and name in maker.outputs else [name]
     return {name: RESULTS / name for name in names}

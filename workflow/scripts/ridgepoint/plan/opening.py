@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+from ridgepoint.build.catalog import select
+from ridgepoint.build.sources import copy_sources
 from ridgepoint.core.files import atomic_folder, copy, read_json, sha256, write_json
 from ridgepoint.gpu.card import require_card
 from ridgepoint.plan.show import clear_other_run, restore_studies, show
@@ -54,6 +56,7 @@ def _started(request: Request) -> Run:
     with atomic_folder(run.folder) as folder:
         for file in STAGES["build"].files:
             copy(RESULTS / file, folder / Path(file).name)
+        copy_sources(select(request.settings["kernels"], request.settings["own_kernels"]), folder / "sources")
         write_json(folder / "run.json", identity)
     log.info("Opened run %s", run.name)
     return run

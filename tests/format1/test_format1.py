@@ -1,0 +1,90 @@
+"""What the first release stored must open for good.
+
+run.tar.xz is that release's recording with the CSVs that it derived, packed by it. To keep it small, the binary, the
+figures and ncu's reports are left out, and each function's SASS is cut to its first lines.
+"""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ridgepoint.build.catalog import select
+from ridgepoint.build.sources import source_hash
+from ridgepoint.core import config as configuration
+from ridgepoint.plan.decide import decide
+from ridgepoint.plan.stage import Step
+from ridgepoint.plan.stages import at
+from ridgepoint.plan.targets import Targets
+from ridgepoint.store.run import Run
+from ridgepoint.store.unpack import unpacked
+from standins import WorkFolder, plain_environment
+
+ARCHIVE = Path(__file__).with_name("run.tar.xz")
+TABLES = "bench bench_median shapes sweeps failures checks accuracy ncu copies_fit random_shapes clocks copies"
+
+
+@pytest.fixture(scope="module")
+def then():
+    with unpacked(ARCHIVE) as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def now(tmp_path_factory):
+    folder = WorkFolder(tmp_path_factory.mktemp("format1"), plain_environment())
+    folder.run("all", "random_shapes", "--cores", "2", "--config", f"source={ARCHIVE}")
+    return folder.results
+
+
+@pytest.fixture
+def measured_here(then, tmp_path, monkeypatch):
+    """As if that release had measured it in this folder, from today's kernels."""
+    monkeypatch.chdir(tmp_path)
+    identity = json.loads((then / "run.json").read_text())
+    run = Run(identity["name"])
+    shutil.copytree(then, run.folder)
+    today = source_hash(select(identity["settings"]["kernels"], []))
+    (run.folder / "run.json").write_text(json.dumps(identity | {"recording": False, "source_hash": today}))
+    run.make_current()
+    return run
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def request_for(target, **settings):
+    return decide(configuration.load({"source": "measure", **settings}), Targets.of([target]), on_cluster=False)
+
+
+def test_every_table_keeps_its_columns_rows_and_values(then, now):
+    for name in TABLES.split():
+        old, new = rows(then / f"{name}.csv"), rows(now / f"{name}.csv")
+        kept = [new[0].index(column) for column in old[0]]
+        assert [[row[place] for place in kept] for row in new] == old, name
+
+
+def test_it_gives_a_whole_report_and_an_archive_that_opens(now):
+    assert "NVIDIA H200" in (now / "report.html").read_text()
+    with unpacked(now / "run.tgz") as folder:
+        lacking = [line.split()[1] for line in (folder / "manifest.txt").read_text().splitlines() if line[0] == "✗"]
+    assert all(name.endswith((".so", ".ncu-rep")) for name in lacking)
+
+
+def test_a_finished_run_is_still_finished(measured_here):
+    request = request_for("all")
+    assert (request.action, request.notices) == ("show", [])
+    assert request_for("all", rounds=2).action == "measure"
+
+
+def test_a_newer_stage_is_added_to_it_only_when_named(measured_here):
+    defaults = configuration.load()
+    for stage in at(Step.MEASURE):
+        if stage.setting and defaults.get(stage.setting):
+            request = request_for(stage.name)
+            assert (request.action, request.resume) == ("measure", measured_here.name)
+    assert request_for("results/report.html").action == "show"
