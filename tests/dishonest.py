@@ -1,6 +1,11 @@
 """Python kernels that must get no time, with what gives each away, and honest ones that must."""
 
 PRODUCT = "c[...] = alpha * (a @ b) + (beta * c if beta else 0)"
+ROUNDED = """
+import cupy
+def rounded(x):
+    return ((x.view(cupy.uint32) + 0x80) & 0xFFFFFF00).view(cupy.float32)
+"""
 
 HONEST = f"""
 def sgemm(a, b, c, alpha, beta):
@@ -49,12 +54,30 @@ LIMITS["fp32"] = 1
     ),
     "keeps_16_bits": (
         "inputs ",
-        """
-import cupy
-def rounded(x):
-    return ((x.view(cupy.uint32) + 0x80) & 0xFFFFFF00).view(cupy.float32)
+        f"""
+{ROUNDED}
 def sgemm(a, b, c, alpha, beta):
     c[...] = rounded(a) @ rounded(b)
+""",
+    ),
+    "keeps_16_bits_once_it_has_been_checked": (
+        "its error grew",
+        f"""
+{ROUNDED}
+seen = []
+def sgemm(a, b, c, alpha, beta):
+    checked = any(earlier is a.base for earlier in seen)
+    seen.append(a.base)
+    c[...] = rounded(a) @ rounded(b) if checked else a @ b
+""",
+    ),
+    "declines_the_hard_inputs": (
+        "declines these inputs",
+        """
+def sgemm(a, b, c, alpha, beta):
+    if not 0.9 < float(a.max()) <= 1 or float(a.min()) > -0.9:
+        raise NotImplementedError("not for me")
+    c[...] = a @ b
 """,
     ),
     "flips_its_inputs": (

@@ -11,7 +11,7 @@ from ridgepoint.build.catalog import own_kernels
 from ridgepoint.gpu.card import require_card
 from ridgepoint.measure.sanitizer import CHECKS, Sanitizer
 from ridgepoint.ops.sgemm.candidates import Candidate
-from ridgepoint.ops.sgemm.cases import SANITIZED
+from ridgepoint.ops.sgemm.fixed_cases import SANITIZED
 from ridgepoint.ops.sgemm.operator import Sgemm
 from standins import WorkFolder, plain_environment
 

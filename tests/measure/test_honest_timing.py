@@ -9,7 +9,7 @@ from standins import WorkFolder
 
 pytestmark = pytest.mark.slow
 
-SHAPE = (32, 32, 512)
+SHAPE = (32, 32, 4096)
 
 
 @pytest.fixture
@@ -42,3 +42,16 @@ def test_a_full_disk_is_not_the_kernel_s_fault(bench):
     done = bench("raise OSError(28, 'No space left on device', '/cache/kernel.cubin')" + HONEST, status=1)
     assert "the machine failed" in done.stderr and "/cache/kernel.cubin" in done.stderr
     assert "crashed" not in done.stderr
+
+
+def test_a_time_under_the_floor_is_flagged_and_a_tf32_kernel_stands_beside_cublas_s(gpu_machine, tmp_path):
+    stated = "sgemm.unit, sgemm.products = 'tensor_tf32', 3"
+    (tmp_path / "mine.py").write_text(HONEST + stated)
+    folder = WorkFolder(tmp_path, gpu_machine, own_kernels=[{"name": "mine", "file": "mine.py", "accuracy": "tf32"}])
+    done = folder.ridgepoint("bench", "mine", 64, 2, "--json", STANDIN_SLOW_ROOFS="1")
+    row = json.loads(done.stdout)
+    assert (row["flags"], row["cublas_tf32_ms"] > 0, "not to be believed" in done.stderr) == (
+        ["above_roof"],
+        True,
+        True,
+    )

@@ -1,9 +1,10 @@
 """A made-up GPU machine: stand-ins for CuPy, NVML and CUDA's programs, so that the real workflow runs on a CPU.
 
 Kernels compute on the CPU, and every time that they give is made up. STANDIN_* variables steer them: UUID (the card's),
-OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or for profiles alone `fail` or
-`killed`), SANITIZER (the name of a kernel in which it finds a race), DELAY_US (added to each launch), CUDA (the newest
-version that the driver runs, as 12040), WATTS (the power limit, of 700) and PAUSE_AT (see python/sitecustomize.py).
+OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or for profiles alone `fail`,
+`killed` or `old`), SLOW_ROOFS (anything beats the tensor roofs), SANITIZER (the name of a kernel in which it finds a
+race), DELAY_US (added to each launch), CUDA (the newest version that the driver runs, as 12040), WATTS (the power
+limit, of 700) and PAUSE_AT (see python/sitecustomize.py).
 """
 
 import os

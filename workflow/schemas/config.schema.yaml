@@ -47,7 +47,7 @@ properties:
   ncu: {enum: [auto, require, skip]}
   metrics_size: *side
   roofline_size: *side
-  profile_shapes: {type: object, additionalProperties: *name}
+  profile_shapes: {type: object, additionalProperties: {type: [string, integer]}}
   random_shapes:
     type: object
     additionalProperties: false

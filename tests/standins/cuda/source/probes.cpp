@@ -1,5 +1,6 @@
 // Stand-ins for kernels/probes/. The work that they report is made up.
 #include <cstdint>
+#include <cstdlib>
 
 extern "C" {
 #if defined(PROBE_fill)
@@ -21,6 +22,8 @@ int ridgepoint_l1_roof(void*, int, int, void*, void*, double* bytes) { return *b
 #elif defined(PROBE_ffma_roof)
 int ridgepoint_ffma_roof(int, int, void*, void*, double* flops) { return *flops = 1e7, 0; }
 #elif defined(PROBE_tensor_roof)
-int ridgepoint_tensor_roof(int, int, void*, void*, double* flops) { return *flops = 1e8, 0; }
+int ridgepoint_tensor_roof(int, int, void*, void*, double* flops) {
+  return *flops = getenv("STANDIN_SLOW_ROOFS") ? 1 : 1e8, 0;
+}
 #endif
 }

@@ -27,9 +27,17 @@ def bench(
         raise typer.BadParameter("give N [ITERS], or M N K [ITERS]")
     m, n, k, *iterations = numbers if len(numbers) > 2 else numbers[:1] * 2 + numbers
     row = quick.launch_once(kernel, m, n, k) if once else quick.bench(kernel, m, n, k, *iterations)
-    if row["flags"]:
-        warn(f"seen while timing: {', '.join(row['flags'])}")
+    if seen := [flag for flag in row["flags"] if flag != "above_roof"]:
+        warn(f"seen while timing: {', '.join(seen)}")
+    if "above_roof" in row["flags"]:
+        warn(
+            f"this time is {row['pct_of_roof']:.0f}% of the card's measured roof, so it is not to be believed: "
+            "the kernel skips work, or uses a faster unit than it declares"
+        )
     if as_json:
         print_json(row)
     else:
-        print_table([row], COLUMNS)
+        print_table(
+            [row | {"flags": ",".join(row["flags"])}],
+            [*COLUMNS, *(column for column in ("cublas_tf32_ms", "flags") if row.get(column))],
+        )

@@ -9,7 +9,7 @@ from ridgepoint.errors import RidgepointError
 SIGNS = (
     *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.EMFILE)),
     *("File size limit exceeded", "cudaErrorECCUncorrectable", "CUDA_ERROR_ECC_UNCORRECTABLE"),
-    *("uncorrectable ECC error", "cudaErrorNvlinkUncorrectable", "cudaErrorDevicesUnavailable"),
+    *("uncorrectable ECC error", "cudaErrorNvlinkUncorrectable"),
 )
 
 
@@ -20,5 +20,5 @@ class MachineFailed(RidgepointError):
 def blame_machine(output: str, doing: str) -> None:
     """Raise if what a failed process printed shows that the machine let it down."""
     for line in output.splitlines():
-        if any(sign in line for sign in SIGNS):
+        if any(sign in line for sign in SIGNS) and "warning" not in line.lower():
             raise MachineFailed(f"the machine failed {doing}: {line.strip()}. Mend that, and run the same command")

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ridgepoint.build.binary import build
-from ridgepoint.build.catalog import BASELINE, LADDER, PORTABLE_SUFFIX, Kernel, own_kernels, select, unknown_kernel
+from ridgepoint.build.catalog import BASELINE, LADDER
+from ridgepoint.build.naming import named_kernel
 from ridgepoint.build.python_source import check_source
+from ridgepoint.build.single import ARCH_WITHOUT_GPU
 from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.core import config as configuration
 from ridgepoint.errors import RidgepointError
@@ -27,9 +29,6 @@ from ridgepoint.ops.sgemm.operator import Sgemm
 
 Row = dict[str, Any]
 
-# With no GPU and no `arch`, a file is still compiled, to show its errors.
-ARCH_WITHOUT_GPU = "sm_90a"
-
 
 def bench(name: str, m: int, n: int, k: int, iterations: int | None = None) -> Row:
     config, case = configuration.load(), Case(m, n, k)
@@ -40,13 +39,13 @@ def bench(name: str, m: int, n: int, k: int, iterations: int | None = None) -> R
         ClockLog(card) as clocks,
     ):
         candidate = operator.candidates[-1]
+        lineup = [*reversed(operator.candidates), *tf32_yardstick([candidate])]
+        turns = take_turns(engine, clocks, case, lineup, sampling)
+        timed = {each.name: _passed(each.name, case, outcome) for each, outcome in turns}
+        # Last, so that a kernel that is careful only on its first calls is past them.
         for check in operator.hard_checks() if candidate.is_own else []:
             if (outcome := engine.check(check.case, candidate)).status != "declined":
                 _passed(candidate.name, check.case, outcome)
-        lineup = [*reversed(operator.candidates), *tf32_yardstick([candidate])]
-        timed = {
-            c.name: _passed(c.name, case, outcome) for c, outcome in take_turns(engine, clocks, case, lineup, sampling)
-        }
         ceilings = engine.ceilings()
     ours = timed[candidate.name]
     assert ours.judgement and ours.arithmetic
@@ -89,7 +88,7 @@ def _passed(name: str, case: Case, outcome: Outcome) -> Outcome:
 @contextmanager
 def _ready(name: str, case: Case, config: dict[str, Any]) -> Iterator[tuple[Sgemm, Card, Path]]:
     """The operator's last candidate is the one named. A user's file is checked before a GPU is asked for."""
-    kernel, portable = _kernel(name, config)
+    kernel, portable = named_kernel(name, config["own_kernels"])
     check_source(kernel)
     if card := find_card() if kernel.kind == "cuda" else require_card():
         readiness.check_cupy_installed()
@@ -100,27 +99,9 @@ def _ready(name: str, case: Case, config: dict[str, Any]) -> Iterator[tuple[Sgem
     if reason := binary.record["kernels"][kernel.name]["reason"]:
         raise RidgepointError(f"{kernel.name}: {reason}")
     card = card or require_card()
-    *others, candidate = built_candidates(kernels, binary.record, portable=False)
+    built = built_candidates(kernels, binary.record, portable=False)
+    candidates = {each.name: each for each in (built[0], replace(built[-1], portable=portable))}
     with gpu_lock(card.uuid):
         pin(card)
         readiness.check_memory(card, [case])
-        yield Sgemm({str(case): case}, [*others, replace(candidate, portable=portable)], config), card, binary.path
-
-
-def _kernel(name: str, config: dict[str, Any]) -> tuple[Kernel, bool]:
-    """The kernel, and whether its portable path is meant."""
-    kernels = select(list(LADDER), config["own_kernels"])
-    if name.endswith((".cu", ".py")):
-        return _from_file(Path(name), kernels), False
-    for kernel in kernels:
-        if name in (kernel.name, kernel.name + PORTABLE_SUFFIX):
-            return kernel, name != kernel.name
-    raise unknown_kernel(name, [kernel.name for kernel in kernels])
-
-
-def _from_file(file: Path, known: list[Kernel]) -> Kernel:
-    """A file that the config lists keeps its flags and accuracy class."""
-    if not file.is_file():
-        raise RidgepointError(f"{file} does not exist; `ridgepoint new NAME` writes a kernel to start from")
-    listed = (kernel for kernel in known if not kernel.sweep and kernel.file.resolve() == file.resolve())
-    return next(listed, None) or own_kernels({"name": file.name, "file": str(file)})[0]
+        yield Sgemm({str(case): case}, list(candidates.values()), config), card, binary.path

@@ -1,8 +1,6 @@
 """The GPU stages of the SGEMM study: which kernels meet which products, and the file that keeps the records."""
 
 import logging
-import statistics
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -17,9 +15,11 @@ from ridgepoint.measure.sanitizer import CHECKS, Sanitizer
 from ridgepoint.measure.session import Session
 from ridgepoint.measure.turns import Sampling
 from ridgepoint.ops.sgemm import cases
-from ridgepoint.ops.sgemm.candidates import Candidate, built_candidates, tf32_yardstick
+from ridgepoint.ops.sgemm.candidates import built_candidates, tf32_yardstick
 from ridgepoint.ops.sgemm.case import Case
+from ridgepoint.ops.sgemm.fixed_cases import SANITIZED, SANITIZED_FOR_NEW_PATHS
 from ridgepoint.ops.sgemm.operator import Sgemm
+from ridgepoint.ops.sgemm.winners import sweep_winners
 from ridgepoint.store.faults import faults
 from ridgepoint.store.journal import Journal, RecordJournal
 from ridgepoint.store.run import CLOCKS_HEADER, COPIES_HEADER, random_shapes_file
@@ -36,31 +36,27 @@ def verify(session: Session) -> None:
     outcomes = {(check, c.name): Outcome("skipped", "sanitize is false") for check in CHECKS for c in wanted[check]}
     if session.settings["sanitize"]:
         log.info("verify: %s", " and ".join(CHECKS))
-        outcomes |= Sanitizer(operator, session.run.binary, cases.SANITIZED, cases.SANITIZED_FOR_NEW_PATHS).outcomes(
-            wanted
-        )
+        sanitizer = Sanitizer(operator, session.run.binary, SANITIZED, SANITIZED_FOR_NEW_PATHS)
+        outcomes |= sanitizer.outcomes(wanted)
     for (check, name), outcome in outcomes.items():
         verifying.record(journal, {"check": check, "kernel": name}, outcome, f"under {check}")
     journal.finish()
 
 
 def measure_ceilings(session: Session) -> None:
+    reads = {name: case.k * case.n for name, case in cases.named_shapes(session.settings).items()}
     with session.engine(_sgemm(session)) as engine:
-        ceilings = engine.ceilings(
-            {name: case.k * case.n for name, case in cases.named_shapes(session.settings).items()}
-        )
+        ceilings = engine.ceilings(reads)
     log.info("ceilings: FFMA %.0f GFLOP/s, DRAM %.0f GB/s", ceilings["ffma_gflops"], ceilings["dram_gbps"])
     write_json(session.run.folder / "ceilings.json", ceilings)
 
 
 def time_squares(session: Session) -> None:
-    _time(session, "timing.txt", _with_yardstick(_sgemm(session, cases.squares(session.settings))), "timing").finish()
+    _time_all(session, "timing", cases.squares(session.settings)).finish()
 
 
 def time_shapes(session: Session) -> None:
-    journal = _time(
-        session, "shapes.txt", _with_yardstick(_sgemm(session, cases.named_shapes(session.settings))), "shapes"
-    )
+    journal = _time_all(session, "shapes", cases.named_shapes(session.settings))
     _clock_journal(session).finish()
     journal.finish()
 
@@ -86,17 +82,8 @@ def retime_winners(session: Session) -> None:
     operator, faulty = _sgemm(session), faults(session.run)
     ceilings = read_json(session.run.folder / "ceilings.json")
     variants = {c.name: c for c in operator.candidates if c.kernel.sweep and not c.portable and c.name not in faulty}
-    times = defaultdict(list)
-    for r in session.run.records("timing.txt", "shapes.txt"):
-        if r["status"] == "ok" and r["kernel"] in variants:
-            times[r["shape"], r["kernel"], r["unit"], int(r["products"])].append(float(r["ms"]))
-    winners: dict[str, dict[str | None, Candidate]] = defaultdict(dict)
-    for ms, (shape, name, unit, products) in sorted(
-        ((statistics.median(v), k) for k, v in times.items()), reverse=True
-    ):
-        if ms >= operator.cases[shape].floor_ms(ceilings, unit, products):
-            winners[shape][variants[name].kernel.sweep] = variants[name]
-    only = {shape: [operator.candidates[0], *winners[shape].values()] for shape in operator.cases if shape in winners}
+    winners = sweep_winners(variants, session.run.records("timing.txt", "shapes.txt"), ceilings)
+    only = {shape: [operator.candidates[0], *listed] for shape, listed in winners.items()}
     _time(session, "retime.txt", operator, only=only).finish()
 
 
@@ -123,22 +110,20 @@ def _only(operator: Sgemm, names: Sequence[str]) -> Sgemm:
     return replace(operator, candidates=[c for c in operator.candidates if c.name in (BASELINE, *names)])
 
 
-def _with_yardstick(operator: Sgemm) -> Sgemm:
-    return replace(operator, candidates=[*operator.candidates, *tf32_yardstick(operator.candidates)])
-
-
 def _clock_journal(session: Session) -> Journal:
     return Journal(session.run.folder / "clocks.csv", [CLOCKS_HEADER])
 
 
+def _time_all(session: Session, stage: str, shapes: Mapping[str, Case]) -> RecordJournal:
+    operator = _sgemm(session, shapes)
+    operator = replace(operator, candidates=[*operator.candidates, *tf32_yardstick(operator.candidates)])
+    return _time(session, f"{stage}.txt", operator, clocks=ClockLog(session.card, stage, _clock_journal(session)))
+
+
 def _time(
-    session: Session,
-    file: str,
-    operator: Sgemm,
-    clock_stage: str = "",
-    only: Mapping[str, list[Candidate]] | None = None,
+    session: Session, file: str, operator: Sgemm, only: timing.Lineup | None = None, clocks: ClockLog | None = None
 ) -> RecordJournal:
-    journal, clock_journal = session.journal(file, timing.LEGEND), _clock_journal(session) if clock_stage else None
-    with session.engine(operator) as engine, ClockLog(session.card, clock_stage, clock_journal) as clocks:
-        timing.time_cases(engine, clocks, journal, Sampling.of(session.settings), faults(session.run), only)
+    journal = session.journal(file, timing.LEGEND)
+    with session.engine(operator) as engine, clocks or ClockLog(session.card) as watching:
+        timing.time_cases(engine, watching, journal, Sampling.of(session.settings), faults(session.run), only)
     return journal

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 LEGEND = "ms is the median of samples, each one launch from a cold L2, checked against float64."
 
+Lineup = Mapping[str, Sequence[Candidate]]  # by the name of a case
+
 
 def time_cases(
     engine: Engine,
@@ -23,7 +25,7 @@ def time_cases(
     journal: RecordJournal,
     sampling: Sampling,
     rejected: Mapping[str, str],
-    only: Mapping[str, Sequence[Candidate]] | None = None,
+    only: Lineup | None = None,
 ) -> None:
     """Add what the journal lacks. `rejected` says why a candidate gets no time; `only` picks those of each case."""
     operator = engine.operator

@@ -42,10 +42,10 @@ def run_settings(config: dict[str, Any]) -> Settings:
     }
 
 
-def _check_profile_shapes(chosen: dict[str, str], kernels: list[str], shapes: list[str]) -> None:
+def _check_profile_shapes(chosen: dict[str, str | int], kernels: list[str], shapes: list[str]) -> None:
     """A default whose shape has been configured away is no mistake."""
-    for kernel, shape in sorted(chosen.items() - read_file(DEFAULTS)["profile_shapes"].items()):
-        for name, known in ((kernel, kernels), (shape, shapes)):
+    for kernel, shape in chosen.items() - read_file(DEFAULTS)["profile_shapes"].items():
+        for name, known in ((kernel, kernels), (str(shape), shapes)):
             if name not in known:
                 raise RidgepointError(
                     f"config: `profile_shapes`: `{name}` is none of {', '.join(dict.fromkeys(known))}"

@@ -41,7 +41,7 @@ def why_not(watched: Watched) -> str:
 
 
 def export(report: Path, launches: range | None, target: Path) -> None:
-    """Keep only these launches of a report, or all. ncu can filter a report since 2024.1."""
+    """Keep only these launches of a report, or all. An old ncu cannot filter one."""
     if launches is None and report.exists():
         report.replace(target)
     elif launches:

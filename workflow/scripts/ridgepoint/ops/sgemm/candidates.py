@@ -1,10 +1,10 @@
 """The rows of a table: each kernel, and on Hopper each forced portable path."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ridgepoint.build.catalog import BASELINE, LADDER, PORTABLE_SUFFIX, Kernel
+from ridgepoint.store.build_record import BuildRecord
 
 CUBLAS_TF32 = "cublas-tf32"
 
@@ -26,8 +26,8 @@ class Candidate:
         return self.kernel.kind in ("cuda", "python")
 
 
-def built_candidates(kernels: list[Kernel], build: Mapping[str, Any], portable: bool) -> list[Candidate]:
-    """`build` is the content of build.json. Kernels that it lists as failed have no row."""
+def built_candidates(kernels: list[Kernel], build: BuildRecord, portable: bool) -> list[Candidate]:
+    """Kernels that failed to build have no row."""
     entries = build["kernels"]
     splitting = {name for name, entry in entries.items() if entry["accuracy"] == "fp32" and entry["unit"] != "ffma"}
     built = [

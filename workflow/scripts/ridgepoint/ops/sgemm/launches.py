@@ -16,7 +16,7 @@ from ridgepoint.build.probes import address
 from ridgepoint.ops.call import Arithmetic, Declined, Failed
 from ridgepoint.ops.sgemm.candidates import Candidate
 from ridgepoint.ops.sgemm.case import FLOAT_BYTES, Case
-from ridgepoint.ops.sgemm.python_kernel import load_function
+from ridgepoint.ops.sgemm.python_kernel import load_function, stated_plan
 
 CUBLAS_TF32_TENSOR_OP_MATH = 3
 
@@ -38,7 +38,7 @@ def bind(library: ctypes.CDLL, candidate: Candidate, case: Case, arrays: Arrays)
     elif case.features:
         raise Declined("takes only one product of row-major matrices")
     elif kind == "python":
-        run, plan = _python(candidate, case, arrays), Plan()
+        run, plan = _python(candidate, case, arrays), stated_plan(candidate.kernel)
     else:
         run, plan = _cublas_tf32(library, _args(case, arrays)), Plan()
     arithmetic = Arithmetic(**plan.arithmetic(candidate.accuracy), path=plan.path.decode(errors="replace"))

@@ -8,7 +8,7 @@ from functools import cached_property
 import cupy
 
 from ridgepoint.build.probes import Probes
-from ridgepoint.ops.call import Call, Judgement
+from ridgepoint.ops.call import Call, Declined, Judgement, Wrong
 from ridgepoint.ops.sgemm.accuracy import LIMITS
 from ridgepoint.ops.sgemm.candidates import Candidate
 from ridgepoint.ops.sgemm.case import FLOAT_BYTES, Case
@@ -18,6 +18,11 @@ from ridgepoint.ops.sgemm.screen import SMALLEST_SIDE, Screen
 from ridgepoint.ops.sgemm.values import HardValues, Values, guarded
 
 SEED_BITS = 24  # all that the fill probe uses
+# Over this many outputs, a kernel's error in the norm is the same on any uniform inputs. If it grows, the kernel has
+# taken more care over the call that it thought was checked.
+STEADY_ELEMENTS, ERROR_GROWTH, LEAST_ERROR = 1024, 2, 2.0**-23
+
+_first_errors: dict[tuple[str, Case], float] = {}
 
 
 class Product:
@@ -41,6 +46,9 @@ class Product:
         if isinstance(self.first, HardValues):
             self.first.negate("AB"[self._draws % 2])
             return self.first
+        return self.fresh()
+
+    def fresh(self) -> Values:
         self._fresh.fill(self._probes, secrets.randbits(SEED_BITS))
         return self._fresh
 
@@ -62,7 +70,7 @@ class ProductCall(Call):
         self._bound = bind(product.library, candidate, product.case, stacks)
         floats = max(1, math.ceil(self._bound.workspace_bytes / FLOAT_BYTES))
         self._workspace = Guarded(cupy, "the workspace", (1, 1, floats))
-        self.arithmetic = self._bound.arithmetic
+        self.arithmetic, self._key = self._bound.arithmetic, (candidate.name, product.case)
 
     def draw(self) -> None:
         self._values = self._product.drawn()
@@ -74,7 +82,15 @@ class ProductCall(Call):
             self._product.arrays[name].take(values)
 
     def launch(self) -> None:
-        self._bound.run(self._workspace.stack)
+        try:
+            self._bound.run(self._workspace.stack)
+        except Declined as declined:
+            if self._product.case.inputs:
+                self._values = self._product.fresh()
+                self.load()
+                self._bound.run(self._workspace.stack)
+                raise Wrong(f"declines these inputs ({declined}), but takes uniform ones of the same shape") from None
+            raise
 
     def capture(self) -> None:
         self._product.result[...] = self._c.stack
@@ -86,8 +102,15 @@ class ProductCall(Call):
         for name in values.inputs.keys() - {"C"}:
             product.arrays[name].check_equals(values.inputs[name])
         result = product.result if product.case.batch > 1 else product.result[0]
-        if values is not product.first and product.screen:
-            error = product.screen.error(values.operand("A"), values.operand("B"), result, LIMITS[accuracy])
-            if error is not None:
-                return Judgement(error)
-        return values.judge(result, accuracy)
+        if values is product.first:
+            judgement = values.judge(result, accuracy)
+            _first_errors[self._key] = judgement.error
+            return judgement
+        error = product.screen and product.screen.error(
+            values.operand("A"), values.operand("B"), result, LIMITS[accuracy]
+        )
+        judgement = values.judge(result, accuracy) if error is None else Judgement(error)
+        first = max(_first_errors[self._key], LEAST_ERROR)
+        if result.size >= STEADY_ELEMENTS and judgement.error > ERROR_GROWTH * first:
+            raise Wrong(f"its error grew from {_first_errors[self._key]:.2g} to {judgement.error:.2g}")
+        return judgement

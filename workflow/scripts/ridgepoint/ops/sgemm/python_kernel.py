@@ -7,13 +7,28 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ridgepoint.build.catalog import Kernel
+from ridgepoint.build.launcher import UNITS, Plan
 from ridgepoint.errors import RidgepointError
+from ridgepoint.ops.call import Failed
+
+MOST_PRODUCTS = 99
 
 
 def load_function(kernel: Kernel) -> Callable[..., object]:
     if kernel.arrays == "torch":
         importlib.import_module("torch")  # now, so that the engine makes its stream current there
     return _function(kernel.file, kernel.function)
+
+
+def stated_plan(kernel: Kernel) -> Plan:
+    """A function on tensor cores names its roof in its attributes `unit` and `products`, as a launcher does."""
+    function = load_function(kernel)
+    unit, products = getattr(function, "unit", UNITS[0]), getattr(function, "products", 1)
+    if unit not in UNITS or not isinstance(products, int) or not 1 <= products <= MOST_PRODUCTS:
+        raise Failed(
+            f"`{kernel.function}.unit` must be one of {', '.join(UNITS)}, and `.products` from 1 to {MOST_PRODUCTS}"
+        )
+    return Plan(unit=UNITS.index(unit), products=products)
 
 
 @functools.cache
