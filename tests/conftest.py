@@ -13,11 +13,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# These take longest, so parallel workers start with them.
+FIRST = ("slurm", "faults", "packaging", "compile")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    if find_card() is None:
-        for item in items:
-            if item.get_closest_marker("gpu"):
-                item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+    has_gpu = find_card() is not None
+    for item in items:
+        if item.get_closest_marker("gpu"):
+            # Each compiles, and none should share the card with another worker's.
+            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.skipif(not has_gpu, reason="needs an NVIDIA GPU"))
+    items.sort(key=lambda item: item.path.parent.name not in FIRST)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The workflow is stopped in the middle of each stage in turn, and the same command resumes it."""
+"""The workflow is stopped in the middle of each stage, in three ways by turns, and the same command resumes it."""
 
 import os
 import signal
@@ -28,12 +28,16 @@ MOMENTS = [
 ]
 
 
-def kill(workflow, turn):
-    """By turns everything, as a lost machine would, and Snakemake alone, as `kill -9` would."""
-    (os.kill if turn % 2 else os.killpg)(workflow.pid, signal.SIGKILL)
+def kill_everything(workflow):
+    """As a lost machine would."""
+    os.killpg(workflow.pid, signal.SIGKILL)
 
 
-def ctrl_c(workflow, turn):
+def kill_snakemake(workflow):
+    os.kill(workflow.pid, signal.SIGKILL)
+
+
+def ctrl_c(workflow):
     os.killpg(workflow.pid, signal.SIGINT)
 
 
@@ -43,8 +47,11 @@ def measured(folder):
     return {path.name.removesuffix(".partial"): path.read_bytes() for path in files}
 
 
-@pytest.mark.parametrize("stop", [kill, ctrl_c])
-def test_stopped_at_each_stage_it_resumes_to_a_whole_archive(stop, gpu_machine, tmp_path):
+STOPS = (kill_everything, kill_snakemake, ctrl_c)
+
+
+@pytest.mark.slow
+def test_stopped_at_each_stage_it_resumes_to_a_whole_archive(gpu_machine, tmp_path):
     folder = WorkFolder(tmp_path, gpu_machine, **SMALL_STUDY)
     paused, history = tmp_path / "paused", []
     for turn, (moment, unfinished) in enumerate(MOMENTS):
@@ -52,7 +59,7 @@ def test_stopped_at_each_stage_it_resumes_to_a_whole_archive(stop, gpu_machine, 
             folder.wait_until(paused.exists, workflow)
             children = psutil.Process(workflow.pid).children(recursive=True)
             history.append(measured(folder))
-            stop(workflow, turn)
+            STOPS[turn % len(STOPS)](workflow)
             assert workflow.wait() != 0
             wait_for_end_of([child.pid for child in children])
         paused.unlink()
@@ -75,4 +82,5 @@ def test_stopped_at_each_stage_it_resumes_to_a_whole_archive(stop, gpu_machine, 
             ]
             assert (folder.results / name).read_bytes() == (archive / name).read_bytes()
     assert history[5]["timing.txt"].count(b"status=ok") == 2
+    assert not list(folder.results.rglob(".partial-*"))
     assert "Nothing to be done" in folder.run("all")

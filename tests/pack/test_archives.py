@@ -45,6 +45,7 @@ def files(finished):
     return members(finished.results / "run.tgz")
 
 
+@pytest.mark.slow
 def test_a_laptop_derives_the_same_bytes_and_keeps_the_run(finished, files, tmp_path):
     laptop = WorkFolder(tmp_path, plain_environment())
     laptop.run("all", "--cores", "2", "--config", f"source={finished.results / 'run.tgz'}")
@@ -98,6 +99,7 @@ def test_an_archive_packed_again_without_its_folder_opens(files, tmp_path):
         assert (folder / "timing.txt").read_bytes() == files["timing.txt"]
 
 
+@pytest.mark.slow
 def test_without_a_gpu_the_recording_is_drawn_and_never_passes_as_the_users(gpu_machine, tmp_path):
     assert RECORDING.stat().st_size <= 5e6
     folder = WorkFolder(tmp_path, plain_environment())

@@ -20,7 +20,7 @@ BUNDLED = (
 )
 PRODUCTS = ("roofline.png", "ladder.png", "shapes.png", "clocks.png", "report.md", "report.html", "run.tgz")
 
-pytestmark = pytest.mark.skipif(not UV and os.environ.get("CI") != "true", reason="needs uv")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not UV and os.environ.get("CI") != "true", reason="needs uv")]
 
 
 def call(*command, folder=None, environment=None):
@@ -60,7 +60,7 @@ def from_git(distributions, tmp_path_factory):
     git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost")
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
         call(*git, *command)
-    return install(tmp_path_factory.mktemp("from_git"), f"git+{repository.as_uri()}")
+    return install(tmp_path_factory.mktemp("from_git"), "--no-deps", f"git+{repository.as_uri()}")
 
 
 def test_the_wheel_carries_the_workflow_as_the_checkout_lays_it_out(distributions):
@@ -70,11 +70,17 @@ def test_the_wheel_carries_the_workflow_as_the_checkout_lays_it_out(distribution
     assert carried == {str(path.relative_to(CHECKOUT)) for path in files}
 
 
-@pytest.mark.parametrize("origin", ["from_wheel", "from_git"])
-def test_all_makes_the_figures_and_the_report_in_an_empty_folder_without_cupy(origin, request, tmp_path):
-    programs = request.getfixturevalue(origin)
-    assert not list(programs.parent.glob("lib/*/site-packages/cupy*"))
-    output = call(programs / "ridgepoint", "run", "all", folder=tmp_path)
+def test_a_git_url_installs_the_wheels_files(from_git, from_wheel):
+    def files(environment):
+        (package,) = environment.glob("lib/*/site-packages/ridgepoint")
+        return {path.relative_to(package): path.read_bytes() for path in package.rglob("*.*") if path.suffix != ".pyc"}
+
+    assert files(from_git.parent) == files(from_wheel.parent)
+
+
+def test_all_makes_the_figures_and_the_report_in_an_empty_folder_without_cupy(from_wheel, tmp_path):
+    assert not list(from_wheel.parent.glob("lib/*/site-packages/cupy*"))
+    output = call(from_wheel / "ridgepoint", "run", "all", folder=tmp_path)
     assert "bundled recording" in output
     assert str(CHECKOUT / "workflow") not in output
     assert all((tmp_path / "results" / name).stat().st_size for name in PRODUCTS)

@@ -8,6 +8,8 @@ import pytest
 
 from standins import SMALL_STUDY, WorkFolder, jobs_in, wait_until
 
+pytestmark = pytest.mark.slow
+
 SLURM = ("--profile", "profiles/slurm", "--slurm-init-seconds-before-status-checks", "1")
 STAGES = ["preflight", "build", "open_run", "verify", "ceilings", "timing", "shapes", "retime", "copies"]
 TIMED = ("verify.txt", "ceilings.json", "timing.txt", "shapes.txt")

@@ -8,6 +8,8 @@ import pytest
 from ridgepoint.store.records import parse_records
 from standins import SMALL_STUDY, WorkFolder
 
+pytestmark = pytest.mark.slow
+
 BODIES = {
     "good": "return cpu_sgemm(args);",
     "racy": "return cpu_sgemm(args);",

@@ -59,6 +59,7 @@ def test_one_figure_is_redrawn_alone(folder):
     assert jobs_in(folder.run("results/roofline.png")) == ["roofline"]
 
 
+@pytest.mark.slow
 def test_touching_files_losing_metadata_and_another_card_measure_nothing(folder):
     shutil.rmtree(folder.path / ".snakemake")
     (folder.results / "prof_k1.ncu-rep").unlink()
@@ -74,6 +75,7 @@ def test_touching_files_losing_metadata_and_another_card_measure_nothing(folder)
     assert (folder.results / "prof_k1.ncu-rep").exists()
 
 
+@pytest.mark.slow
 def test_editing_a_plot_redraws_and_editing_a_kernel_measures(folder, tmp_path):
     checkout = tmp_path / "checkout"
     for part in ("workflow", "kernels", "config", "profiles", "envs"):
@@ -94,6 +96,7 @@ def test_editing_a_plot_redraws_and_editing_a_kernel_measures(folder, tmp_path):
     assert jobs_after_editing("kernels/include/tile_grid.cuh") >= GPU_RULES
 
 
+@pytest.mark.slow
 def test_new_settings_open_a_new_run_and_a_plain_redraw_keeps_it(folder):
     (first,) = folder.runs()
     timing = (first / "timing.txt").read_bytes()
@@ -113,6 +116,7 @@ def test_remeasure_plans_every_gpu_rule(finished):
     assert set(jobs_in(finished.run("remeasure", "-n"))) >= GPU_RULES
 
 
+@pytest.mark.slow
 def test_refused_profiles_warn_and_can_be_retried_alone(gpu_machine, tmp_path):
     folder = WorkFolder(tmp_path, gpu_machine, **SMALL_STUDY | {"kernels": ["k0"]})
     assert "without profiles" in folder.run("all", "--cores", "2", STANDIN_NCU="refuse")
@@ -126,6 +130,7 @@ def test_refused_profiles_warn_and_can_be_retried_alone(gpu_machine, tmp_path):
     assert len(folder.runs()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "variables", "message"),
     [

@@ -17,8 +17,9 @@ for stage in at(Step.DERIVE, Step.GATHER):
             CONDA
         params:
             code=version,
+            stage=stage.name,
         shell:
-            "python -m ridgepoint stage --log {log} derive {rule} '{input}' '{output}'"
+            "python -m ridgepoint stage --log {log} derive {params.stage} '{input}' '{output}'"
 
     # For a file that is asked for by name and not declared above, such as a figure as .svg.
     if stage.other_files:

@@ -21,9 +21,10 @@ for stage in at(Step.MEASURE, Step.PROFILE):
             **one_gpu(stage.name),
         params:
             modules=modules(stage.name),
+            stage=stage.name,
             kernel=KERNEL if per_kernel else "",
         shell:
-            "{params.modules}python -m ridgepoint stage --log {log} measure {rule} {params.kernel:q}"
+            "{params.modules}python -m ridgepoint stage --log {log} measure {params.stage} {params.kernel:q}"
 
     if stage.other_files and not per_kernel:
 

@@ -47,7 +47,8 @@ def source_hash(kernels: list[Kernel]) -> str:
 
 def copy_sources(kernels: list[Kernel], folder: Path) -> None:
     """Ours go to kernels/ as in a checkout, and a user's to own/NAME/, with the paths between its files kept."""
-    ours, copies = KERNELS.resolve(), {}
+    ours = KERNELS.resolve()
+    copies: dict[Path, Path] = {}
     for kernel in with_dependencies(kernels) + probes():
         files = kernel_files(kernel)
         copies |= {Path("kernels", file.relative_to(ours)): file for file in files if file.is_relative_to(ours)}

@@ -12,6 +12,7 @@ from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.sass.table import counts_by_kernel
 from ridgepoint.store.caption import caption
+from ridgepoint.store.run_record import Identity
 from ridgepoint.store.unpack import unpacked
 from ridgepoint.tabulate.folder import read_run
 from ridgepoint.tabulate.measurements import in_order, read_measurements
@@ -57,7 +58,7 @@ def read_side(folder: Path) -> Side:
     )
 
 
-def _of_run(run: dict[str, Any]) -> dict[str, Any]:
+def _of_run(run: Identity) -> dict[str, Any]:
     return {
         "GPU model": run["gpu"]["name"],
         "card": run["gpu"]["uuid"],

@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from ridgepoint.core.files import atomic, copy, write_json, write_text
 from ridgepoint.plan.contents import derived_artifacts, stored_artifacts, study_artifacts
@@ -16,6 +16,7 @@ from ridgepoint.store.caption import caption
 from ridgepoint.store.identity import new_identity
 from ridgepoint.store.manifest import Artifacts
 from ridgepoint.store.run import RESULTS, STUDY_FOLDERS, Run
+from ridgepoint.store.run_record import Identity
 
 
 def pack(run: Run, studies: list[str]) -> None:
@@ -43,7 +44,7 @@ def record(run: Run, target: Path) -> None:
         _write(target, identity, stored_artifacts(run) | {"run.json": Path(scratch, "run.json")})
 
 
-def _write(target: Path, identity: dict[str, Any], artifacts: Artifacts) -> str:
+def _write(target: Path, identity: Identity, artifacts: Artifacts) -> str:
     """Returns the manifest. The same files give the same bytes."""
     listing = manifest.format_manifest(caption(identity) if identity["gpu"] else identity["name"], artifacts)
     files = {name: item for name, item in artifacts.items() if isinstance(item, Path)}

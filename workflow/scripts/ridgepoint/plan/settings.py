@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.build.catalog import LADDER, select
-from ridgepoint.core.config import DEFAULTS, existing_file, read_file
+from ridgepoint.core.config import DEFAULTS, Config, existing_file, read_file
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.models.shapes import model_shapes
@@ -22,7 +21,7 @@ AS_CONFIGURED = (
 OPTIONS = ("ncu", "kernel_timeout_s", "allow_other_processes", "random_shapes")
 
 
-def run_settings(config: dict[str, Any]) -> Settings:
+def run_settings(config: Config) -> Settings:
     kernels = select(config["kernels"], config["own_kernels"])
     model = config["model"]
     from_model = (

@@ -6,18 +6,19 @@ import shutil
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.core.assets import ROOT, VERSION
 from ridgepoint.gpu.card import Card
+from ridgepoint.store.build_record import BuildRecord
 from ridgepoint.store.run import FORMAT_VERSION, unused_name
+from ridgepoint.store.run_record import Identity, Settings
 
 
 def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
-def changes(identity: dict[str, Any], card: Card, binary_hash: str) -> str:
+def changes(identity: Identity, card: Card, binary_hash: str) -> str:
     """What keeps this machine from continuing that run, in words; empty if nothing does."""
     pairs = {
         "GPU": (identity["gpu"]["uuid"], card.uuid),
@@ -28,7 +29,7 @@ def changes(identity: dict[str, Any], card: Card, binary_hash: str) -> str:
     return f"the {' and the '.join(changed)} changed" if changed else ""
 
 
-def new_identity(label: str) -> dict[str, Any]:
+def new_identity(label: str) -> Identity:
     """The fields of every archive, with or without an SGEMM run."""
     now = datetime.now(UTC)
     return {
@@ -40,19 +41,21 @@ def new_identity(label: str) -> dict[str, Any]:
         "os": platform.platform(),
         "ridgepoint": VERSION,
         "git_commit": _git_commit(),
-        "gpu": None,
+        "gpu": None,  # type: ignore[typeddict-item]
     }
 
 
-def new_gpu_identity(
-    card: Card, build: dict[str, Any], settings: dict[str, Any], warnings: list[str]
-) -> dict[str, Any]:
+def new_gpu_identity(card: Card, build: BuildRecord, settings: Settings, warnings: list[str]) -> Identity:
     words = [word for word in re.findall(r"[a-z0-9]+", card.name.lower()) if word not in ("nvidia", "geforce")]
     return new_identity("-".join(words)) | {
         "gpu": {"name": card.name, "uuid": card.uuid, "arch": card.arch, "memory_bytes": card.memory_bytes},
         "boot_id": boot_id(),
         "driver": card.driver,
-        **{key: build[key] for key in ("toolkit", "cublas", "compiler_flags", "source_hash", "binary_hash")},
+        "toolkit": build["toolkit"],
+        "cublas": build["cublas"],
+        "compiler_flags": build["compiler_flags"],
+        "source_hash": build["source_hash"],
+        "binary_hash": build["binary_hash"],
         "settings": settings,
         "warnings": warnings,
     }

@@ -7,8 +7,7 @@ from typing import Any
 from ridgepoint.core.files import digest, read_json, write_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.store.records import Record, parse_records
-
-Settings = dict[str, Any]
+from ridgepoint.store.run_record import Identity, Settings
 
 FORMAT_VERSION = 1
 
@@ -37,12 +36,12 @@ def profile_record(kernel: str, status: str, reason: str = "") -> dict[str, Any]
     return {"kernel": kernel, "status": status, "reason": reason, **empty}
 
 
-def random_shapes_file(options: dict[str, Any]) -> str:
+def random_shapes_file(options: Settings) -> str:
     """Named by its settings, so that one run can hold several sweeps."""
     return f"random_shapes-{digest(options)[:8]}.txt"
 
 
-def check_format(identity: dict[str, Any], origin: object) -> None:
+def check_format(identity: Identity, origin: object) -> None:
     version = identity.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise RidgepointError(
@@ -68,7 +67,7 @@ class Run:
     def archive(self) -> Path:
         return self.folder / f"{self.name}.tgz"
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         identity = read_json(self.folder / "run.json")
         check_format(identity, self.folder)
         return identity

@@ -69,7 +69,7 @@ class Evidence:
     @cached_property
     def run(self) -> RunFacts:
         stored = read_run(self._files["run.json"].parent)
-        return _typed(RunFacts, stored | {"gpu": _typed(Gpu, stored["gpu"]), "caption": caption(stored)})
+        return _typed(RunFacts, {**stored, "gpu": _typed(Gpu, stored["gpu"]), "caption": caption(stored)})
 
     @cached_property
     def kernels(self) -> dict[str, BuiltKernel]:
@@ -104,5 +104,5 @@ class Evidence:
         return (kernel in self.kernels and self.kernels[kernel]["sweep"]) or kernel
 
 
-def _typed(kind: type[Facts], stored: dict[str, Any]) -> Facts:
+def _typed(kind: type[Facts], stored: Mapping[str, Any]) -> Facts:
     return kind(**{field.name: stored[field.name] for field in fields(kind)})

@@ -1,12 +1,12 @@
 """Writing a run folder's tables, and reading them back for figures and reports."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ridgepoint.core.files import read_json
 from ridgepoint.core.tables import write_csv
+from ridgepoint.store.run_record import Identity
 from ridgepoint.tabulate import bench, verification
 from ridgepoint.tabulate.clocks import heavy_throttling
 from ridgepoint.tabulate.failures import failure_table
@@ -56,7 +56,7 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     return table.assign(**{name: table[name].fillna("").str.replace(_FORMULA_GUARD, "", regex=True) for name in texts})
 
 
-def read_run(folder: Path) -> dict[str, Any]:
+def read_run(folder: Path) -> Identity:
     """run.json, and under `throttling` what the clock log warns of. A run that ended early has no such log."""
     has_clocks = (folder / "clocks.csv").exists()
     throttling = heavy_throttling(read_table(folder, "clocks")) if has_clocks else ""

@@ -9,6 +9,7 @@ import pandas as pd
 from ridgepoint.core.files import read_json
 from ridgepoint.core.tables import write_csv
 from ridgepoint.store.run import RESULTS
+from ridgepoint.store.run_record import Identity
 from ridgepoint.tabulate.folder import read_run, read_table
 
 
@@ -31,7 +32,7 @@ class Job:
     def table(self, name: str) -> pd.DataFrame:
         return read_table(self.inputs[name].parent, self.inputs[name].stem)
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> Identity:
         return read_run(self.inputs["run.json"].parent)
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:

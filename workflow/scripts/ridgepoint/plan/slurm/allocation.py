@@ -3,16 +3,18 @@
 import shlex
 from typing import Any
 
+from ridgepoint.core.config import Config
+
 Resources = dict[str, Any]
 
 
-def site(settings: dict[str, Any]) -> Resources:
+def site(settings: Config) -> Resources:
     """What every job needs, whichever study submits it."""
     names = {"partition": "slurm_partition", "account": "slurm_account", "qos": "qos", "constraint": "constraint"}
     return {resource: str(settings[key]) for key, resource in names.items() if settings[key] is not None}
 
 
-def one_gpu(settings: dict[str, Any], timed: bool) -> Resources:
+def one_gpu(settings: Config, timed: bool) -> Resources:
     """For each rule of the SGEMM job. They take turns, so the job gets this once. Wall times would add up."""
     resources = {
         "runtime": settings["minutes"] * timed,
