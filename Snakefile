@@ -4,6 +4,7 @@ min_version("9.27.2")
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/plan.smk"
 include: "workflow/rules/open.smk"
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/derive.smk"

@@ -13,11 +13,6 @@ from ridgepoint.core.files import digest, sha256
 from ridgepoint.core.lifeline import WORKFLOW_PID
 from ridgepoint.errors import RidgepointError
 from ridgepoint.plan.invocation import GPU_GROUP, Invocation
-from ridgepoint.plan.slurm import allocation
-from ridgepoint.plan.slurm import jobs as slurm_jobs
-from ridgepoint.plan.stage import KERNEL, Step, pattern
-from ridgepoint.plan.stages import STAGES, at
-from ridgepoint.store.request import PREFLIGHT, REQUEST
 
 
 def or_exit(function, *arguments):
@@ -65,54 +60,3 @@ def code(*parts):
 def fingerprint(*parts):
     """The same as a parameter, which does not fill each job's message with paths."""
     return digest([sha256(Path(file)) for file in code(*parts)])[:12]
-
-
-def results(files):
-    return [f"results/{file}" for file in files]
-
-
-def request():
-    return or_exit(lambda: INVOCATION.request)
-
-
-def request_file(_):
-    """Each command writes it anew, which starts the stages unless they have nothing to do."""
-    return ancient(str(REQUEST)) if request().done else str(REQUEST)
-
-
-def inputs_of(stage):
-    return lambda wildcards: results(or_exit(INVOCATION.inputs, stage, wildcards.get("kernel")))
-
-
-def outputs_of(stage):
-    return touch(results(stage.outputs)) if stage.setting else results(stage.outputs)
-
-
-def declared(*steps):
-    settings = request().settings
-    return results(INVOCATION.targets.outputs(settings, *steps) if settings else ["run.json"])
-
-
-def one_gpu(rule):
-    """The rules of the GPU job take turns. One of them carries the whole job's wall time."""
-
-    def asked(resource):
-        timed = rule == ("open_run" if request().action == "measure" else "build")
-        return allocation.one_gpu(config["slurm"], timed)[resource] if request().needs_gpu(rule) else None
-
-    names = allocation.one_gpu(config["slurm"], timed=False)
-    return {name: lambda _, name=name: asked(name) for name in names} | {"gpu_turn": 1, "mem_mb": names["mem_mb"]}
-
-
-def modules(rule):
-    """Snakemake does not track a parameter that takes `input`, so leaving the cluster reruns nothing."""
-
-    def loading(wildcards, input):
-        works = request().needs_gpu(rule) or (rule == "build" and request().action != "show")
-        return allocation.loading(config["slurm"]["modules"] if ON_CLUSTER and works else [])
-
-    return loading
-
-
-onstart:
-    or_exit(INVOCATION.start)

@@ -2,6 +2,7 @@
 
 for stage in at(Step.MEASURE, Step.PROFILE):
     per_kernel = KERNEL in stage.files[0]
+    suffix = f"_{KERNEL}" if per_kernel else ""
 
     rule:
         name:
@@ -11,7 +12,7 @@ for stage in at(Step.MEASURE, Step.PROFILE):
         output:
             outputs_of(stage),
         log:
-            f"results/logs/{stage.name}{'_' + KERNEL if per_kernel else ''}.log",
+            f"results/logs/{stage.name}{suffix}.log",
         group:
             GPU_GROUP
         localrule: True

@@ -1,21 +1,6 @@
 from ridgepoint.report.summary import summary
 
 
-def everything(_):
-    """Each file is named, since Snakemake remakes a deleted one only for a job that is to run."""
-    verdict = ["results/logs/verdict.passed"] if request().settings else []
-    return ["results/run.tgz", "results/manifest.txt", *verdict, *declared(Step.DERIVE, Step.GATHER), *studied()]
-
-
-def studied():
-    return [file for files in STUDIES.values() for file in files]
-
-
-def relay_from_jobs():
-    for line in slurm_jobs.messages():
-        logger.warning(line)
-
-
 rule pack:
     input:
         code("plan/archive.py", "plan/contents.py", "store/manifest.py"),
