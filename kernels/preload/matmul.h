@@ -71,18 +71,19 @@ class Matmul {
   }
 
   Reason read_epilogue(Product& p) {
-    for (const int scaling : {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-                              CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
-                              CUBLASLT_MATMUL_DESC_AMAX_D_POINTER}) {
-      if (setting<void*>(scaling, true)) return EPILOGUE;
+    for (const int extra : {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+                            CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
+                            CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER}) {
+      if (setting<void*>(extra, true)) return EPILOGUE;
     }
     const uint32_t epilogue = setting<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE);
-    if (epilogue == CUBLASLT_EPILOGUE_DEFAULT) return nullptr;
+    p.bias = setting<const float*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+    const bool strided = setting<int64_t>(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, true);
+    if (epilogue == CUBLASLT_EPILOGUE_DEFAULT) return p.bias || strided ? INVALID : nullptr;
     if (epilogue != CUBLASLT_EPILOGUE_BIAS || by_rows_) return EPILOGUE;
     const int32_t type = setting<int32_t>(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, true);  // -1 means D's
     if (type != -1 && type != CUDA_R_32F) return EPILOGUE;
-    if (p.batch > 1 && setting<int64_t>(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, true)) return EPILOGUE;
-    p.bias = setting<const float*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+    if (p.batch > 1 && strided) return EPILOGUE;
     return p.bias ? nullptr : INVALID;
   }
 

@@ -125,7 +125,8 @@ class Blas:
     def _description(self, call, bias):
         how = c_void_p()
         self.real.cublasLtMatmulDescCreate(byref(how), call.compute, FP32)
-        values = {2: c_int(call.pointer_mode), 3: c_int(call.ta), 4: c_int(call.tb), 7: c_int(call.epilogue), 8: bias}
+        values = {2: c_int(call.pointer_mode), 3: c_int(call.ta), 4: c_int(call.tb), 7: c_int(call.epilogue)}
+        values[8] = bias if call.epilogue & BIAS else c_void_p()
         for which, value in (values | {int(which): c_int64(value) for which, value in call.attributes.items()}).items():
             self.real.cublasLtMatmulDescSetAttribute(how, which, byref(value), c_size_t(ctypes.sizeof(value)))
         return how

@@ -37,6 +37,7 @@ def invalid_calls(entry):
     changes = [{"m": -1}, {"n": -1}, {"k": -1}, {"ta": 7}, {"tb": 7}, {"null_handle": True}]
     changes += [{"pads": pads} for pads in ((-1, 0, 0), (0, -1, 0), (0, 0, -1))]
     changes += [{"batch": -1}] * ("Batched" in entry)
+    changes += [{"attributes": {8: 4096}}] * (entry == LT)  # a bias, but not its epilogue
     return [replace(Call(entry), **change) for change in changes]
 
 
@@ -62,17 +63,26 @@ def compare(blas, call, rng):
     return True
 
 
+def refused_alike(blas, call, rng):
+    operands = random_operands(call, rng)
+    (status, ours), (real_status, _) = blas.run(call, operands), blas.run(call, operands, blas.real)
+    assert status == real_status, (call, status, real_status)
+    assert not status or np.array_equal(ours, operands[2]), call
+    return False
+
+
 def main(library, count, *sizes):
-    blas, rng, choose, products = Blas(library), np.random.default_rng(0), random.Random(0), 0
+    blas, rng, choose, products, faults = Blas(library), np.random.default_rng(0), random.Random(0), 0, []
     for entry in ENTRIES:
-        for call in valid_calls(entry, int(count) * (3 if entry == LT else 1), [*map(int, sizes)], choose):
-            products += compare(blas, call, rng)
-        for call in invalid_calls(entry):
-            operands = random_operands(call, rng)
-            (status, ours), (real_status, _) = blas.run(call, operands), blas.run(call, operands, blas.real)
-            assert status == real_status, (call, status, real_status)
-            assert not status or np.array_equal(ours, operands[2]), call
+        valid = valid_calls(entry, int(count) * (3 if entry == LT else 1), [*map(int, sizes)], choose)
+        for judge, calls in ((compare, valid), (refused_alike, invalid_calls(entry))):
+            for call in calls:
+                try:
+                    products += judge(blas, call, rng)
+                except AssertionError as fault:
+                    faults.append(str(fault))
     print(f"\n{products}")
+    sys.exit("\n".join([f"{len(faults)} calls disagree:", *faults[:10]]) if faults else 0)
 
 
 main(*sys.argv[1:])

@@ -99,6 +99,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
   const View a(pa, la, how[3]), b(pb, lb, how[4]), c(pc, lc), d(pd, ld);
   const int batch = attributes(ld)[5];
   if (how[3] > 2 || how[4] > 2 || batch < 0 || !a.valid() || !b.valid() || !c.valid() || !d.valid()) return INVALID;
+  if (how[8] && how[7] == CUBLASLT_EPILOGUE_DEFAULT) return INVALID;
   if (a.rows != d.rows || b.columns != d.columns || a.columns != b.rows) return INVALID;
   note("cublas%d %p", MAJOR, stream);
   if (mood("idle") || attributes(la)[0] != CUDA_R_32F) return OK;
