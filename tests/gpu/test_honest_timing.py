@@ -7,7 +7,7 @@ import pytest
 
 from dishonest import DISHONEST, HONEST, PRODUCT
 from ridgepoint.build.binary import build
-from ridgepoint.build.catalog import own_kernels
+from ridgepoint.build.catalog import LADDER, own_kernels
 from ridgepoint.gpu.card import require_card
 from ridgepoint.measure.sanitizer import CHECKS, Sanitizer
 from ridgepoint.ops.sgemm.candidates import Candidate
@@ -100,7 +100,9 @@ def test_the_real_sanitizer_tells_a_race_and_a_stray_read_from_their_sound_twin(
     (tmp_path / "row.cu").write_text(SHARED_ROW)
     kernels = own_kernels({"name": "row", "file": str(tmp_path / "row.cu"), "sweep": {"RACY": [0, 1], "PAST": [0, 1]}})
     candidates = list(map(Candidate, kernels[:3]))
-    sanitizer = Sanitizer(Sgemm({}, candidates, {}), build(kernels, require_card().arch).path, SANITIZED)
+    sanitizer = Sanitizer(
+        Sgemm({}, candidates, {}), build([LADDER["k0"], *kernels], require_card().arch).path, SANITIZED
+    )
     outcomes = sanitizer.outcomes(dict.fromkeys(CHECKS, candidates))
     found = {key: outcome.note for key, outcome in outcomes.items() if not outcome.ok}
     assert set(found) == {("racecheck", "row-RACY1-PAST0"), ("memcheck", "row-RACY0-PAST1")}, found

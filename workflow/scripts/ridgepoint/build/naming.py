@@ -1,13 +1,12 @@
 """The kernel that a word on the command line means: a name, or a file."""
 
 from pathlib import Path
-from typing import Any
 
-from ridgepoint.build.catalog import LADDER, PORTABLE_SUFFIX, Kernel, own_kernels, select, unknown_kernel
+from ridgepoint.build.catalog import LADDER, PORTABLE_SUFFIX, Kernel, OwnEntry, own_kernels, select, unknown_kernel
 from ridgepoint.errors import RidgepointError
 
 
-def named_kernel(name: str, own_entries: list[dict[str, Any]]) -> tuple[Kernel, bool]:
+def named_kernel(name: str, own_entries: list[OwnEntry]) -> tuple[Kernel, bool]:
     """The kernel, and whether its portable path is meant."""
     kernels = select(list(LADDER), own_entries)
     if name.endswith((".cu", ".py")):

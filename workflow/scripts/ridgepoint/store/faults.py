@@ -31,10 +31,13 @@ def failed_kernels(run: Run) -> dict[str, str]:
     return {name: why for name, why in found.items() if built.get(name, {}).get("sweep") not in working_sweeps}
 
 
+def features(record: Record) -> str:
+    """What a product asks for beyond one pair of row-major matrices, as `layout TN, batch 2`."""
+    return ", ".join(f"{key} {record[key]}" for key in ("layout", "batch", "shared", "bias") if key in record)
+
+
 def _place(record: Record) -> str:
     if "m" not in record:
         return f"at {record['shape']}" if "shape" in record else f"under {record['check']}"
-    details = [
-        f"{key} {record[key]}" for key in ("layout", "batch", "inputs") if record.get(key, "uniform") != "uniform"
-    ]
-    return ", ".join([f"at {record['m']}×{record['n']}×{record['k']}", *details])
+    family = f"inputs {record['inputs']}" if record.get("inputs", "uniform") != "uniform" else ""
+    return ", ".join(filter(None, [f"at {record['m']}×{record['n']}×{record['k']}", family, features(record)]))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ridgepoint.tabulate.verification import NOT_RUN
 
-COLUMNS = ["kernel", "status", "stage", "check", "shape", "m", "n", "k", "inputs", "note"]
+COLUMNS = ["kernel", "status", "stage", "check", "shape", "m", "n", "k", "inputs", "note", "features"]
 
 
 def failure_table(measured: pd.DataFrame, cases: pd.DataFrame, built: dict[str, Any]) -> pd.DataFrame:
@@ -17,9 +17,6 @@ def failure_table(measured: pd.DataFrame, cases: pd.DataFrame, built: dict[str, 
         if kernel["status"] != "ok"
     ]
     rows += cases[~cases["status"].isin(["ok", *NOT_RUN])].assign(stage="verify").to_dict("records")
-    rows += (
-        measured[measured["status"] != "ok"]
-        .assign(inputs=lambda rows: rows["inputs"].replace("uniform", ""))
-        .to_dict("records")
-    )
+    untimed = measured[measured["status"] != "ok"]
+    rows += untimed.assign(inputs=untimed["inputs"].replace("uniform", "")).to_dict("records")
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys("mnk", "Int64")).drop_duplicates()

@@ -10,6 +10,7 @@ import pandas as pd
 from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.sgemm.case import Case
+from ridgepoint.store.faults import features
 from ridgepoint.store.records import Record, parse_records
 
 # m, n and k are 0 for a case that is no product.
@@ -27,7 +28,7 @@ _NUMBERS = {
     **dict.fromkeys(("ms", "error", "worst", "flops", "bytes"), float),
     "is_baseline": bool,
 }
-_COLUMNS = ["stage", "shape", "kernel", "status", *_NUMBERS, *_TEXTS, "samples"]
+_COLUMNS = ["stage", "shape", "kernel", "status", *_NUMBERS, *_TEXTS, "samples", "features"]
 
 
 def read_records(path: Path) -> list[Record]:
@@ -78,7 +79,7 @@ def _row(stage: str, record: Record) -> dict[str, Any]:
             f"{stage}.txt, kernel {record.get('kernel', '?')} at shape {record.get('shape', '?')}: {fault}; "
             "restore the file from the run's archive"
         ) from error
-    return row | {"stage": stage}
+    return row | {"stage": stage, "features": features(record)}
 
 
 def _work(record: Record) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def operator_tables(timing: list[Record], checked: list[Record], ceilings: dict[
     return {
         "bench": rates.per_round(rows, ceilings)[[*_SHARED, "round"]],
         "bench_median": rates.medians(rows, ceilings)[[*_SHARED, "rounds", "ratio_spread_pct"]],
-        "failures": failure_table(measured, cases, built={}).drop(columns=["m", "n", "k"]),
+        "failures": failure_table(measured, cases, built={}).drop(columns=["m", "n", "k", "features"]),
         "checks": verification.check_table(cases),
     }
 

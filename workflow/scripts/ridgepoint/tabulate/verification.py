@@ -3,18 +3,20 @@
 import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
+from ridgepoint.store.faults import features
 from ridgepoint.store.records import Record
 
 NOT_RUN = ("skipped", "unavailable")
 
-_TEXTS = ["check", "kernel", "status", "shape", "inputs", "note"]
+_TEXTS = ["check", "kernel", "status", "shape", "inputs", "note", "features"]
 _SIDES = ["m", "n", "k"]
 _ERRORS = ["error", "worst", "limit"]
 
 
 def cases(records: list[Record]) -> pd.DataFrame:
     """A row per check that was made."""
-    table = pd.DataFrame(records, columns=[*_TEXTS, *_SIDES, *_ERRORS], dtype=object)
+    described = [record | {"features": features(record)} for record in records]
+    table = pd.DataFrame(described, columns=[*_TEXTS, *_SIDES, *_ERRORS], dtype=object)
     texts = table[_TEXTS].map(lambda cell: cell if isinstance(cell, str) else "")
     return texts.join(table[_SIDES].astype(float).astype("Int64")).join(table[_ERRORS].astype(float))
 

@@ -36,27 +36,29 @@ def profile(operator: Operator, binary: Path, wanted: Sequence[tuple[Candidate, 
     library = ctypes.CDLL(str(binary))
     answers: list[int | str] = []
     for candidate, cases in wanted:
-        reasons = []
-        for index, case in enumerate(cases):
-            try:
-                launch = _launched(_bound(operator, library, candidate, case))
-            except Declined as declined:
-                reasons.append(str(declined))
-                continue
-            probes = Probes(library)
-            cupy.cuda.runtime.profilerStart()
-            if any(isinstance(answer, int) for answer in answers):
-                probes.nothing()
-            _launched(launch)
-            cupy.cuda.runtime.profilerStop()
-            answers.append(index)
-            break
-        else:
-            answers.append(reasons[0])
-        # ncu saves and restores all that is allocated, on every pass.
-        launch = None  # type: ignore[assignment]
-        cupy.get_default_memory_pool().free_all_blocks()
+        follows = any(isinstance(answer, int) for answer in answers)
+        answers.append(_profiled(operator, library, candidate, cases, follows))
+        cupy.get_default_memory_pool().free_all_blocks()  # ncu saves and restores all that is allocated
     return answers
+
+
+def _profiled(
+    operator: Operator, library: ctypes.CDLL, candidate: Candidate, cases: Sequence[Case], follows: bool
+) -> int | str:
+    reason, probes = "", Probes(library)
+    for index, case in enumerate(cases):
+        try:
+            launch = _launched(_bound(operator, library, candidate, case))
+        except Declined as declined:
+            reason = reason or str(declined)
+            continue
+        cupy.cuda.runtime.profilerStart()
+        if follows:
+            probes.nothing()
+        _launched(launch)
+        cupy.cuda.runtime.profilerStop()
+        return index
+    return reason
 
 
 def sanitize(

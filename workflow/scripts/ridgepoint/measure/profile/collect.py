@@ -81,27 +81,19 @@ def _collect(session: Session, operator: Operator, folder: Path, wanted: Wanted)
 def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path) -> list[ProfileRecord]:
     """Leaves each candidate's roofline report in `scratch`."""
     timeout = TIMEOUT_MULTIPLE * session.options["kernel_timeout_s"]
-    metrics, roofline = (
-        profile_pass(
-            operator,
-            session.run.binary,
-            {name: cases[index] for name, cases in wanted.items()},
-            options,
-            scratch / f"{title}.ncu-rep",
-            timeout,
-        )
-        for index, (title, options) in enumerate(passes_for(session.card.capability).items())
-    )
+    found = {}
+    for index, (title, options) in enumerate(passes_for(session.card.capability).items()):
+        cases = {name: by_pass[index] for name, by_pass in wanted.items()}
+        found[title] = profile_pass(operator, session.run.binary, cases, options, scratch / f"{title}.ncu-rep", timeout)
     samples = read_samples(scratch / "metrics.ncu-rep")
 
     def record(name: str) -> ProfileRecord:
-        first, second = metrics[name], roofline[name]
+        first, second = found["metrics"][name], found["roofline"][name]
         if not (isinstance(first, Profiled) and isinstance(second, Profiled)):
             reason = first if isinstance(first, str) else second
             return profile_record(name, "declined", f"it takes no configured shape: {reason}")
-        ncu.export(
-            scratch / "roofline.ncu-rep", second.launches if len(wanted) > 1 else None, scratch / report_file(name)
-        )
+        launches = second.launches if len(wanted) > 1 else None
+        ncu.export(scratch / "roofline.ncu-rep", launches, scratch / report_file(name))
         fields = {"samples": samples[first.launches.start : first.launches.stop]}
         return profile_record(name, "ok") | first.fields("metrics") | second.fields("roofline") | fields
 

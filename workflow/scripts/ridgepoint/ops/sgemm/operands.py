@@ -106,9 +106,8 @@ class ProductCall(Call):
             judgement = values.judge(result, accuracy)
             _first_errors[self._key] = judgement.error
             return judgement
-        error = product.screen and product.screen.error(
-            values.operand("A"), values.operand("B"), result, LIMITS[accuracy]
-        )
+        a, b, screen = values.operand("A"), values.operand("B"), product.screen
+        error = screen.error(a, b, result, LIMITS[accuracy]) if screen else None
         judgement = values.judge(result, accuracy) if error is None else Judgement(error)
         first = max(_first_errors[self._key], LEAST_ERROR)
         if result.size >= STEADY_ELEMENTS and judgement.error > ERROR_GROWTH * first:

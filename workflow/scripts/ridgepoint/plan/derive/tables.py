@@ -8,7 +8,7 @@ from ridgepoint.plan.derive.job import Job
 from ridgepoint.sass.table import sass_text
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import write_tables
-from ridgepoint.tabulate.inputs import inputs_table
+from ridgepoint.tabulate.inputs import inputs_tables
 from ridgepoint.tabulate.random_shapes import write_random_shapes
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ def timings(job: Job) -> None:
 
 
 def inputs(job: Job) -> None:
-    job.write_table("inputs.csv", inputs_table(job.inputs["inputs.txt"], job.json("ceilings.json")))
+    for name, table in inputs_tables(job.inputs["inputs.txt"], job.json("ceilings.json")).items():
+        job.write_table(f"{name}.csv", table)
 
 
 def random_shapes(job: Job) -> None:
