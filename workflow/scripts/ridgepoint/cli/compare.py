@@ -43,7 +43,7 @@ def compare(
     """Judge each kernel and shape of two runs on its ratio to cuBLAS. A ratio above 1 means that B is faster."""
     from ridgepoint.compare.differences import differences, only_in
     from ridgepoint.compare.gate import regressions
-    from ridgepoint.compare.side import read_archive
+    from ridgepoint.compare.side import OPERATORS, read_archive
     from ridgepoint.compare.verdicts import incomparable, judge
 
     before, after = read_archive(a), read_archive(b)
@@ -51,7 +51,8 @@ def compare(
     if as_json:
         print_json(rows)
     elif rows:
-        print_table(lines := list(map(_spelt, rows)), list(lines[0]))
+        baseline = "baseline" if any(row["stage"] == OPERATORS for row in rows) else "cuBLAS"
+        print_table(lines := [_spelt(row, baseline) for row in rows], list(lines[0]))
         print()
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         print(f"A: {before.caption}\nB: {after.caption}")
@@ -69,7 +70,7 @@ def compare(
         raise RidgepointError(f"{b} fails --fail-on-slower {fail_on_slower:g}: {'; '.join(found)}")
 
 
-def _spelt(row: dict[str, Any]) -> dict[str, str]:
+def _spelt(row: dict[str, Any], baseline: str) -> dict[str, str]:
     from ridgepoint.tabulate.views import duration, significant
 
     return {
@@ -77,8 +78,8 @@ def _spelt(row: dict[str, Any]) -> dict[str, str]:
         "kernel": row["kernel"],
         "A": duration(row["a_ms"]),
         "B": duration(row["b_ms"]),
-        "A × cuBLAS": significant(row["a_vs_cublas"]),
-        "B × cuBLAS": significant(row["b_vs_cublas"]),
+        f"A × {baseline}": significant(row["a_vs_cublas"]),
+        f"B × {baseline}": significant(row["b_vs_cublas"]),
         "ratio": f"{row['ratio']:.3f}",
         "interval": "-" if math.isnan(row["low"]) else f"{row['low']:.3f} to {row['high']:.3f}",
         "margin": f"{row['margin_pct']:.1f}%",

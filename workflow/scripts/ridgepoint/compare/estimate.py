@@ -1,11 +1,10 @@
-"""A kernel's ratio to cuBLAS in one run, and how well the run pins it down."""
+"""A kernel's ratio to cuBLAS, or a torch candidate's to its eager reference, in one run, and how sure that is."""
 
 import math
 import statistics
 from dataclasses import dataclass
 from typing import Any
 
-from ridgepoint.build.catalog import BASELINE
 from ridgepoint.compare.side import Side
 from ridgepoint.tabulate.measurements import PLACE, timed
 
@@ -27,6 +26,7 @@ class Estimate:
     freedom: int  # the variance's degrees of freedom; 0 if nothing was repeated
     unit: str
     flags: frozenset[str]  # the kernel's and cuBLAS's
+    is_baseline: bool
 
     @property
     def vs_cublas(self) -> float:
@@ -38,7 +38,8 @@ def estimates(side: Side) -> dict[Key, Estimate]:
     rounds: dict[Key, Rounds] = {}
     for row in timed(side.measured).to_dict("records"):
         rounds.setdefault(tuple(row[field] for field in [*PLACE, "kernel"]), {})[row["round"]] = row
-    baselines = {key: rounds.get((*key[:-1], BASELINE), {}) for key in rounds}
+    by_place = {key[:-1]: own for key, own in rounds.items() if all(row["is_baseline"] for row in own.values())}
+    baselines = {key: by_place.get(key[:-1], {}) for key in rounds}
     return {key: _estimate(own, baselines[key]) for key, own in rounds.items() if own.keys() & baselines[key].keys()}
 
 
@@ -59,6 +60,7 @@ def _estimate(own: Rounds, baseline: Rounds) -> Estimate:
         freedom=freedom,
         unit=rows[0]["unit"],
         flags=frozenset(flag for row in rows for flag in row["flags"].split(",") if flag),
+        is_baseline=own is baseline,
     )
 
 

@@ -1,6 +1,6 @@
 """One of the two runs, read from the raw records in its archive."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,14 @@ from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.sass.table import counts_by_kernel
 from ridgepoint.store.caption import caption
+from ridgepoint.store.operators import Index, read_index
 from ridgepoint.store.run_record import Identity
 from ridgepoint.store.unpack import unpacked
 from ridgepoint.tabulate.folder import read_run
 from ridgepoint.tabulate.measurements import in_order, read_measurements
 
 STAGES = ("timing", "shapes")
+OPERATORS = "operators"  # the stage of their rows
 HASH_DIGITS = 12
 
 
@@ -49,13 +51,23 @@ def read_side(folder: Path) -> Side:
     if not run["gpu"] or not stages:
         raise RidgepointError("it holds no SGEMM timing; give the archive of a run that reached that stage")
     built, sass = read_json(folder / "build.json")["kernels"], counts_by_kernel(folder)
+    index = read_index(folder)
+    measured = [in_order(read_measurements(folder, stages), run["settings"]["kernels"]), *_of_operators(index)]
     return Side(
         caption=caption(run),
         throttled=bool(run["throttling"]),
-        facts=_of_run(run),
+        facts=_of_run(run) | index.libraries,
         kernels={name: _of_kernel(kernel, sass.get(name, {})) for name, kernel in built.items()},
-        measured=in_order(read_measurements(folder, stages), run["settings"]["kernels"]),
+        measured=pd.concat(measured, ignore_index=True),
     )
+
+
+def _of_operators(index: Index) -> Iterator[pd.DataFrame]:
+    """A case is called OPERATOR/CASE."""
+    for name, folder in index.folders.items():
+        if len(rows := read_measurements(folder, ["timing"])):
+            rows = in_order(rows, list(rows["kernel"].unique()))
+            yield rows.assign(stage=OPERATORS, shape=f"{name}/" + rows["shape"])
 
 
 def _of_run(run: Identity) -> dict[str, Any]:

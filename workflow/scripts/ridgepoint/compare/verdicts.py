@@ -5,9 +5,8 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from ridgepoint.build.catalog import BASELINE
 from ridgepoint.compare.estimate import Estimate, estimates
-from ridgepoint.compare.side import Side
+from ridgepoint.compare.side import OPERATORS, Side
 from ridgepoint.tabulate.measurements import PLACE
 from ridgepoint.tabulate.views import on_tensor_cores
 
@@ -26,8 +25,10 @@ def judge(a: Side, b: Side) -> list[dict[str, Any]]:
     """A row for each kernel and shape that both runs timed."""
     before, after = estimates(a), estimates(b)
     obstacle = incomparable(a, b)
+    of_operators = obstacle or "another torch" * (a.facts.get("torch") != b.facts.get("torch"))
     return [
-        dict(zip([*PLACE, "kernel"], key, strict=True)) | _judged(key[-1], before[key], after[key], obstacle)
+        dict(zip([*PLACE, "kernel"], key, strict=True))
+        | _judged(before[key], after[key], of_operators if key[0] == OPERATORS else obstacle)
         for key in before
         if key in after
     ]
@@ -40,9 +41,9 @@ def incomparable(a: Side, b: Side) -> str:
     return " and ".join(other + throttled)
 
 
-def _judged(kernel: str, a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:
+def _judged(a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:
     ratio, margin = b.vs_cublas / a.vs_cublas, _margin(a, b)
-    reach = 1 if kernel == BASELINE else math.exp(_half_width(a, b))
+    reach = 1 if a.is_baseline else math.exp(_half_width(a, b))
     low, high = ratio / reach, ratio * reach
     if obstacle:
         verdict, reason = "unclear", obstacle

@@ -10,6 +10,7 @@ from ridgepoint.gpu.lock import gpu_lock
 from ridgepoint.gpu.tools import find_tool, require_tool
 from ridgepoint.measure import readiness, sanitizer
 from ridgepoint.measure.profile import ncu
+from ridgepoint.ops.pytorch.operator import require_torch
 from ridgepoint.ops.sgemm.cases import verified_cases
 from ridgepoint.store.run import Settings
 
@@ -20,6 +21,8 @@ def preflight(settings: Settings, options: Settings) -> dict[str, Any]:
     card, toolchain = require_card(), find_toolchain()
     toolchain.cublas()
     require_tool("cuobjdump")
+    if settings.get("operators"):
+        require_torch()
     readiness.check_driver(card, toolchain)
     readiness.check_arch(card, settings["arch"])
     with gpu_lock(card.uuid):

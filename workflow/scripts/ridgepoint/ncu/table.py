@@ -56,13 +56,14 @@ def _row(profile: dict[str, Any], origin: str) -> dict[str, Any]:
         return row
     launches = read_csv(profile["metrics_csv"].splitlines(), f"{origin}, metrics_csv")
     launches = launches.reindex(columns=["kernel", *COUNTERS])
-    row |= combine(launches) | {"metrics_shape": "x".join(map(str, profile["metrics_shape"]))}
-    row |= _diagnosis(launches, profile["metrics_shape"], [Samples.of(stored) for stored in profile.get("samples", [])])
+    shape = profile["metrics_shape"]  # a product's sides, or the name of another operator's case
+    row |= combine(launches) | {"metrics_shape": shape if isinstance(shape, str) else "x".join(map(str, shape))}
+    row |= _diagnosis(launches, shape, [Samples.of(stored) for stored in profile.get("samples", [])])
     roofline = read_csv(profile["roofline_csv"].splitlines(), f"{origin}, roofline_csv")
-    return row | _roofline(roofline, profile["roofline_shape"])
+    return row | _roofline(roofline, profile["roofline_shape"], profile.get("roofline_flops"))
 
 
-def _diagnosis(launches: pd.DataFrame, shape: list[int], sampled: list[Samples]) -> dict[str, Any]:
+def _diagnosis(launches: pd.DataFrame, shape: list[int] | str, sampled: list[Samples]) -> dict[str, Any]:
     """Of the function that takes the most time: an average of unlike functions describes none of them."""
     times = launches.groupby("kernel", sort=False)[metrics.DURATION].sum()
     is_longest = launches["kernel"] == times.idxmax()
@@ -86,19 +87,20 @@ def _diagnosis(launches: pd.DataFrame, shape: list[int], sampled: list[Samples])
     return row | {"limit": found.limit, "diagnosis": found.sentence, "advice": advice.next_step(found.limit, samples)}
 
 
-def _loads_plainly(counters: dict[str, float], shape: list[int]) -> bool:
+def _loads_plainly(counters: dict[str, float], shape: list[int] | str) -> bool:
     """Sector use sees neither cp.async, for which it is 0, nor TMA, beside which it describes a few stray loads."""
-    m, n, k = shape
+    m, n, k = (0, 0, 0) if isinstance(shape, str) else shape
     loaded = SECTOR_BYTES * counters[metrics.LOAD_SECTORS]
     return counters[metrics.SECTOR_USE] > 0 and loaded >= FLOAT_BYTES * (m + n) * k / 2
 
 
-def _roofline(launches: pd.DataFrame, shape: list[int]) -> dict[str, Any]:
+def _roofline(launches: pd.DataFrame, shape: list[int] | str, flops: int | None) -> dict[str, Any]:
     """Speed and intensity count the product's 2MNK operations, so that padding or split products gain nothing."""
     measured = rates(launches)
     seconds = measured.seconds.sum(min_count=1)
-    gflops = 2 * math.prod(shape) / seconds / 1e9
-    row = dict(zip("mnk", shape, strict=True)) | {"launches": len(launches), "time_us": seconds * 1e6, "gflops": gflops}
+    sides = {} if isinstance(shape, str) else dict(zip("mnk", shape, strict=True))
+    gflops = (2 * math.prod(sides.values()) if flops is None else flops) / seconds / 1e9
+    row = sides | {"launches": len(launches), "time_us": seconds * 1e6, "gflops": gflops}
     counted = measured.gflops.apply(_mean, weights=measured.seconds)
     if counted.max() > 0:
         row |= {"counted_unit": counted.idxmax(), "counted_gflops": counted.max()}

@@ -15,6 +15,7 @@ from ridgepoint.plan.stage import Step
 from ridgepoint.plan.stages import STAGES
 from ridgepoint.plan.targets import Targets
 from ridgepoint.store import run as store
+from ridgepoint.store.operators import PROFILES
 from ridgepoint.store.request import Request
 from ridgepoint.store.run import RESULTS, Run, current_run
 from ridgepoint.store.unpack import unpacked
@@ -73,7 +74,9 @@ def _profiles_to_redo(run: Run, settings: Settings, targets: Targets, ncu: str) 
     else:
         unsatisfying = {"skipped"} if "all" in targets.names and ncu == "auto" else set()
     files = {kernel: run.folder / store.profile_file(kernel) for kernel in settings["profiled"]}
-    return [kernel for kernel, file in files.items() if file.exists() and read_json(file)["status"] in unsatisfying]
+    redo = [kernel for kernel, file in files.items() if file.exists() and read_json(file)["status"] in unsatisfying]
+    statuses = read_json(run.folder / PROFILES).values() if run.has(PROFILES) else ()
+    return redo + [PROFILES] * any(status in unsatisfying for status in statuses)
 
 
 def _keep(run: Run, targets: Targets, options: Settings) -> Request:

@@ -21,7 +21,7 @@ def complete(stage: Stage, request: Request, kernel: str = "") -> None:
         file = stored_name(stage.files[0].replace(KERNEL, kernel), request.options)
         # The first profile's job takes the others too, since starting ncu is slow.
         kernels = _unprofiled(run, request) if kernel else []
-        if run.has(file) and kernel not in kernels:
+        if run.has(file) and kernel not in kernels and file not in request.redo_profiles:
             log.info("Run %s already has %s", run.name, file)
         else:
             from ridgepoint.measure.session import open_session

@@ -9,6 +9,7 @@ from ridgepoint.core.config import DEFAULTS, Config, existing_file, read_file
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.models.shapes import model_shapes
+from ridgepoint.ops.pytorch.configured import operator_settings
 from ridgepoint.plan.stage import Stage, Step
 from ridgepoint.plan.stages import at
 from ridgepoint.store.run import Settings
@@ -37,6 +38,7 @@ def run_settings(config: Config) -> Settings:
         "profiled": [kernel.name for kernel in kernels if not kernel.sweep],
         "sizes": sorted(config["sizes"]),
         "shapes": shapes,
+        "operators": operator_settings(config["operators"]),
         **{key: config[key] for key in AS_CONFIGURED},
     }
 

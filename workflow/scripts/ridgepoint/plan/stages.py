@@ -26,11 +26,15 @@ STAGES = {stage.name: stage for stage in (
     _row(MEASURE, "retime", "measure.sgemm_stages:retime_winners", "shapes.txt", "retime.txt"),
     _row(MEASURE, "copies", "measure.sgemm_stages:measure_copies", "retime.txt", "copies.csv"),
     _row(MEASURE, "inputs", "measure.sgemm_stages:time_inputs", "copies.csv", "inputs.txt", setting="inputs"),
+    _row(MEASURE, "operators", "measure.operator_stages:measure", "copies.csv", "operators.json",
+         extras="ops/*/*.txt", setting="operators"),
     _row(MEASURE, "random_timing", "measure.sgemm_stages:time_random_shapes", "ceilings.json", "random_shapes.txt",
          on_request=True),
 
     _row(PROFILE, "profile", "measure.sgemm_stages:profile", "", "prof_{kernel}.json",
          extras="prof_{kernel}.ncu-rep"),
+    _row(PROFILE, "operator_profiles", "measure.operator_stages:profile", "", "operator_profiles.json",
+         extras="ops/*/prof_*", setting="operators"),
 
     _row(DERIVE, "sass_table", "plan.derive.tables:sass", "sass_raw.txt build.json", "sass.txt", code="sass"),
     _row(DERIVE, "tables", "plan.derive.tables:timings",
@@ -52,6 +56,10 @@ STAGES = {stage.name: stage for stage in (
          "run.json clocks.csv ceilings.json bench_median.csv ncu.csv", "roofline.png", code=DRAWING),
     _row(DERIVE, "copies_fit", "plan.derive.figures:copies", "run.json clocks.csv copies.csv",
          "copies_fit.csv copies.png", code=f"latency {DRAWING}"),
+    _row(DERIVE, "operator_reports", "plan.derive.operators:derive",
+         "run.json clocks.csv ceilings.json operators.json operator_profiles.json", "operators.csv",
+         extras="ops/*/*.csv ops/*/roofline.png ops/*/report.md ops/*/report.html", setting="operators",
+         code=f"ncu sass report {DRAWING}"),
 
     # It also takes the files of every optional stage.
     _row(GATHER, "report", "plan.derive.tables:report",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ridgepoint.core.files import read_json
+from ridgepoint.store.operators import folder_of, read_index
 from ridgepoint.store.records import Record
 from ridgepoint.store.run import Run
 
@@ -28,7 +29,11 @@ def failed_kernels(run: Run) -> dict[str, str]:
     """The faults that fail a run. A sweep is expected to hold variants that don't work, but not only those."""
     found, built = faults(run), read_json(run.folder / "build.json")["kernels"]
     working_sweeps = {entry["sweep"] for name, entry in built.items() if name not in found} - {None}
-    return {name: why for name, why in found.items() if built.get(name, {}).get("sweep") not in working_sweeps}
+    failed = {name: why for name, why in found.items() if built.get(name, {}).get("sweep") not in working_sweeps}
+    for operator in read_index(run.folder).folders:
+        records = run.records(*(f"{folder_of(operator)}/{stage}.txt" for stage in ("verify", "timing")))
+        failed |= {f"{operator}/{name}": why for name, why in first_faults(records).items()}
+    return failed
 
 
 def features(record: Record) -> str:

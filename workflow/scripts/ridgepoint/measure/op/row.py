@@ -8,9 +8,9 @@ from typing import Any
 from ridgepoint.measure.outcome import Outcome
 from ridgepoint.ops.call import Arithmetic
 from ridgepoint.ops.pytorch.subjects import Case
+from ridgepoint.store.operators import verdict_of
 
 ABOVE_ROOF, UNVERIFIED, LOWER_ACCURACY = "above_roof", "unverified", "lower_accuracy"
-VERDICTS = {"ok": "right", "imprecise": "imprecise", "unclear": "unclear", "declined": "unclear"}
 WHY_ABOVE_ROOF = {
     "compute": "it does fewer operations than were counted (Winograd, an FFT, skipped zeros), uses a faster unit "
     "than {unit}, or leaves work out",
@@ -64,7 +64,7 @@ class Row:
 
 def make_row(case: Case, candidate: str, outcome: Outcome, ceilings: Mapping[str, Any]) -> Row:
     judgement, work = outcome.judgement, case.work
-    verdict = (judgement and judgement.verdict) or VERDICTS.get(outcome.status, "wrong")
+    verdict = (judgement and judgement.verdict) or verdict_of(outcome.status)
     reasons = [judgement.note if judgement else reason_of(outcome)]
     ms = outcome.ms if outcome.samples else None
     flags = sorted(outcome.flags)

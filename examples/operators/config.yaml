@@ -1,0 +1,11 @@
+# In the top folder of a clone: ridgepoint run all --configfile examples/operators/config.yaml
+operators:
+  - name: softmax
+    problem: examples/operators/softmax.py
+    candidates: [examples/operators/softmax]
+  - name: rmsnorm
+    problem: examples/operators/rmsnorm.py
+    candidates: [examples/operators/rmsnorm]
+  - name: attention
+    problem: examples/operators/attention.py
+    candidates: [examples/operators/attention]

@@ -1,0 +1,74 @@
+"""The config's `operators` on the made-up machine, whose card is the CPU."""
+
+import json
+import os
+import shutil
+
+import pandas as pd
+import pytest
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.ops.pytorch.configured import operator_settings
+from standins import SMALL_STUDY, WorkFolder, plain_environment
+
+ON_THE_CPU = """
+import sys
+
+if "stage" in sys.orig_argv:
+    from ridgepoint.ops.pytorch.operator import TorchOperator
+
+    defaults = TorchOperator.__init__.__defaults__
+    TorchOperator.__init__.__defaults__ = tuple("cpu" if each == "cuda" else each for each in defaults)
+"""
+PROBLEM = """
+    open("imported", "w").close()
+    CASES = {"small": {"n": 16}, 32: {"n": 32}}
+    def get_inputs(n): return [torch.randn(n, n)]
+    def forward(x): return x @ x
+"""
+
+
+@pytest.mark.slow
+def test_operators_go_through_every_stage_and_their_archive_needs_no_code(gpu_machine, write, tmp_path):
+    write("work/square.py", PROBLEM)
+    write("work/mine/good.py", "def forward(x): return (x.T @ x.T).T")
+    write("work/mine/half.py", "def forward(x): return x.half().float() @ x")
+    (tmp_path / "sitecustomize.py").write_text(ON_THE_CPU)
+    machine = gpu_machine | {"PYTHONPATH": f"{tmp_path}{os.pathsep}{gpu_machine['PYTHONPATH']}"}
+    operators = [{"name": "square", "problem": "square.py", "candidates": ["mine"]}]
+    study = SMALL_STUDY | {"kernels": ["k0"], "inputs": False, "copies": False, "sanitize": False}
+    work = WorkFolder(tmp_path / "work", machine, **study, operators=operators)
+
+    assert "square/half: imprecise at small: it keeps 11 bits" in work.run("all", "--cores", "2", status=1)
+    rows = pd.read_csv(work.results / "operators.csv", dtype={"shape": str}).set_index(["shape", "kernel"])
+    assert list(rows.dropna(subset="ms").index) == [(c, k) for c in ("small", "32") for k in ("eager", "good")]
+    assert (rows.loc[("small", "half"), "verdict"], rows.loc[("32", "good"), "flops"]) == ("imprecise", 2 * 32**3)
+    assert rows.loc[("32", "half"), "verdict"] == "imprecise"
+    assert (work.runs()[0] / "sources/ops/square/mine/good.py").exists()
+    profiles = pd.read_csv(work.results / "ops/square/ncu.csv")
+    assert profiles[["kernel", "metrics_shape"]].values.tolist() == [["eager", "small"], ["good", "small"]]
+    assert "ops/square/roofline.png" in (work.results / "report.md").read_text()
+    assert "it keeps 11 bits" in (work.results / "ops/square/report.html").read_text()
+
+    home = WorkFolder(tmp_path / "home", plain_environment())
+    shutil.copy(work.results / "run.tgz", home.path)
+    home.run("results/operators.csv", "--config", "source=run.tgz")
+    assert (home.results / "operators.csv").read_text() == (work.results / "operators.csv").read_text()
+    assert not (home.path / "imported").exists()
+    compared = json.loads(home.ridgepoint("compare", "run.tgz", "run.tgz", "--json").stdout)
+    assert {(row["shape"], row["kernel"], row["ratio"]) for row in compared} >= {("square/32", "good", 1)}
+
+
+def test_editing_a_candidate_or_its_helper_changes_the_settings(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("square.py", PROBLEM)
+    write("mine/good.py", "from _shared import forward")
+    entry, hashes = {"name": "square", "problem": "square.py", "candidates": ["mine"]}, set()
+    for helper in ("forward = torch.square", "forward = torch.square", "forward = torch.relu"):
+        write("mine/_shared.py", helper)
+        hashes.add(operator_settings([entry])[0]["hash"])
+    assert len(hashes) == 2
+    with pytest.raises(RidgepointError, match="two operators are named `square`"):
+        operator_settings([entry, entry | {"name": "Square"}])
+    with pytest.raises(RidgepointError, match=r"nowhere\.py: no such file"):
+        operator_settings([entry | {"candidates": ["nowhere.py"]}])

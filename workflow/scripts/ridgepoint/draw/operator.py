@@ -1,0 +1,103 @@
+"""ops/NAME/roofline.png: each candidate's share of its roof, and its place under the card's roofs."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ridgepoint.draw.roofline_axes import Point, add_legend, draw_chart, positions, set_frame
+from ridgepoint.draw.roofline_points import LONGEST_NAME, UNIT_NAMES
+from ridgepoint.draw.roofline_roofs import Roofs
+from ridgepoint.draw.style import ALERT, INK, MUTED, figure, kernel_colour, say_only
+from ridgepoint.tabulate.views import clipped, duration, on_tensor_cores, percent
+
+MOST_BARS = 60
+COUNTED = "Right: the counted FLOPs and bytes, over the timed speed."
+EXECUTED = (
+    "Right: torch counts no FLOPs for this operator, so these are the operations and DRAM bytes that Nsight Compute "
+    "saw, at each candidate's first case."
+)
+
+
+def draw_operator(
+    path: Path, rows: pd.DataFrame, profiles: pd.DataFrame, ceilings: dict[str, float], caption: str
+) -> None:
+    """From the operator's rows of operators.csv, and its ncu.csv."""
+    timed = rows[rows["pct_of_roof"].notna()]
+    if timed.empty:
+        say_only(path, caption, "No candidate has a time under a measured roof.")
+        return
+    counted = timed[timed["flops"] > 0]
+    points = _counted_points(counted) if len(counted) else _executed_points(profiles)
+    notes = [f"{caption}. All roofs were measured in that run.", (COUNTED if len(counted) else EXECUTED) * bool(points)]
+    notes += [f"The first {MOST_BARS} rows have bars; bench_median.csv has them all."] * (len(timed) > MOST_BARS)
+    bars = timed.head(MOST_BARS)
+    height = max(5.5 if points else 0, 1.6 + 0.32 * (len(bars) + bars["shape"].nunique()))
+    with figure(path, " ".join(notes), size=(13 if points else 8, height)) as drawing:
+        charts = drawing.subplots(1, 2 if points else 1, squeeze=False)[0]
+        _draw_shares(charts[0], bars)
+        if points:
+            units = [unit for unit in UNIT_NAMES if unit in ("ffma", *counted["unit"]) and f"{unit}_gflops" in ceilings]
+            roofs = Roofs(
+                {UNIT_NAMES[unit]: ceilings[f"{unit}_gflops"] for unit in units}, {"dram": ceilings["dram_gbps"]}
+            )
+            set_frame(charts[1], roofs, positions(points))
+            charts[1].set_title("Roofline")
+            add_legend(charts[1], points, "per DRAM byte", "modelled intensity")
+            draw_chart(charts[1], roofs, points)
+
+
+def _draw_shares(axes: Axes, rows: pd.DataFrame) -> None:
+    names: list[str] = []
+    for shape, group in rows.groupby("shape", sort=False):
+        heading = f"{clipped(str(shape), 2 * LONGEST_NAME)}: floor {duration(group['floor_ms'].iloc[0])}"
+        axes.text(0.5, len(names) + 0.15, f"{heading}, {group['bound'].iloc[0]}", va="center", weight="bold", color=INK)
+        names.append("")
+        for row in group.itertuples():
+            axes.barh(len(names), row.pct_of_roof, 0.7, color=_colour(row.kernel))
+            remark = ", above its roof" * row.above_roof + f", {row.verdict}" * (row.verdict != "right")
+            text = f" {percent(row.pct_of_roof)}, {duration(row.ms)}{remark}"
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+            axes.text(row.pct_of_roof, len(names), text, va="center", color=ALERT if remark else INK, bbox=backing)
+            names.append(clipped(row.kernel, LONGEST_NAME))
+    axes.axvline(100, color=MUTED, linewidth=1, zorder=1)
+    axes.set_yticks(range(len(names)), names, color=INK)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(visible=False)
+    right = max(110, 1.35 * rows["pct_of_roof"].max())
+    axes.set(xlim=(0, right), ylim=(len(names) - 0.4, -0.5), xlabel="Share of the roof (%)", title="Against the limit")
+
+
+def _counted_points(rows: pd.DataFrame) -> list[Point]:
+    several = rows["shape"].nunique() > 1
+    return [
+        Point(
+            clipped(row.kernel, LONGEST_NAME) + f" at {clipped(row.shape, LONGEST_NAME)}" * several,
+            row.gflops,
+            row.flops / max(row.bytes, 1),
+            _colour(row.kernel),
+            {},
+            tensor=on_tensor_cores(row.unit),
+            hollow=True,
+            above_roof=row.above_roof,
+        )
+        for row in rows.itertuples()
+    ]
+
+
+def _executed_points(profiles: pd.DataFrame) -> list[Point]:
+    rows = profiles[(profiles["counted_gflops"] > 0) & (profiles["dram_gbps"] > 0)]
+    return [
+        Point(
+            clipped(row.kernel, LONGEST_NAME),
+            row.counted_gflops,
+            row.counted_gflops / row.dram_gbps,
+            _colour(row.kernel),
+            {},
+        )
+        for row in rows.itertuples()
+    ]
+
+
+def _colour(kernel: str) -> str:
+    return INK if kernel == "eager" else kernel_colour(kernel)

@@ -1,0 +1,101 @@
+"""The GPU stages of the config's `operators`. Each keeps its records in the run's ops/NAME/."""
+
+import logging
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ridgepoint.core.files import copy, read_json, write_json, write_text
+from ridgepoint.measure import timing
+from ridgepoint.measure import verify as verifying
+from ridgepoint.measure.clocks import ClockLog
+from ridgepoint.measure.engine import Engine
+from ridgepoint.measure.op.problems import cases_of
+from ridgepoint.measure.outcome import Outcome
+from ridgepoint.measure.profile import collect
+from ridgepoint.measure.session import Session
+from ridgepoint.measure.turns import Sampling
+from ridgepoint.ncu.sass import read_sass
+from ridgepoint.ops.operator import Work
+from ridgepoint.ops.pytorch.configured import Entry, candidates_of, copy_sources
+from ridgepoint.ops.pytorch.operator import TorchOperator, library_versions
+from ridgepoint.ops.pytorch.source import BadFile
+from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
+from ridgepoint.store.faults import first_faults
+from ridgepoint.store.operators import INDEX, PROFILES, folder_of, profile_stem
+
+log = logging.getLogger(__name__)
+
+LEGEND = "error is ‖result − exact‖ / ‖exact‖ against float64; worst is that of one element, held to limit."
+# Starting ncu and torch takes longer than this many profiles.
+PROFILED_AT_ONCE = 16
+
+
+def measure(session: Session) -> None:
+    with session.engine(TorchOperator()) as engine, ClockLog(session.card) as clocks:
+        operators = {each["name"]: _measure(session, engine, clocks, each) for each in session.settings["operators"]}
+        versions = engine.ask(library_versions)
+    write_json(session.run.folder / INDEX, {"libraries": versions, "operators": operators})
+
+
+def _measure(session: Session, engine: Engine, clocks: ClockLog, entry: Entry) -> dict[str, Any]:
+    """A case at a time, since setting one up and examining its candidates takes longer than timing them."""
+    log.info("operator %s", entry["name"])
+    folder, file, candidates = folder_of(entry["name"]), Path(entry["problem"]), [EAGER, *candidates_of(entry)]
+    copy_sources(entry, session.run.folder / "sources" / folder)
+    checks = session.journal(f"{folder}/verify.txt", LEGEND)
+    times = session.journal(f"{folder}/timing.txt", timing.LEGEND)
+    try:
+        cases = cases_of(engine, file, TorchOperator().device, entry["cases"])
+    except BadFile as error:
+        cases, key = {}, {"check": "loading", "kernel": EAGER.name}
+        if not checks.has(key):
+            verifying.record(checks, key, Outcome("failed", str(error)), "on loading")
+    for name, case in cases.items():
+        engine.operator = TorchOperator(file, cases={name: case}, candidates=candidates)
+        verifying.verify(engine, checks)
+        timing.time_cases(engine, clocks, times, Sampling.of(session.settings), first_faults(checks.records))
+    checks.finish()
+    times.finish()
+    return {"candidates": [each.name for each in candidates], "cases": {n: asdict(c.work) for n, c in cases.items()}}
+
+
+def profile(session: Session, refusal: str) -> None:
+    """Each candidate on the first case at which it has a time."""
+    measured, waiting = read_json(session.run.folder / INDEX)["operators"], []
+    for entry in session.settings["operators"]:
+        folder, file, works = folder_of(entry["name"]), Path(entry["problem"]), measured[entry["name"]]["cases"]
+        records = session.run.records(f"{folder}/verify.txt", f"{folder}/timing.txt")
+        for number, candidate in enumerate([EAGER, *candidates_of(entry)]):
+            shapes = [r["shape"] for r in records if r["kernel"] == candidate.name and "ms" in r]
+            stem = session.run.folder / folder / profile_stem(candidate.name, number)
+            if shapes and candidate.name not in first_faults(records) and not _has_profile(stem):
+                waiting.append((stem, candidate, Case(file, shapes[0], Work(**works[shapes[0]]))))
+    for start in range(0, len(waiting), PROFILED_AT_ONCE):
+        _profile(session, waiting[start : start + PROFILED_AT_ONCE], refusal)
+    statuses = {str(path.relative_to(session.run.folder)): read_json(path)["status"] for path in _profiles(session)}
+    write_json(session.run.folder / PROFILES, statuses)
+
+
+def _profile(session: Session, batch: list[tuple[Path, Candidate, Case]], refusal: str) -> None:
+    """Several operators share one ncu, under names that are distinct among them."""
+    names = [f"{stem.parent.name}.{stem.name.removeprefix('prof_')}" for stem, _, _ in batch]
+    renamed = [replace(candidate, name=name) for name, (_, candidate, _) in zip(names, batch, strict=True)]
+    wanted = {name: ([case], [case]) for name, (_, _, case) in zip(names, batch, strict=True)}
+    with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
+        collect.profile(session, TorchOperator(candidates=renamed), Path(scratch), wanted, {}, refusal)
+        for name, (stem, candidate, _) in zip(names, batch, strict=True):
+            if (report := Path(scratch, f"prof_{name}.ncu-rep")).exists():
+                copy(report, Path(f"{stem}.ncu-rep"))
+                write_text(Path(f"{stem}.sass"), read_sass(report, session.card.arch))
+            write_json(Path(f"{stem}.json"), read_json(Path(scratch, f"prof_{name}.json")) | {"kernel": candidate.name})
+
+
+def _has_profile(stem: Path) -> bool:
+    return Path(f"{stem}.json").exists() and read_json(Path(f"{stem}.json"))["status"] == "ok"
+
+
+def _profiles(session: Session) -> list[Path]:
+    folders = (session.run.folder / folder_of(entry["name"]) for entry in session.settings["operators"])
+    return [path for folder in folders for path in sorted(folder.glob("prof_*.json"))]
