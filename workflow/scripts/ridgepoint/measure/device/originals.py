@@ -1,9 +1,9 @@
 """Noticing that a candidate has replaced a clock or a part of the harness, with which it shares an interpreter."""
 
-import copy
 import functools
 import sys
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
 from ridgepoint.ops.call import Wrong
@@ -19,19 +19,35 @@ CLOCKS = {
 
 
 class Originals:
+    """Checked after every launch, so the usual answer comes from comparing whole dictionaries."""
+
     def __init__(self) -> None:
-        self._spaces = [(name, space, keys, _contents(space, keys)) for name, space, keys in _namespaces()]
+        self._spaces = [(name, vars(space), vars(space).copy(), keys) for name, space, keys in _namespaces()]
+        held = [(name, key, value) for name, _, then, keys in self._spaces if not keys for key, value in then.items()]
+        self._codes = [(name, key, value, value.__code__) for name, key, value in held if type(value) is FunctionType]
+        self._tables = [
+            (name, key, value, {**value}) for name, key, value in held if type(value) is dict and key.isupper()
+        ]
 
     def check(self) -> None:
-        for name, space, keys, before in self._spaces:
-            if (now := _contents(space, keys)) != before:
-                key = next(key for key in before | now if before.get(key) != now.get(key))
-                raise Wrong(f"replaced {name}.{key}, on which measuring relies")
+        changed = [(name, key) for name, key, function, code in self._codes if function.__code__ is not code]
+        changed += [(name, key) for name, key, table, contents in self._tables if table != contents]
+        for name, now, then, keys in self._spaces:
+            if keys or now != then:
+                rebound = (key for key in keys or {*now, *then} if now.get(key) is not then.get(key))
+                changed += [(name, key) for key in rebound if keys or _matters(key, now.get(key), then.get(key))]
+        if changed:
+            raise Wrong(f"replaced {'.'.join(changed[0])}, on which measuring relies")
+
+
+def _matters(key: str, *values: Any) -> bool:
+    """Code and constants do. State, such as what pickle notes on a class, does not."""
+    return key.isupper() or any(callable(value) or isinstance(value, property) for value in values)
 
 
 def _namespaces() -> Iterator[tuple[str, object, tuple[str, ...] | None]]:
     """Each watched module and its classes, with the names that are watched, or None for all."""
-    modules = {name: module for name, module in list(sys.modules.items()) if name.startswith(HARNESS)}
+    modules = {name: sys.modules[name] for name in list(sys.modules) if name.startswith(HARNESS)}
     for name in CLOCKS:
         package, *parts = name.split(".")
         if package in sys.modules:
@@ -39,15 +55,6 @@ def _namespaces() -> Iterator[tuple[str, object, tuple[str, ...] | None]]:
     for name, module in modules.items():
         keys = CLOCKS.get(name)
         yield name, module, keys
-        for key, (value, _) in _contents(module, keys).items():
-            if isinstance(value, type) and (keys or value.__module__ == name):
+        for key, value in list(vars(module).items()):
+            if isinstance(value, type) and (key in keys if keys else value.__module__ == name):
                 yield f"{name}.{key}", value, None
-
-
-def _contents(space: object, keys: tuple[str, ...] | None) -> dict[str, tuple[Any, Any]]:
-    """Functions with their code, and copies of constants."""
-    return {
-        key: (copy.copy(value) if isinstance(value, dict) else value, getattr(value, "__code__", None))
-        for key, value in list(vars(space).items())
-        if (key in keys if keys else callable(value) or isinstance(value, property) or key.isupper())
-    }

@@ -73,7 +73,7 @@ class Stopwatch:
         before()
         self._synchronize()
         self._queue(launch)
-        self._finish()
+        self._synchronize()
         after()
         self._synchronize()
 
@@ -90,10 +90,18 @@ class Stopwatch:
                 after()
         finally:
             self._flags[0] = 1
-        return Span(self._finish(), (self._stamps[1] - self._stamps[0]) / 1e6, bool(self._flags[1]))
+        self._synchronize()
+        self.rest()
+        ms, stamped_ms = self._elapsed_ms(self._start, self._stop), (self._stamps[1] - self._stamps[0]) / 1e6
+        return Span(ms, stamped_ms, bool(self._flags[1]))
+
+    def rest(self) -> None:
+        """Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too."""
+        time.sleep(min(REST_MULTIPLE * self._elapsed_ms(self._start, self._stop), LONGEST_REST_MS) / 1000)
 
     def samples(self, launch: Step, count: int) -> list[float]:
         self.warm_up(launch)
+        self.rest()
         return [self.time(launch).ms for _ in range(count)]
 
     def _queue(self, launch: Step) -> None:
@@ -104,13 +112,6 @@ class Stopwatch:
         launch()
         self._stop.record(self._stream)
         self.probes.stamp(self._pinned.ptr + 16, self._stream)
-
-    def _finish(self) -> float:
-        self._synchronize()
-        elapsed = self._elapsed_ms(self._start, self._stop)
-        # Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too.
-        time.sleep(min(REST_MULTIPLE * elapsed, LONGEST_REST_MS) / 1000)
-        return elapsed
 
 
 @contextmanager

@@ -85,6 +85,7 @@ class Worker:
         # Once in a process, since what it does is load code: every sample starts from a cold L2.
         if key not in self._warm:
             self._warm[key] = self._warmed_up(call)
+            self.stopwatch.rest()
         outcome = self._warm[key]
         while len(outcome.samples) < count and sum(outcome.samples) < budget_ms:
             outcome = outcome.then(self._sample(call))

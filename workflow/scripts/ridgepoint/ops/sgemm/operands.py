@@ -18,9 +18,10 @@ from ridgepoint.ops.sgemm.screen import SMALLEST_SIDE, Screen
 from ridgepoint.ops.sgemm.values import HardValues, Values, guarded
 
 SEED_BITS = 24  # all that the fill probe uses
-# Over this many outputs, a kernel's error in the norm is the same on any uniform inputs. If it grows, the kernel has
-# taken more care over the call that it thought was checked.
-STEADY_ELEMENTS, ERROR_GROWTH, LEAST_ERROR = 1024, 2, 2.0**-23
+# Over this many outputs and terms, a kernel's error in the norm is the same on any uniform inputs. If it grows, the
+# kernel has taken more care over the call that it thought was checked.
+STEADY_OUTPUTS, STEADY_TERMS = 1024, 64
+ERROR_GROWTH, LEAST_ERROR = 2, 2.0**-23
 
 _first_errors: dict[tuple[str, Case], float] = {}
 
@@ -110,6 +111,7 @@ class ProductCall(Call):
         error = screen.error(a, b, result, LIMITS[accuracy]) if screen else None
         judgement = values.judge(result, accuracy) if error is None else Judgement(error)
         first = max(_first_errors[self._key], LEAST_ERROR)
-        if result.size >= STEADY_ELEMENTS and judgement.error > ERROR_GROWTH * first:
+        steady = result.size >= STEADY_OUTPUTS and product.case.k >= STEADY_TERMS
+        if steady and judgement.error > ERROR_GROWTH * first:
             raise Wrong(f"its error grew from {_first_errors[self._key]:.2g} to {judgement.error:.2g}")
         return judgement
