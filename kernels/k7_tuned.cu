@@ -8,7 +8,7 @@
 
 SGEMM_LAUNCHER_WITH(SGEMM_ALL_FEATURES, args, plan) {
   plan.has_portable_path = true;
-  plan.loads_per_fma = Tile128x256::LOADS_PER_FMA;
+  plan.loads_per_fma = Tile128x256<false>::LOADS_PER_FMA;
   const Card card(args);
 
   if (takes_small_products(args)) return run_small_products(args, plan);
@@ -19,6 +19,8 @@ SGEMM_LAUNCHER_WITH(SGEMM_ALL_FEATURES, args, plan) {
     if (problem.wide.along_k) return run_narrow<Narrow<16, 2, 256, 2>>(args, problem, plan, card);
     return run_stream<Strip<16, 4, false, 16>>(args, problem, plan, card);
   }
-  return run_fastest_tile<Tile128x256, Tile128x128, Tile128x128Shallow, Tile128x64, Tile64x128, Tile32x128>(args, plan,
-                                                                                                            card);
+  // A transposed B has fewer tiles to choose from, since each adds to the time to compile.
+  if (args.trans_b) return run_fastest_tile<Tile128x256<true>, Tile128x64<true>, Tile64x128<true>>(args, plan, card);
+  return run_fastest_tile<Tile128x256<false>, Tile128x128<false>, Tile128x128Shallow<false>, Tile128x64<false>,
+                          Tile64x128<false>, Tile32x128<false>>(args, plan, card);
 }

@@ -63,16 +63,25 @@ struct Candidate : T {
   }
 };
 
-// BM, BN, BK, TM, TN, stages. Those with BN = 256 need Hopper's registers or shared memory.
-using Tile128x256 = Candidate<Tile<128, 256, 32, 16, 8, 3>, 868>;
-using Tile128x128 = Candidate<Tile<128, 128, 32, 8, 8, 3>, 814>;
-using Tile128x128Shallow = Candidate<Tile<128, 128, 16, 8, 8, 5>, 797>;
-using Tile128x64 = Candidate<Tile<128, 64, 32, 8, 8, 3>, 760>;
-using Tile64x128 = Candidate<Tile<64, 128, 32, 8, 8, 3>, 785>;
-using Tile48x128 = Candidate<Tile<48, 128, 32, 12, 8, 4>, 755>;
-using Tile32x256 = Candidate<Tile<32, 256, 32, 8, 8, 4>, 780>;
-using Tile32x128 = Candidate<Tile<32, 128, 32, 8, 8, 4>, 715>;
-using Tile16x256 = Candidate<Tile<16, 256, 32, 4, 8, 4>, 700>;
+// BM, BN, BK, TM, TN, stages, whether B is transposed. Those with BN = 256 need Hopper's registers or shared memory.
+template <bool TRANS_B>
+using Tile128x256 = Candidate<Tile<128, 256, 32, 16, 8, 3, TRANS_B>, 868>;
+template <bool TRANS_B>
+using Tile128x128 = Candidate<Tile<128, 128, 32, 8, 8, 3, TRANS_B>, 814>;
+template <bool TRANS_B>
+using Tile128x128Shallow = Candidate<Tile<128, 128, 16, 8, 8, 5, TRANS_B>, 797>;
+template <bool TRANS_B>
+using Tile128x64 = Candidate<Tile<128, 64, 32, 8, 8, 3, TRANS_B>, 760>;
+template <bool TRANS_B>
+using Tile64x128 = Candidate<Tile<64, 128, 32, 8, 8, 3, TRANS_B>, 785>;
+template <bool TRANS_B>
+using Tile48x128 = Candidate<Tile<48, 128, 32, 12, 8, 4, TRANS_B>, 755>;
+template <bool TRANS_B>
+using Tile32x256 = Candidate<Tile<32, 256, 32, 8, 8, 4, TRANS_B>, 780>;
+template <bool TRANS_B>
+using Tile32x128 = Candidate<Tile<32, 128, 32, 8, 8, 4, TRANS_B>, 715>;
+template <bool TRANS_B>
+using Tile16x256 = Candidate<Tile<16, 256, 32, 4, 8, 4, TRANS_B>, 700>;
 
 template <class... Candidates>
 SgemmStatus run_fastest_tile(const SgemmArgs& args, SgemmPlan& plan, const Card& card) {

@@ -20,13 +20,14 @@ struct Factor {
   }
 
  private:
-  Factor(const SgemmArgs& args, const float* first, int64_t side, int64_t ld, int64_t stride, bool stored_along_k)
-      : first(first), side(side), stride(args.batch > 1 ? stride : 0) {
-    along_k = stored_along_k || (side == 1 && ld == 1);  // a dense vector is its own transpose
-    side_step = along_k ? ld : 1;
-    k_step = along_k ? 1 : ld;
-    aligned = rows_are_aligned(first, along_k ? args.k : side, along_k && side == 1 ? 0 : ld) && this->stride % 4 == 0;
-  }
+  Factor(const SgemmArgs& args, const float* first, int64_t side, int64_t ld, int64_t stride, bool along_k)
+      : first(first),
+        side(side),
+        side_step(along_k ? ld : 1),
+        k_step(along_k ? 1 : ld),
+        stride(args.batch > 1 ? stride : 0),
+        along_k(along_k),
+        aligned(rows_are_aligned(first, along_k ? args.k : side, ld) && this->stride % 4 == 0) {}
 };
 
 inline bool c_is_aligned(const SgemmArgs& args) {

@@ -1,5 +1,5 @@
 // The producer warps: they fill the ring of stages, and hide the operands' layout, edges and alignment from the
-// consumers. Layout and alignment are branches, not template arguments, so each tile's consumers are compiled once.
+// consumers. A's layout and both alignments are branches, so that they need no kernels of their own.
 #pragma once
 
 #include <type_traits>
@@ -14,14 +14,16 @@ namespace {
 template <Edges EDGES>
 using Testing = std::integral_constant<Edges, EDGES>;
 
+enum class Stored { along_k, across_k, either };
+
 // One thread's walk along K through A or B, whose lines begin OFFSET floats into a stage.
-template <int SIDE, int LINE, int BK, int OFFSET>
+template <int SIDE, int LINE, int BK, int OFFSET, Stored STORED>
 class Feed {
  public:
   __device__ Feed(const Factor& factor, int thread)
       : factor_(factor),
-        index_(factor.along_k ? thread / 8 : thread % 32 * (factor.aligned ? 4 : 1)),
-        k_(factor.along_k ? thread % 8 : thread / 32),
+        index_(along_k() ? thread / 8 : thread % 32 * (factor.aligned ? 4 : 1)),
+        k_(along_k() ? thread % 8 : thread / 32),
         to_(pinned(4 * (OFFSET + k_ * LINE + index_))) {}
 
   // Returns whether the tile lies wholly inside.
@@ -35,8 +37,9 @@ class Feed {
   template <Edges EDGES>
   __device__ void fill(uint32_t stage, int depth) {
     const auto share = [&](int64_t ld) { return Share{stage + to_, from_, ld, count_, depth - k_}; };
-    if (factor_.along_k) {
-      copy_turning<PRODUCERS, SIDE, LINE, BK, EDGES>(share(factor_.side_step));
+    if (along_k()) {
+      if constexpr (STORED != Stored::across_k)
+        copy_turning<PRODUCERS, SIDE, LINE, BK, EDGES>(share(factor_.side_step));
     } else if (factor_.aligned) {
       copy_lines<PRODUCERS, SIDE, LINE, BK, EDGES, 4>(share(factor_.k_step));
     } else {
@@ -46,6 +49,8 @@ class Feed {
   }
 
  private:
+  __device__ bool along_k() const { return STORED == Stored::either ? factor_.along_k : STORED == Stored::along_k; }
+
   const Factor& factor_;
   const int index_, k_;
   const uint32_t to_;
@@ -56,8 +61,8 @@ class Feed {
 template <class T>
 __device__ inline void produce(const Factor& a, const Factor& b, int64_t depth, const Schedule& schedule, Ring<T> ring,
                                int thread) {
-  Feed<T::BM, T::A_LINE, T::BK, 0> a_feed(a, thread);
-  Feed<T::BN, T::B_LINE, T::BK, T::A_FLOATS> b_feed(b, thread);
+  Feed<T::BM, T::A_LINE, T::BK, 0, Stored::either> a_feed(a, thread);
+  Feed<T::BN, T::B_LINE, T::BK, T::A_FLOATS, T::TURNS_B ? Stored::along_k : Stored::across_k> b_feed(b, thread);
   Pieces<T> pieces(schedule);
   for (Piece piece; pieces.next(piece);) {
     const int64_t k = int64_t(piece.first_step) * T::BK;

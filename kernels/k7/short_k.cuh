@@ -14,8 +14,8 @@
 
 namespace {
 
-// Only the geometry counts: K is taken whole, with no ring.
-struct ShortTile : Tile<32, 128, 32, 4, 8, 1> {
+// Only the geometry counts: K is taken whole, with no ring, and B may be stored either way.
+struct ShortTile : Tile<32, 128, 32, 4, 8, 1, true> {
   static constexpr int THREADS = THREADS_M * THREADS_N, BLOCKS_PER_SM = 5;
   static constexpr int SECTOR = 8;  // floats
   static constexpr int shared_bytes(int depth, int a_tiles) {

@@ -9,19 +9,19 @@
 
 namespace {
 
-// M and N are at most SIDE. A thread has PATCH adjacent rows, and PATCH columns that lie LANES apart.
-template <int SIDE_, int PATCH_>
+// M and N are at most SIDE. A thread has TM adjacent rows, and TN columns that lie LANES apart.
+template <int SIDE_, int TM_, int TN_>
 struct Small {
-  static constexpr int SIDE = SIDE_, PATCH = PATCH_, LANES = SIDE / PATCH, THREADS = LANES * LANES;
+  static constexpr int SIDE = SIDE_, TM = TM_, TN = TN_, LANES = SIDE / TN, THREADS = SIDE / TM * LANES;
   static constexpr int BK = 32, LINE = SIDE + 4;
 };
 
 template <class S>
 __global__ void __launch_bounds__(S::THREADS) block_a_product(const SgemmArgs args, const Factor a, const Factor b) {
   __shared__ __align__(16) float a_lines[S::BK][S::LINE], b_lines[S::BK][S::LINE];
-  const int row = threadIdx.x / S::LANES * S::PATCH, column = threadIdx.x % S::LANES;
+  const int row = threadIdx.x / S::LANES * S::TM, column = threadIdx.x % S::LANES;
 
-  float sums[S::PATCH][S::PATCH] = {};
+  float sums[S::TM][S::TN] = {};
   for (int64_t first = 0; first < args.k; first += S::BK) {
     const int depth = min(args.k - first, int64_t(S::BK));
     const auto copy = [&](const void* to, const Factor& from) {
@@ -36,19 +36,20 @@ __global__ void __launch_bounds__(S::THREADS) block_a_product(const SgemmArgs ar
 #pragma unroll 4
     for (int k = 0; k < depth; ++k) {
 #pragma unroll
-      for (int i = 0; i < S::PATCH; ++i) {
+      for (int i = 0; i < S::TM; ++i) {
 #pragma unroll
-        for (int j = 0; j < S::PATCH; ++j) sums[i][j] += a_lines[k][row + i] * b_lines[k][column + j * S::LANES];
+        for (int j = 0; j < S::TN; ++j) sums[i][j] += a_lines[k][row + i] * b_lines[k][column + j * S::LANES];
       }
     }
   }
 #pragma unroll
-  for (int i = 0; i < S::PATCH; ++i) {
+  for (int j = 0; j < S::TN; ++j) {
+    const int own = column + j * S::LANES, rows = own < int(args.n) ? int(args.m) - row : 0;
+    const float bias = args.bias && rows > 0 ? __ldg(args.bias + own) : NO_BIAS;
+    float* c = args.c + blockIdx.x * args.stride_c + row * args.ldc + own;
 #pragma unroll
-    for (int j = 0; j < S::PATCH; ++j) {
-      if (row + i < int(args.m) && column + j * S::LANES < int(args.n)) {
-        store_output(args, blockIdx.x, row + i, column + j * S::LANES, sums[i][j]);
-      }
+    for (int i = 0; i < S::TM; ++i, c += args.ldc) {
+      if (i < rows) store_biased(c, sums[i][j], args.alpha, args.beta, bias);
     }
   }
 }
@@ -79,9 +80,9 @@ SgemmStatus run_block_a_product(const SgemmArgs& args, SgemmPlan& plan) {
 inline SgemmStatus run_small_products(const SgemmArgs& args, SgemmPlan& plan) {
   const int64_t side = std::max(args.m, args.n);
   if (args.batch <= LARGEST_TILED_BATCH) {
-    if (side > 32) return run_block_a_product<Small<LARGEST_SMALL_SIDE, 4>>(args, plan);
-    if (side > 16) return run_block_a_product<Small<32, 4>>(args, plan);
-    if (side > 8) return run_block_a_product<Small<16, 2>>(args, plan);
+    if (side > 32) return run_block_a_product<Small<LARGEST_SMALL_SIDE, 8, 4>>(args, plan);
+    if (side > 16) return run_block_a_product<Small<32, 4, 4>>(args, plan);
+    if (side > 8) return run_block_a_product<Small<16, 2, 2>>(args, plan);
   }
   plan.name_path("small products, a thread an output");
   if (args.plan_only) return SgemmStatus::ok;

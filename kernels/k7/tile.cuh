@@ -11,9 +11,10 @@ constexpr int PORTABLE_SHARED_BYTES = 99 * 1024;
 
 // BM×BN outputs a block, TM×TN a thread, BK of K a stage. When the tile needs fewer threads than there are consumers,
 // they form GROUPS groups that each take a slice of every stage, and add their sums at the end.
-template <int BM_, int BN_, int BK_, int TM_, int TN_, int STAGES_>
+template <int BM_, int BN_, int BK_, int TM_, int TN_, int STAGES_, bool TURNS_B_ = false>
 struct Tile {
   static constexpr int BM = BM_, BN = BN_, BK = BK_, TM = TM_, TN = TN_, STAGES = STAGES_;
+  static constexpr bool TURNS_B = TURNS_B_;  // B is stored along K
   static constexpr int THREADS_M = BM / TM, THREADS_N = BN / TN;
   static constexpr int GROUPS = CONSUMERS / (THREADS_M * THREADS_N), GROUP_K = BK / GROUPS;
 
@@ -25,11 +26,12 @@ struct Tile {
   __device__ static constexpr int row(int thread, int i) { return (i / 4 * THREADS_M + thread) * 4 + i % 4; }
   __device__ static constexpr int column(int thread, int j) { return (j / 4 * THREADS_N + thread) * 4 + j % 4; }
 
-  // A stage holds BK lines of A, and then BK lines of B. Lines are padded for the sake of copies.cuh's transposing
-  // copy, and the stage's two barriers lie in the padding of its last one.
-  static constexpr int A_LINE = BM + 4, B_LINE = BN + 4, A_FLOATS = BK * A_LINE;
-  static constexpr int STAGE_BYTES = 4 * BK * (A_LINE + B_LINE);
-  static constexpr int STAGE_FLOATS = (STAGE_BYTES - 2 * async_copy::Barrier::BYTES) / 4;
+  // A stage holds BK lines of A, and then BK lines of B. copy_turning() needs padded lines, but the other copies are
+  // slower into them, and B is often the larger operand.
+  static constexpr int A_LINE = BM + 4, B_LINE = TURNS_B ? BN + 4 : BN, A_FLOATS = BK * A_LINE;
+  // Its two barriers lie in the last line's padding, or else in a row of banks of their own.
+  static constexpr int STAGE_FLOATS = A_FLOATS + BK * B_LINE - (B_LINE - BN);
+  static constexpr int STAGE_BYTES = 4 * (A_FLOATS + BK * B_LINE) + (TURNS_B ? 0 : 128);
   static constexpr int SHARED_BYTES = STAGES * STAGE_BYTES;
 
   // An even share of the registers, 168 a thread, holds at most 96 sums and two sets of operands.

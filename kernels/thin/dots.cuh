@@ -75,7 +75,11 @@ __global__ void __launch_bounds__(S::THREADS, S::BLOCKS_PER_SM)
 template <class S>
 SgemmStatus run_dots(const SgemmArgs& args, const Thin& problem, SgemmPlan& plan, const Card& card) {
   const int64_t blocks = problem.blocks<S::WIDTH>(args);
-  const Slices slices = short_slices(args, card.sms * S::BLOCKS_PER_SM / blocks, S::BK);
+  // K is split to fill the GPU, and a long K further, since the last of few waves would run on almost alone.
+  constexpr int WAVES = 3, LONG_SLICE = 3072;
+  const int resident = card.sms * S::BLOCKS_PER_SM;
+  const int64_t wanted = std::max(resident / blocks, std::min(WAVES * resident / blocks, args.k / LONG_SLICE));
+  const Slices slices = short_slices(args, wanted, S::BK);
   plan.loads_per_fma = float(S::ROWS + S::THIN) / (S::ROWS * S::THIN);
   plan.name_path("%dx%d dot products, K in %d", S::THIN, S::WIDTH, slices.count);
   return launch_thin(dots<S>, blocks, S::THREADS, 0, args, problem, slices, plan, card);

@@ -1,5 +1,6 @@
 // For a wide operand whose stored rows run along K, at any alignment. Here it is called A, and the thin one B. A warp
-// reads its rows of A straight into registers, with its lanes along K, and the block shares a chunk of B.
+// reads its rows of A straight into registers, with its lanes along K, and the block shares a chunk of B, which it
+// fetches a turn ahead.
 #pragma once
 
 #include "async_copy.cuh"
@@ -53,22 +54,25 @@ __global__ void __launch_bounds__(S::THREADS, S::BLOCKS_PER_SM)
   ChunkCopy<S> b_copy(problem.thin, product, slices.begin());
 
   float sums[S::TM * S::TN] = {};
+  const auto depth_from = [&](int64_t k) { return int(min(slices.end(args) - k, int64_t(S::BK))); };
+  b_copy.next(b_chunks[0], problem.thin, depth_from(slices.begin()));
   int turn = 0;
   for (int64_t k = slices.begin(), end = slices.end(args); k < end; k += S::BK, a_rows += S::BK, turn ^= 1) {
-    const int depth = min(end - k, int64_t(S::BK));
+    const int depth = depth_from(k);
     // Not __ldg: the compiler would sink those loads below the barrier, and wait for memory twice.
     float a[S::TM][S::TK];
+    const float* from = a_rows;
 #pragma unroll
-    for (int i = 0; i < S::TM; ++i) {
+    for (int i = 0; i < S::TM; ++i, from = opaque(from + lda)) {
       const int own_depth = i < rows ? depth - lane : 0;
 #pragma unroll
       for (int step = 0; step < S::TK; ++step) {
-        a[i][step] = S::K_LANES * step < own_depth ? __ldca(a_rows + i * lda + S::K_LANES * step) : 0.0f;
+        a[i][step] = S::K_LANES * step < own_depth ? __ldca(from + S::K_LANES * step) : 0.0f;
       }
     }
-    b_copy.next(b_chunks[turn], problem.thin, depth);
     async_copy::wait_all();
     __syncthreads();
+    if (k + S::BK < end) b_copy.next(b_chunks[turn ^ 1], problem.thin, depth_from(k + S::BK));
 #pragma unroll
     for (int step = 0; step < S::TK; ++step) {
 #pragma unroll
