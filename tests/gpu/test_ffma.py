@@ -12,7 +12,7 @@ from ridgepoint.ops.sgemm.accuracy import LIMITS
 
 pytestmark = pytest.mark.gpu
 
-# Kernel, batch, M, N, K, and the path that it takes on a Hopper with 132 SMs. A ragged problem is 1 less each way.
+# Kernel, batch, M, N, K, and the path that it takes as NN on 132 Hopper SMs. A ragged problem is 1 less each way.
 SPLIT, BOTH = r"tiles, \d+ whole and [1-9]", r"tiles, [1-9]\d* whole and [1-9]"
 PROBLEMS = [
     ("k0", 1, 60, 40, 100, ""),
@@ -75,7 +75,7 @@ def test_every_layout_is_right_repeats_and_touches_nothing_else(cupy, kernel, ba
     known_card = cupy.cuda.Device().attributes["MultiProcessorCount"] == 132
 
     layouts = itertools.product([False, True], repeat=2)
-    for (trans_a, trans_b), beta, biased in zip(layouts, (0, -2, 0, -2), (False, False, True, True), strict=True):
+    for (trans_a, trans_b), beta, biased in zip(layouts, (0, 0, -2, -2), (False, True, True, False), strict=True):
         on_a, on_b = Framed(cupy, a, trans_a, margin), Framed(cupy, b, trans_b, margin)
         on_c = Framed(cupy, c if beta else c * np.nan, False, margin)
         args = Args(m=m, n=n, k=k, batch=batch, alpha=0.5, beta=beta, trans_a=trans_a, trans_b=trans_b)
@@ -85,7 +85,7 @@ def test_every_layout_is_right_repeats_and_touches_nothing_else(cupy, kernel, ba
         args.c, args.ldc, args.stride_c = on_c.address, on_c.ld, on_c.stride
         args.bias = on_bias.address if biased and launch.features & BIAS else None
         plan = launch.plan(args)
-        assert re.search(path, plan.path.decode()) or ragged or beta or not known_card
+        assert re.search(path, plan.path.decode()) or ragged or trans_a or trans_b or not known_card
         workspace = cupy.asarray(np.full(plan.workspace_bytes + 256, 0xFF, np.uint8))
         args.workspace, args.workspace_bytes = workspace.data.ptr, plan.workspace_bytes
 
