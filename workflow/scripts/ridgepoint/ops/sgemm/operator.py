@@ -33,9 +33,9 @@ class Sgemm(Operator[Case, Candidate]):
             load_function(candidate.kernel)
 
     def operands(self, case: Case, library: ctypes.CDLL) -> Operands:
-        from ridgepoint.ops.sgemm.operands import Product
+        from ridgepoint.ops.sgemm.operands import ProductOperands
 
-        return Product(case, library)
+        return ProductOperands(case, library)
 
     def bare(self, case: Case, candidate: Candidate, library: ctypes.CDLL) -> Launch:
         from ridgepoint.ops.sgemm.bare import BareLaunch
