@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "card.cuh"
 #include "k7/short_k_limits.cuh"
 #include "k9/heuristics.cuh"
-#include "sgemm.cuh"
+#include "plan_cache.cuh"
 
 extern "C" SgemmStatus sgemm_k7(const SgemmArgs*, SgemmPlan*);
 extern "C" SgemmStatus sgemm_k8(const SgemmArgs*, SgemmPlan*);
@@ -19,8 +18,14 @@ constexpr int64_t THIN = 16;     // with M or N this short, k7 and k8 stream the
 // What k7 or k8 takes on Hopper. The constants are fitted to timings on an H200, as k9's are.
 double ffma_microseconds(const SgemmArgs& args, int sms) {
   const auto padded = [](int64_t side, int step) { return double(ceil_div(side, step) * step); };
-  const double m = args.m, n = args.n, k = args.k, megabytes = 4e-6 * (m * k + k * n + m * n);
-  const double fmas_per_microsecond = 128.0 * 1755 * sms;
+  const double m = args.m, n = args.n, k = args.k, batch = args.batch;
+  const double megabytes =
+      4e-6 * ((args.stride_a ? batch : 1) * m * k + (args.stride_b ? batch : 1) * k * n + batch * m * n);
+  const double fmas_per_microsecond = 128.0 * 1755 * sms / batch;  // of each product
+  if (takes_small_products(args)) {
+    return 4.7 +
+           std::hypot(0.3 * megabytes, padded(args.m, 16) * padded(args.n, 16) * k / (0.5 * fmas_per_microsecond));
+  }
   if (takes_short_k(args)) {
     return 4.7 + 0.04 * k + std::hypot(0.24 * megabytes, m * padded(args.n, 128) * k / (0.6 * fmas_per_microsecond));
   }
@@ -33,10 +38,15 @@ double ffma_microseconds(const SgemmArgs& args, int sms) {
   return 7.8 + 0.17 * megabytes + fmas / (0.84 * fmas_per_microsecond) + joins;
 }
 
-// k9 may still decline, if it was not built for sm_90a.
-bool tensor_cores_pay(const SgemmArgs& args) {
-  const Card card(args);
-  return card.hopper && k9::fits(args) && k9::choose(args, card.sms).microseconds < ffma_microseconds(args, card.sms);
+struct Estimates {
+  double ffma = 0;  // unknown on other GPUs
+  bool tensor_cores_pay = false;
+};
+
+Estimates estimate(const SgemmArgs& args, const Card& card) {
+  if (!card.hopper) return {};
+  const double ffma = ffma_microseconds(args, card.sms);
+  return {ffma, k9::fits(args) && k9::choose(args, card.sms).microseconds < ffma};
 }
 
 // Passes on the kernel's answer, with its name in front of the path.
@@ -51,10 +61,14 @@ SgemmStatus hand_to(const char* name, decltype(&sgemm_k7) kernel, const SgemmArg
 
 }  // namespace
 
-SGEMM_LAUNCHER(args, plan) {
+SGEMM_LAUNCHER_WITH(SGEMM_ALL_FEATURES, args, plan) {
+  const Card card(args);
+  const Estimates estimates = remembered(args, card, [&] { return estimate(args, card); });
   SgemmStatus status = SgemmStatus::declined;
-  if (tensor_cores_pay(args)) status = hand_to("k9", sgemm_k9, args, plan);
+  // k9 may still decline, if it was not built for sm_90a.
+  if (estimates.tensor_cores_pay) status = hand_to("k9", sgemm_k9, args, plan);
   if (status == SgemmStatus::declined && args.m <= K8_ROWS) status = hand_to("k8", sgemm_k8, args, plan);
   if (status == SgemmStatus::declined) status = hand_to("k7", sgemm_k7, args, plan);
+  if (plan.microseconds == 0) plan.microseconds = estimates.ffma;
   return status;
 }

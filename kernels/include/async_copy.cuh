@@ -46,6 +46,11 @@ struct Barrier {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(address) : "memory");
   }
 
+  // Arrives, and makes the phase wait for that many bytes of TMA's copies as well. Hopper and later.
+  __device__ void arrive_expecting(uint32_t bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+  }
+
   // Waits for the end of the phase with this parity. On a new barrier, parity 1 returns at once.
   __device__ void wait(uint32_t parity) const {
     asm volatile(

@@ -18,7 +18,8 @@ struct SlotRing {
 
   // One thread calls this, before the block synchronises.
   __device__ void init(int producers, int consumers) const {
-    for (SlotRing each = *this; each.parity == 0; each.advance()) {
+    for (int slot = 0; slot < SLOTS; ++slot) {
+      const SlotRing each(first + slot * STRIDE);
       each.filled().init(producers);
       each.emptied().init(consumers);
     }

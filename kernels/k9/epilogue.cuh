@@ -1,100 +1,81 @@
-// From a warp's sums to C. Warps do this independently of each other.
+// From a warp's sums to C, a part of the tile at a time. Warps do this independently of each other.
 #pragma once
 
-#include "guard.cuh"
-#include "ptx.cuh"
+#include "opaque.cuh"
+#include "slices.cuh"
 
 namespace k9 {
 
-// Rounding toward zero leaves a chunk's sum short: on average by 1.8e-7 of it if its terms have one sign, and by half
-// that if they are mixed. Giving that back costs mixed signs nothing and takes the others below FP32's own error.
-// It is withheld where the row's or the column's peak fits in FP16's digits, so that integer products stay exact.
-__device__ inline float shortfall_of(float column_peak, int k) {
-  return k >= BK && needs_low_half(column_peak) ? 0x1.8p-23f : 0;
-}
+// A thread's outputs within C. They come in squares of 2×2, whose sums are adjacent and which lie 8 rows apart.
+template <int SUMS>
+struct Squares {
+  float* corner;
+  int rows, columns;  // that C has, from the corner on
 
-// Turns the sums into A·B, and returns the patches where they cannot be trusted.
-template <class T>
-__device__ inline uint32_t unscale_and_check(const Problem& p, const Outputs& outputs, float (&sums)[T::SUMS],
-                                             ColumnRange range) {
-  close_range(range);
-  uint32_t doubts[2][2] = {};
-  const auto* rows = reinterpret_cast<const float4*>(p.row_ranges + outputs.row(0));
-  const float shortfall[2] = {shortfall_of(range.peak[0], p.k), shortfall_of(range.peak[1], p.k)};
-#pragma unroll
-  for (int r = 0; r < T::BM / 4; ++r) {
-    const float4 two_rows = rows[r / 2 * 4];
-    const RowRange row = r % 2 ? RowRange{two_rows.z, two_rows.w} : RowRange{two_rows.x, two_rows.y};
-#pragma unroll
-    for (int c = 0; c < 2; ++c) {
-      float& sum = sums[sum_index(r, c)];
-      // A row of zeros is exact, whatever the column holds.
-      ptx::mark_unless_at_least(doubts[c][r / 32], 1u << r % 32, fabsf(sum),
-                                floor_of(row, range.peak[c], range.risk[c]), row.peak);
-      sum = fmaf(sum, needs_low_half(row.peak) ? shortfall[c] : 0, sum) * RowBinade(row.peak).value();
-    }
-  }
-  const auto bits = [](const uint32_t (&words)[2]) { return uint64_t{words[1]} << 32 | words[0]; };
-  uint32_t spoilt = 0;
-#pragma unroll 1
-  for (int c = 0; c < 2; ++c) {
-    const uint64_t inside = outputs.column + c < p.n ? (c ? bits(doubts[1]) : bits(doubts[0])) : 0;
-    spoilt = settle_doubts<T::TRANSPOSED>(p, outputs, c, inside, c ? range.peak[1] : range.peak[0],
-                                          c ? range.risk[1] : range.risk[0], spoilt);
-  }
-  return spoilt;
-}
+  __device__ Squares(const Problem& p, int product, const Outputs& outputs)
+      : corner(p.c.at(product, outputs.row(0), outputs.column)),
+        rows(p.m - outputs.row(0)),
+        columns(p.n - outputs.column) {}
 
-// Calls visit(address, two values, whether each is to be stored) for each pair of this thread's outputs that are
-// neighbours in memory.
-template <class T, class Visit>
-__device__ inline void for_each_pair(const Problem& p, const Outputs& outputs, float (&sums)[T::SUMS], uint32_t spoilt,
-                                     Visit visit) {
-  float* c = p.c.at<T::TRANSPOSED>(outputs.row(0), outputs.column);
-  const int rows = p.m - outputs.row(0);
-  const bool has_column[2] = {outputs.column < p.n, outputs.column + 1 < p.n};
+  // Calls visit(address, index of the sum, whether C has that output) for the first DOWN × ACROSS of each square.
+  template <int DOWN, int ACROSS, class Visit>
+  __device__ void for_each(const Problem& p, Visit visit) const {
+    const int present[2] = {columns > 0 ? rows : 0, columns > 1 ? rows : 0};
+    const float* at = corner;
 #pragma unroll
-  for (int r = 0; r < T::BM / 4; r += 2, c += 8 * (T::TRANSPOSED ? 1 : p.c.ld)) {
-    const bool sound = !(spoilt >> 4 * r / PATCH & 1);
-    const bool has_row[2] = {sound && 4 * r < rows, sound && 4 * r + 1 < rows};
+    for (int r = 0; r < SUMS / 2; r += 2, at = opaque(at + 8 * p.c.row_step)) {
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      if constexpr (T::TRANSPOSED) {
-        visit(c + i * p.c.ld, sums[sum_index(r, i)], sums[sum_index(r + 1, i)], has_column[i] && has_row[0],
-              has_column[i] && has_row[1]);
-      } else {
-        visit(c + i * p.c.ld, sums[sum_index(r + i, 0)], sums[sum_index(r + i, 1)], has_row[i] && has_column[0],
-              has_row[i] && has_column[1]);
+      for (int i = 0; i < DOWN; ++i) {
+#pragma unroll
+        for (int c = 0; c < ACROSS; ++c) {
+          visit(const_cast<float*>(at) + i * p.c.row_step + c * p.c.column_step, sum_index(r + i, c),
+                4 * r + i < present[c]);
+        }
       }
     }
   }
+};
+
+// The caller's bias runs along its N, which is M here if the problem is transposed.
+template <int SUMS>
+__device__ inline void scale_and_add_bias(const Problem& p, const Outputs& outputs, float (&sums)[SUMS]) {
+  if (p.bias && p.transposed) {
+    const float* const bias = p.bias + outputs.row(0);
+    const int rows = p.m - outputs.row(0);
+#pragma unroll
+    for (int r = 0; r < SUMS / 2; ++r) {
+      const int down = r / 2 * 8 + r % 2;
+      const float added = down < rows ? __ldg(bias + down) : 0;
+      for (int c = 0; c < 2; ++c) sums[sum_index(r, c)] = fmaf(sums[sum_index(r, c)], p.alpha, added);
+    }
+  } else if (p.bias || p.alpha != 1) {
+    float added[2];
+    for (int c = 0; c < 2; ++c)
+      added[c] = p.bias && outputs.column + c < p.n ? __ldg(p.bias + outputs.column + c) : -0.0f;
+#pragma unroll
+    for (int i = 0; i < SUMS; ++i) sums[i] = fmaf(sums[i], p.alpha, added[i / 2 % 2]);
+  }
 }
 
 template <class T>
-__device__ inline void finish_tile(const Problem& p, const Outputs& outputs, float (&sums)[T::SUMS],
-                                   const ColumnRange& range) {
-  uint32_t spoilt = unscale_and_check<T>(p, outputs, sums, range);
-#pragma unroll
-  for (float& sum : sums) sum *= p.alpha;
+__device__ inline void deliver(const Problem& p, const Job& job, int part, int slices, typename T::PartSums& sums) {
+  if (job.cut_tile >= 0 && !join_slices<T>(p, job, part, slices, sums)) return;
+  const Outputs outputs = job.outputs(part * T::PART);
+  const Squares<T::PART / 2> squares(p, job.product, outputs);
+  scale_and_add_bias(p, outputs, sums);
   // All reads of C come before any write, so that they overlap.
   if (p.beta != 0) {
-    for_each_pair<T>(p, outputs, sums, spoilt, [&](const float* c, float& x, float& y, bool has_x, bool has_y) {
-      x = fmaf(p.beta, has_x ? c[0] : 0, x);
-      y = fmaf(p.beta, has_y ? c[1] : 0, y);
-    });
+    squares.template for_each<2, 2>(
+        p, [&](float* c, int i, bool inside) { sums[i] = fmaf(p.beta, ptx::load_if(inside, c), sums[i]); });
   }
-  if (p.c_in_pairs) {
-    for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, bool has_both, bool) {
-      if (has_both) ptx::store_pair(c, x, y);
-    });
+  if (!p.c_in_pairs) {
+    squares.template for_each<2, 2>(p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i]); });
+  } else if (p.transposed) {
+    squares.template for_each<1, 2>(
+        p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i], sums[i + 1]); });
   } else {
-    for_each_pair<T>(p, outputs, sums, spoilt, [](float* c, float x, float y, bool has_x, bool has_y) {
-      if (has_x) c[0] = x;
-      if (has_y) c[1] = y;
-    });
-  }
-  for (; spoilt != 0; spoilt &= spoilt - 1) {
-    repair_patch<T>(p, outputs.tile_row + (__ffs(spoilt) - 1) * PATCH, outputs.warp_column());
+    squares.template for_each<2, 1>(
+        p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i], sums[i + 2]); });
   }
 }
 

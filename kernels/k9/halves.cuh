@@ -11,6 +11,8 @@ namespace k9 {
 constexpr int SCALED_EXPONENT = 14;
 // Below this, a scaled value's low half runs out of exponent, and the pair is off by up to UNDERFLOW_ERROR.
 constexpr float TINY = 0x1p-3f, UNDERFLOW_ERROR = 0x1p-25f;
+// Any other value is off by at most this share of itself.
+constexpr float SPLIT_ERROR = 0x1p-22f;
 // The share of |A|·|B| that underflow may cost an output.
 constexpr float UNDERFLOW_BUDGET = 0x1p-21f;
 
@@ -42,6 +44,8 @@ struct Halves {
 
 __device__ inline uint32_t bits_of(__half2 pair) { return reinterpret_cast<const uint32_t&>(pair); }
 __device__ inline bool needs_low_half(float x) { return __float_as_int(x) & 0x1fff; }
-__device__ inline bool is_tiny(float x, float scale) { return x != 0 && fabsf(x) * scale < TINY; }
+
+// Orders values by magnitude, but sends zero to the top, so that one comparison finds the tiny ones.
+__device__ inline uint32_t nonzero_order(float x) { return 2 * __float_as_uint(x) - 1; }
 
 }  // namespace k9

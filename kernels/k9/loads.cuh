@@ -1,10 +1,8 @@
-// Shared memory, and the two threads that fill it: A's halves and B's floats each pass through a ring of slots.
+// The two threads that fill shared memory by TMA.
 #pragma once
 
-#include "b_layout.cuh"
 #include "dependent_launch.cuh"
-#include "ptx.cuh"
-#include "schedule.cuh"
+#include "forecast.cuh"
 
 namespace k9 {
 
@@ -12,93 +10,83 @@ struct Maps {
   CUtensorMap a, b[4];  // an aligned B needs only the first
 };
 
-template <int SLOTS>
-struct Ring {
-  tma::Barrier full[SLOTS], empty[SLOTS];
-
-  __device__ void init(int readers) {
-    for (int slot = 0; slot < SLOTS; ++slot) full[slot].init(1), empty[slot].init(readers);
-  }
-};
-
-template <int SLOTS>
-struct Cursor {
-  int slot = 0;
-  uint32_t lap = 0;  // its parity
-
-  __device__ void advance() {
-    if (++slot == SLOTS) slot = 0, lap ^= 1;
-  }
-};
-
+// In a cluster, one block fetches the high halves for both and the other the low halves.
 template <class T>
-struct Shared {
-  using ASlot = __half[2][T::PART * BK];  // high, low
-  using BSlot = float[4 * ChunkOfB<T>::QUARTER];
-  static constexpr int A_SLOTS = (226 * 1024 - T::B_SLOTS * sizeof(BSlot)) / sizeof(ASlot);
-  static_assert(A_SLOTS > T::PARTS);
-  static_assert(sizeof(ASlot) % 2048 == 0 && sizeof(BSlot) % 1024 == 0, "TMA's swizzle repeats every 1024 bytes");
-
-  ASlot a[A_SLOTS];
-  BSlot b[T::B_SLOTS];
-  Ring<A_SLOTS> a_ring;
-  Ring<T::B_SLOTS> b_ring;
-};
-
-// One thread. In a cluster, one block fetches the high halves for both and the other the low halves.
-template <class T>
-__device__ inline void load_a(Shared<T>& shared, const CUtensorMap& map, const Schedule& schedule) {
-  Cursor<Shared<T>::A_SLOTS> at;
-  dependent::wait();
+__device__ inline void load_a(Shared<T>& shared, const CUtensorMap& map, const Problem& p, const Schedule& schedule) {
+  constexpr int HALF_BYTES = Shared<T>::A_HALF_BYTES;
+  auto ring = shared.a_ring();
+  Forecast<T> forecast;
+  ptx::prefetch(map);
   for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
     const Job job = schedule.job<T>(index);
+    if (forecast.next(shared, schedule, index) != STANDS) continue;
+    const int matrix = p.a_product(job.product), rank = schedule.rank();
+    dependent::wait();
 #pragma unroll 1
     for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
 #pragma unroll 1
-      for (int part = 0; part < T::PARTS; ++part, at.advance()) {
-        const int row = job.row + part * T::PART, rank = schedule.rank();
-        tma::Barrier& full = shared.a_ring.full[at.slot];
-        shared.a_ring.empty[at.slot].wait(at.lap ^ 1);
-        full.arrive_expecting(sizeof shared.a[0]);
+      for (int row = job.row; row < job.row + T::BM; row += T::PART, ring.advance()) {
+        const uint32_t to = shared.a_slot(ring.slot());
+        ring.await_emptied();
+        ring.filled().arrive_expecting(2 * HALF_BYTES);
         if (schedule.cluster == 2) {
-          ptx::load_for_pair(shared.a[at.slot][rank], map, row, (2 * chunk + rank) * BK, full);
+          ptx::load_for_pair(to + rank * HALF_BYTES, map, matrix, row, (2 * chunk + rank) * BK, ring.filled());
         } else {
           for (int half = 0; half < 2; ++half)
-            tma::load(shared.a[at.slot][half], map, row, (2 * chunk + half) * BK, full);
+            tma::load(to + half * HALF_BYTES, map, matrix, row, (2 * chunk + half) * BK, ring.filled());
         }
       }
     }
+    // The guard will want these.
+#pragma unroll 1
+    for (int row = 0; row < T::BM; row += 16) ptx::prefetch(p.row_ranges + p.first_record(job.product) + job.row + row);
   }
   // The block must outlive its partner's last arrivals on these barriers.
-  for (int slot = 0; slot < Shared<T>::A_SLOTS; ++slot, at.advance()) shared.a_ring.empty[at.slot].wait(at.lap ^ 1);
+  for (int slot = 0; slot < Shared<T>::A_SLOTS; ++slot, ring.advance()) ring.await_emptied();
 }
 
-// One thread.
+template <class T>
+__device__ inline void load_b_of(const Job& job, Shared<T>& shared, typename Shared<T>::BRing& ring, const Maps& maps,
+                                 const Problem& p) {
+  const ChunkOfB<T::BN> chunk{p.b_along_k};
+  const int matrix = p.b.product_step ? job.product : 0;
+#pragma unroll 1
+  for (int k = job.first_chunk * BK; k < job.end_chunk * BK; k += BK, ring.advance()) {
+    const int line = chunk.along_k ? job.column : k, position = chunk.along_k ? k : job.column;
+    const uint32_t to = shared.b_slot(ring.slot());
+    ring.await_emptied();
+    if (p.b_aligned) {
+      ring.filled().arrive_expecting(sizeof(float) * BK * T::BN);
+#pragma unroll 1
+      for (int x = 0; x < chunk.length(); x += chunk.BOX)
+        tma::load(to + sizeof(float) * x * chunk.lines(), maps.b[0], matrix, line, position + x, ring.filled());
+    } else {
+      ring.filled().arrive_expecting(4 * sizeof(float) * chunk.quarter());
+#pragma unroll 1
+      for (int i = 0; i < 4; ++i) {
+        // A quarter with no lines at all has a stand-in map of one line. Past that, it reads as zeros.
+        const bool absent = i >= (chunk.along_k ? p.n : p.k);
+        tma::load(to + sizeof(float) * i * chunk.quarter(), maps.b[i], matrix, line / 4 + absent, position,
+                  ring.filled());
+      }
+    }
+  }
+}
+
+// B for the FP16 products, and then again for each part of the jobs that take the fallback.
 template <class T>
 __device__ inline void load_b(Shared<T>& shared, const Maps& maps, const Problem& p, const Schedule& schedule) {
-  using Chunk = ChunkOfB<T>;
-  Cursor<T::B_SLOTS> at;
-  for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-    const Job job = schedule.job<T>(index);
+  auto ring = shared.b_ring();
+  Forecast<T> forecast;
 #pragma unroll 1
-    for (int k = job.first_chunk * BK; k < job.end_chunk * BK; k += BK, at.advance()) {
-      const int line = T::TRANSPOSED ? job.column : k, position = T::TRANSPOSED ? k : job.column;
-      float* const to = shared.b[at.slot];
-      tma::Barrier& full = shared.b_ring.full[at.slot];
-      shared.b_ring.empty[at.slot].wait(at.lap ^ 1);
-      if (p.b_aligned) {
-        full.arrive_expecting(sizeof(float) * BK * T::BN);
+  for (int pass = STANDS; pass == STANDS || (pass <= NEEDS_FP64 && shared.await_pass(Verdict(pass))); ++pass) {
+    for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
+      const Job job = schedule.job<T>(index);
+      const Verdict verdict =
+          pass == STANDS ? forecast.next(shared, schedule, index) : joint_verdict<T>(schedule.verdicts(p, index));
 #pragma unroll 1
-        for (int x = 0; x < Chunk::LENGTH; x += Chunk::BOX)
-          tma::load(to + x * Chunk::LINES, maps.b[0], line, position + x, full);
-      } else {
-        full.arrive_expecting(sizeof shared.b[0]);
-#pragma unroll 1
-        for (int i = 0; i < 4; ++i) {
-          // A quarter with no lines at all has a stand-in map of one line. Past that, it reads as zeros.
-          const bool absent = i >= (T::TRANSPOSED ? p.n : p.k);
-          tma::load(to + i * Chunk::QUARTER, maps.b[i], line / 4 + absent, position, full);
-        }
+      for (int left = verdict != pass ? 0 : pass == STANDS ? 1 : T::PARTS; left > 0; --left) {
+        load_b_of(job, shared, ring, maps, p);
       }
     }
   }
@@ -106,20 +94,21 @@ __device__ inline void load_b(Shared<T>& shared, const Maps& maps, const Problem
 
 // The host's side of the same: what load_a and load_b are to fetch.
 template <class T>
-inline cudaError_t describe_loads(Maps& maps, const Problem& p) {
-  using Chunk = ChunkOfB<T>;
-  const int64_t halves = int64_t{2} * ceil_div(p.k, BK) * BK;
-  const int lines = T::TRANSPOSED ? p.n : p.k, length = T::TRANSPOSED ? p.k : p.n;
+inline cudaError_t describe_loads(Maps& maps, const Problem& p, int products) {
+  const ChunkOfB<T::BN> chunk{p.b_along_k};
+  const int64_t halves = int64_t{2} * ceil_div(p.k, BK) * BK, ld = line_step(p);
+  const int lines = chunk.along_k ? p.n : p.k, length = chunk.along_k ? p.k : p.n;
+  const tma::Stack stack{p.b.product_step ? products : 1, p.b.product_step};
   cudaError_t error = tma::describe(maps.a, reinterpret_cast<const __half*>(p.a_halves), p.m, halves, halves, T::PART,
-                                    BK, CU_TENSOR_MAP_SWIZZLE_128B);
+                                    BK, CU_TENSOR_MAP_SWIZZLE_128B, {p.a_products, p.m * halves});
   if (error == cudaSuccess && p.b_aligned) {
-    return tma::describe(maps.b[0], p.b.data, lines, length, p.b.ld, Chunk::LINES, Chunk::BOX,
-                         CU_TENSOR_MAP_SWIZZLE_128B);
+    return tma::describe(maps.b[0], p.b.data, lines, length, ld, chunk.lines(), chunk.BOX, CU_TENSOR_MAP_SWIZZLE_128B,
+                         stack);
   }
   for (int i = 0; i < 4 && error == cudaSuccess; ++i) {
-    const int first = i < lines ? i : 0, shift = Chunk::shift_of(p.b, first);
-    error = tma::describe(maps.b[i], p.b.data + first * p.b.ld - shift, ceil_div(lines - first, 4), shift + length,
-                          4 * p.b.ld, Chunk::LINES / 4, Chunk::PITCH);
+    const int first = i < lines ? i : 0, shift = shift_of(p, first);
+    error = tma::describe(maps.b[i], p.b.data + first * ld - shift, ceil_div(lines - first, 4), shift + length, 4 * ld,
+                          chunk.lines() / 4, chunk.pitch(), CU_TENSOR_MAP_SWIZZLE_NONE, stack);
   }
   return error;
 }

@@ -4,32 +4,34 @@
 #pragma once
 
 #include "problem.cuh"
+#include "tile_order.cuh"
 
 namespace k9 {
 
-// The float4s that a thread leaves in the workspace for one slice: its sums, then its ColumnRange.
-__host__ __device__ constexpr int slice_quads(int bm) { return bm / 8 + 1; }
-
 struct Job {
-  int row, column;  // of the tile's first output
+  int product, row, column;  // of the tile's first output
   int first_chunk, end_chunk;
   int cut_tile, slice;  // cut_tile counts this block's tile among those that are cut; it is negative for a whole one
+
+  __device__ Outputs outputs(int first_row = 0) const { return {row + first_row, column + Outputs::column_in_tile()}; }
 };
 
 struct Schedule {
   int cluster;                           // 1 or 2 blocks, side by side along N, that share their loads of A
-  int tiles_down, tiles_across, chunks;  // a cluster's tiles count as one
-  int whole_tiles, cut_tiles, slices;
+  int tiles_down, tiles_across, chunks;  // of one product; a cluster's tiles count as one
+  int whole_tiles, cut_tiles, slices;    // of the whole batch
+  bool forecasts;                        // tiles take long enough for forecast.cuh's pause not to count
 
   __host__ __device__ int jobs() const { return whole_tiles + cut_tiles * slices; }
 
   __device__ int rank() const { return blockIdx.x & (cluster - 1); }
   __device__ int first_job() const { return blockIdx.x >> (cluster - 1); }
   __device__ int job_step() const { return gridDim.x >> (cluster - 1); }
+  __device__ Verdicts& verdicts(const Problem& p, int index) const { return p.verdicts[index * cluster + rank()]; }
 
   template <class T>
   __device__ Job job(int index) const {
-    Job job{0, 0, 0, chunks, -1, 0};
+    Job job{0, 0, 0, 0, chunks, -1, 0};
     unsigned tile = index - cut_tiles * slices;
     if (index < cut_tiles * slices) {
       const unsigned cut = unsigned(index) % cut_tiles;
@@ -39,12 +41,10 @@ struct Schedule {
       job.first_chunk = unsigned(chunks) * job.slice / slices;
       job.end_chunk = unsigned(chunks) * (job.slice + 1) / slices;
     }
-    // Tiles run down bands of 2048 rows, so that a wave covers a square of C and shares its operands in L2.
-    constexpr unsigned BAND = 2048 / T::BM;
-    const unsigned top = tile / (BAND * tiles_across) * BAND, within = tile - top * tiles_across;
-    const unsigned height = min(BAND, tiles_down - top);
-    job.row = (top + within % height) * T::BM;
-    job.column = (within / height * cluster + rank()) * T::BN;
+    const TilePlace place = place_tile<T::BM>(tile, tiles_down, tiles_across);
+    job.product = place.product;
+    job.row = place.down * T::BM;
+    job.column = (place.across * cluster + rank()) * T::BN;
     return job;
   }
 };

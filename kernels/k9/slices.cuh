@@ -9,26 +9,24 @@ namespace k9 {
 // Leaves this slice's sums in the workspace. The warp that does so last adds up all slices, in their order, and
 // returns true. So nobody waits for a block that may not be running, and the result does not depend on who was last.
 template <class T>
-__device__ inline bool join_slices(const Problem& p, const Job& job, int slices, float (&sums)[T::SUMS],
-                                   ColumnRange& range) {
-  constexpr int QUADS = T::SUMS / 4, STRIDE = slice_quads(T::BM) * T::MATH_THREADS;
-  float4* const first = p.slice_sums + job.cut_tile * slices * STRIDE + threadIdx.x;
+__device__ inline bool join_slices(const Problem& p, const Job& job, int part, int slices, typename T::PartSums& sums) {
+  constexpr int QUADS = T::PART / 8, STRIDE = QUADS * T::MATH_THREADS;
+  const int cut_part = job.cut_tile * T::PARTS + part;
+  float4* const first = p.slice_sums + cut_part * slices * STRIDE + threadIdx.x;
   float4* const mine = first + job.slice * STRIDE;
 #pragma unroll
   for (int i = 0; i < QUADS; ++i) {
     __stcg(mine + i * T::MATH_THREADS, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
   }
-  __stcg(mine + QUADS * T::MATH_THREADS, {range.peak[0], range.peak[1], range.risk[0], range.risk[1]});
   __syncwarp();
   int earlier = 0;
-  if (threadIdx.x % 32 == 0) earlier = ptx::count_in(p.slices_done + job.cut_tile * T::MATH_WARPS + threadIdx.x / 32);
+  if (threadIdx.x % 32 == 0) earlier = ptx::count_in(p.slices_done + cut_part * T::MATH_WARPS + threadIdx.x / 32);
   __syncwarp();
   if (__shfl_sync(ALL_LANES, earlier, 0) != slices - 1) return false;
 
-  range = {};
 #pragma unroll
   for (float& sum : sums) sum = 0;
-  constexpr int IN_FLIGHT = QUADS <= 8 ? 32 / QUADS : 1;
+  constexpr int IN_FLIGHT = QUADS <= 8 ? (T::MATH_REGISTERS > 200 ? 32 : 16) / QUADS : 1;
 #pragma unroll IN_FLIGHT
   for (int slice = 0; slice < slices; ++slice) {
     const float4* from = first + slice * STRIDE;
@@ -37,8 +35,6 @@ __device__ inline bool join_slices(const Problem& p, const Job& job, int slices,
       const float4 x = __ldcg(from + i * T::MATH_THREADS);
       sums[4 * i] += x.x, sums[4 * i + 1] += x.y, sums[4 * i + 2] += x.z, sums[4 * i + 3] += x.w;
     }
-    const float4 x = __ldcg(from + QUADS * T::MATH_THREADS);
-    range = {{fmaxf(range.peak[0], x.x), fmaxf(range.peak[1], x.y)}, {range.risk[0] + x.z, range.risk[1] + x.w}};
   }
   return true;
 }

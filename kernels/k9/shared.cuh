@@ -1,0 +1,88 @@
+// A block's shared memory: A's halves and B's floats each pass through a ring of slots.
+#pragma once
+
+#include <algorithm>
+
+#include "b_layout.cuh"
+#include "ring.cuh"
+
+namespace k9 {
+
+template <class T>
+struct Shared {
+  static constexpr int A_HALF_BYTES = T::PART * BK * sizeof(__half), A_SLOT_BYTES = 2 * A_HALF_BYTES;  // high, low
+  static constexpr int B_SLOT_BYTES =
+      4 * sizeof(float) * std::max(ChunkOfB<T::BN>{true}.quarter(), ChunkOfB<T::BN>{false}.quarter());
+  static constexpr int FOR_SLOTS = 227 * 1024 - T::BN * sizeof(ColumnClues) - 512;
+  static constexpr int A_SLOTS = (FOR_SLOTS - T::B_SLOTS * B_SLOT_BYTES) / A_SLOT_BYTES;
+  static constexpr int WIDE_SLOTS = 3;  // of A's slots, for the fallback
+  static_assert(A_SLOTS > T::PARTS && A_SLOTS >= WIDE_SLOTS && B_SLOT_BYTES <= 1 << 16);
+  static_assert(A_SLOT_BYTES % 2048 == 0 && B_SLOT_BYTES % 1024 == 0, "TMA's swizzle repeats every 1024 bytes");
+
+  using BarrierPair = uint64_t[2];
+  using ARing = SlotRing<A_SLOTS, sizeof(BarrierPair)>;
+  using BRing = SlotRing<T::B_SLOTS, sizeof(BarrierPair)>;
+  using WideRing = SlotRing<WIDE_SLOTS, sizeof(BarrierPair)>;
+
+  char a[A_SLOTS][A_SLOT_BYTES], b[T::B_SLOTS][B_SLOT_BYTES];
+  ColumnClues column_clues[T::BN];
+  BarrierPair a_barriers[A_SLOTS], b_barriers[T::B_SLOTS], wide_barriers[WIDE_SLOTS];
+  tma::Barrier probe_judged, pass_ended[2];  // the passes in FP16 and in TF32
+  unsigned probe_votes, failures;            // the latter has the bits of every verdict given
+
+  __device__ ARing a_ring() const { return ARing(tma::shared_address(a_barriers)); }
+  __device__ BRing b_ring() const { return BRing(tma::shared_address(b_barriers)); }
+  __device__ WideRing wide_ring() const { return WideRing(tma::shared_address(wide_barriers)); }
+  __device__ uint32_t a_slot(int slot) const { return tma::shared_address(a) + slot * A_SLOT_BYTES; }
+  __device__ uint32_t b_slot(int slot) const { return tma::shared_address(b) + slot * B_SLOT_BYTES; }
+
+  __device__ void init(int cluster) {
+    a_ring().init(1, T::MATH_WARPS * cluster);
+    b_ring().init(1, T::MATH_WARPS);
+    wide_ring().init(T::MATH_WARPS, T::MATH_WARPS);
+    probe_judged.init(T::MATH_WARPS * cluster);
+    for (tma::Barrier& barrier : pass_ended) barrier.init(T::MATH_WARPS);
+    probe_votes = failures = 0;
+    tma::publish_barriers();
+  }
+
+  // Waits for the end of the pass before this one, and says whether anything may be left to do.
+  __device__ bool await_pass(Verdict pass) {
+    pass_ended[pass - NEEDS_TF32].wait(0);
+    return failures >= pass;
+  }
+
+  // A math warp says what its share of a job still needs.
+  __device__ void record(Verdicts& verdicts, Verdict verdict) {
+    if (threadIdx.x % 32 != 0) return;
+    verdicts.of_warp[threadIdx.x / 32] = verdict;
+    if (verdict != STANDS) atomicOr(&failures, verdict);
+  }
+};
+
+// A math warp's place in B's ring.
+template <class T>
+struct ReaderOfB {
+  typename Shared<T>::BRing ring;
+  ShareOfB<T::BN> share;
+
+  __device__ RawB read(const Shared<T>& shared, const Problem& p) const {
+    ring.await_filled();
+    return share.read(p, shared.b_slot(ring.slot()));
+  }
+  __device__ void release() {
+    ptx::arrive_as_warp(ring.emptied());
+    ring.advance();
+  }
+};
+
+// The widest format that any warp asks for.
+template <class T>
+__device__ inline Verdict joint_verdict(const Verdicts& verdicts) {
+  uint32_t all = 0;
+#pragma unroll
+  for (int i = 0; i < T::MATH_WARPS / 4; ++i) all |= __ldcg(reinterpret_cast<const uint32_t*>(&verdicts) + i);
+  return all & 0x01010101 * NEEDS_FP64 ? NEEDS_FP64 : all ? NEEDS_TF32 : STANDS;
+}
+
+}  // namespace k9
