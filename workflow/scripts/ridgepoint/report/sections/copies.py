@@ -1,5 +1,7 @@
 """The latency roofline of the GPU's copies."""
 
+import math
+
 from ridgepoint.report.content import Column, Paragraph, Picture, Section, table
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.views import percent, significant
@@ -17,7 +19,7 @@ def section(evidence: Evidence) -> Section:
         return Section("Copies", [])
     intervals = {
         f"{field}_interval": [
-            f"({significant(low)} to {significant(high)})"
+            f"({significant(low)} to {significant(high)})" if high < math.inf else f"(at least {significant(low)})"
             for low, high in zip(rows[f"{field}_low"], rows[f"{field}_high"], strict=True)
         ]
         for field in ("latency_us", "peak_gbps")
