@@ -75,6 +75,15 @@ def test_it_gives_a_whole_report_and_an_archive_that_opens(now):
     assert all(name.endswith((".so", ".ncu-rep")) for name in lacking)
 
 
+def test_its_report_gives_the_answer_and_says_what_the_run_lacks(now):
+    report = (now / "report.md").read_text()
+    assert "Fastest: **k9, at 4.29× cuBLAS**" in report
+    assert "| decode-b128 | auto (k9) | 112 µs | 3.66× | 61.5 µs | DRAM | 54.7% |" in report
+    lacking = report.split("## What this run lacks")[1].split("##")[0]
+    for gap in ("Stall reasons", "Real matrices", "sources"):
+        assert gap in lacking
+
+
 def test_a_finished_run_is_still_finished(measured_here):
     request = request_for("all")
     assert (request.action, request.notices) == ("show", [])

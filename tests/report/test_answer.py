@@ -1,14 +1,16 @@
 """The lines that open the report and end the console's output."""
 
-import re
-
+import pandas as pd
 import pytest
 
 from made_up_report import add_inputs_and_tf32, fail
-from made_up_run import VARIANTS, throttle, write_records
-from ridgepoint.report.answer import fastest, worked
+from made_up_run import CEILINGS, VARIANTS, throttle, write_records
+from ridgepoint.core.tables import write_csv
+from ridgepoint.report.answer import fastest, findings, worked
+from ridgepoint.report.sections import failures
 from ridgepoint.report.trust import trust
 from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.inputs import inputs_tables
 
 SKIPPED = {"check": "memcheck", "kernel": "k5", "status": "skipped"}
 
@@ -67,14 +69,25 @@ def test_a_sweep_is_ranked_by_its_winners_second_timing(run):
     assert found.reason == "It takes 2.50 ms at 4096³, 55.0 TFLOP/s, when timed again."
 
 
-def test_a_real_input_without_a_time_is_not_passed_over(run):
-    def lose_one(folder):
-        add_inputs_and_tf32(folder)
-        lines = (folder / "inputs.csv").read_text().splitlines(keepends=True)
-        (folder / "inputs.csv").write_text("".join(line for line in lines if not re.match("gaussian.*auto", line)))
+def test_a_fault_on_a_real_input_is_a_failure(run):
+    def fail_one(folder):
+        case = {"shape": "cholesky", "m": 64, "n": 64, "k": 64, "inputs": "cholesky", "layout": "TN"}
+        write_records(folder / "inputs.txt", [case | {"kernel": "auto", "status": "wrong"}])
+        write_csv(folder / "inputs_failures.csv", inputs_tables(folder / "inputs.txt", CEILINGS)["inputs_failures"])
 
-    found = worked(run(["k0", "auto"], derive=lose_one))
-    assert (found.tone, found.reason.split(";")[0]) == ("bad", "auto has no time on gaussian")
+    evidence = run(["k0", "auto"], derive=fail_one)
+    assert worked(evidence).verdict == "1 worked, 1 failed"
+    (card,) = failures.section(evidence).blocks[0].entries
+    assert dict(card.facts)["Where"] == "64³, on cholesky inputs, layout TN"
+    assert "Try it alone" not in dict(card.facts)
+
+
+def test_an_operators_failed_candidate_is_in_the_answer(run):
+    evidence = run(["k0"])
+    rows = [("gelu", "eager", "right", 1), ("gelu", "fused", "wrong", None), ("norm", "eager", "right", 1)]
+    evidence._tables["operators"] = pd.DataFrame(rows, columns=["operator", "kernel", "verdict", "ms"])
+    found = findings(evidence)[-1]
+    assert (found.verdict, found.reason.split(". ")[1]) == ("2 right, 1 failed", "Failed: fused for gelu.")
 
 
 def test_a_sweep_counts_once_and_to_decline_is_no_failure(run):

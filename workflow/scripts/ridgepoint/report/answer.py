@@ -9,7 +9,6 @@ from ridgepoint.report.trust import trust
 from ridgepoint.report.words import counted, some
 from ridgepoint.tabulate import views
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.input_views import untimed_cases
 from ridgepoint.tabulate.views import clipped, duration, factor
 
 # So that the answer fits a phone's first screen, whatever the kernels are called.
@@ -17,7 +16,7 @@ LONGEST_NAME = 32
 
 
 def findings(evidence: Evidence) -> list[Finding]:
-    return [fastest(evidence), worked(evidence), trust(evidence)]
+    return [fastest(evidence), worked(evidence), trust(evidence), *_operators(evidence)]
 
 
 def fastest(evidence: Evidence) -> Finding:
@@ -53,14 +52,27 @@ def worked(evidence: Evidence) -> Finding:
     reasons = [f"Failed: {some(map(_name, found.failed), 3)}."] if found.failed else []
     if found.failed_variants:
         reasons.append(f"Of {counted(found.variants, 'sweep variant')}, {found.failed_variants} failed.")
-    if missed := untimed_cases(evidence.table("inputs")):
-        reasons.append(f"auto has no time on {some(missed, 2)}; see Real inputs.")
     if found.untimed:
         reasons.append(f"Declined every shape: {some(map(_name, found.untimed), 2)}.")
     if BASELINE in found.worked:
         reasons.append(f"The count includes cuBLAS{', and each sweep once' if found.variants else ''}.")
     verdict = f"{len(found.worked)} worked, {len(found.failed) or 'none'} failed"
-    return Finding("Kernels", verdict, " ".join(reasons), "bad" if found.failed or missed else "good")
+    return Finding("Kernels", verdict, " ".join(reasons), "bad" if found.failed else "good")
+
+
+def _operators(evidence: Evidence) -> list[Finding]:
+    """Each has its own report, with its own answer."""
+    rows = evidence.table("operators")
+    if rows.empty:
+        return []
+    names = rows["kernel"] + " for " + rows["operator"]
+    failed = names[rows["verdict"].isin(["wrong", "imprecise"]) & rows["ms"].isna()].unique()
+    right = names[(rows["verdict"] == "right") & ~names.isin(failed)].nunique()
+    reason = f"Of the candidates for {some(map(_name, rows['operator']), 3)}, with each reference."
+    reason += f" Failed: {some(map(_name, failed), 2)}." * bool(len(failed))
+    return [
+        Finding("Operators", f"{right} right, {len(failed) or 'none'} failed", reason, "bad" if len(failed) else "good")
+    ]
 
 
 def _contest(medians: pd.DataFrame) -> pd.DataFrame:

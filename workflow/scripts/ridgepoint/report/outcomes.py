@@ -21,7 +21,7 @@ class Outcomes:
 
 def faults(evidence: Evidence) -> pd.DataFrame:
     """To decline a problem is no fault."""
-    rows = evidence.table("failures")
+    rows = evidence.failures
     return rows[rows["status"] != "declined"]
 
 

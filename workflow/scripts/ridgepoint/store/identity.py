@@ -58,6 +58,7 @@ def new_gpu_identity(card: Card, build: BuildRecord, settings: Settings, warning
         "binary_hash": build["binary_hash"],
         "settings": settings,
         "warnings": warnings,
+        "has_sources": True,
     }
 
 

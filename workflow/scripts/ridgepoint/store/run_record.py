@@ -32,4 +32,5 @@ class Identity(TypedDict, total=False):
     binary_hash: str
     settings: Settings
     warnings: list[str]
+    has_sources: bool  # in sources/; absent from the first release's runs
     throttling: str  # not stored: `read_run` adds what the clock log warns of

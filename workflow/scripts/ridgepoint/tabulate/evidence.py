@@ -46,6 +46,7 @@ class RunFacts:
     git_commit: str | None
     settings: Settings
     warnings: list[str]
+    has_sources: bool
     throttling: str  # a warning, if it was heavy
 
 
@@ -69,7 +70,9 @@ class Evidence:
     @cached_property
     def run(self) -> RunFacts:
         stored = read_run(self._files["run.json"].parent)
-        return _typed(RunFacts, {**stored, "gpu": _typed(Gpu, stored["gpu"]), "caption": caption(stored)})
+        return _typed(
+            RunFacts, {"has_sources": False, **stored, "gpu": _typed(Gpu, stored["gpu"]), "caption": caption(stored)}
+        )
 
     @cached_property
     def kernels(self) -> dict[str, BuiltKernel]:
@@ -86,6 +89,12 @@ class Evidence:
     @property
     def medians(self) -> pd.DataFrame:
         return self.table("bench_median")
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """Of every stage. The real inputs have a table of their own, since a run may lack them."""
+        parts = [self.table("failures"), self.table("inputs_failures")]
+        return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
     def folded(self, stage: str) -> pd.DataFrame:
         """A stage's medians in the ladder's order, with each sweep as its best variant."""

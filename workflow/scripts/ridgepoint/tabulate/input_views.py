@@ -13,23 +13,12 @@ def rivals(inputs: pd.DataFrame) -> pd.DataFrame:
     """The rows that stand beside one of cuBLAS, each with a group and a label."""
     if inputs.empty:
         return inputs
-    rows = _labelled(inputs[inputs["kernel"] != BASELINE].dropna(subset="vs_cublas"))
+    rows = inputs[inputs["kernel"] != BASELINE].dropna(subset="vs_cublas")
+    sides = list(map(views.sides, rows["m"], rows["n"], rows["k"]))
+    rows = rows.assign(sides=sides, label=list(map(_label, rows["family"], rows["layout"], rows["batch"], sides)))
     group = np.select([rows["batch"] > 1, rows["layout"] != "NN"], [2, 1], 0)
     rows = rows.assign(group=np.take(GROUPS, group), name=list(map(views.with_choice, rows["kernel"], rows["path"])))
     return rows.iloc[np.argsort(group, kind="stable")]
-
-
-def untimed_cases(inputs: pd.DataFrame) -> list[str]:
-    """Those on which only cuBLAS has a time."""
-    if inputs.empty:
-        return []
-    rows = _labelled(inputs)
-    return list(rows.loc[~rows["label"].isin(rows.loc[rows["kernel"] != BASELINE, "label"]), "label"])
-
-
-def _labelled(rows: pd.DataFrame) -> pd.DataFrame:
-    sides = list(map(views.sides, rows["m"], rows["n"], rows["k"]))
-    return rows.assign(sides=sides, label=list(map(_label, rows["family"], rows["layout"], rows["batch"], sides)))
 
 
 def _label(family: str, layout: str, batch: int, sides: str) -> str:

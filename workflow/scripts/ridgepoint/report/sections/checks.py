@@ -88,7 +88,7 @@ def _hard_inputs(evidence: Evidence) -> list[Block]:
 
 
 def _declined(evidence: Evidence) -> list[Block]:
-    rows = evidence.table("failures")
+    rows = evidence.failures
     rows = rows[rows["status"] == "declined"]
     reasons = rows.groupby([rows["kernel"].map(evidence.family), "note"], sort=False)
     entries = [(kernel, f"{note or 'no reason given'} ({_places(cases)})") for (kernel, note), cases in reasons]

@@ -36,13 +36,14 @@ def _card(evidence: Evidence, rows: pd.DataFrame) -> Card:
     if first.is_variant:
         facts.append(("Variants", _variants(evidence, list(rows["kernel"]))))
     place = f"under {first.check}" if first.check in SANITIZERS else sides(first.m, first.n, first.k)
+    inputs = f"on {first.inputs} inputs" * (first.inputs not in ("", "uniform"))
+    particulars = list(filter(None, [inputs, first.features]))
     if place:
-        inputs = f", on {first.inputs} inputs" if first.inputs not in ("", "uniform") else ""
-        facts.append(("Where", place + inputs))
+        facts.append(("Where", ", ".join([place, *particulars])))
     if first.note:
         facts.append(("Message", [Command(first.note)]))
     facts.append(("What to do", remedy(first.status, first.note).todo))
-    if first.status != "not_built" and first.inputs in ("", "uniform") and pd.notna(first.m):
+    if pd.notna(first.m) and not particulars:
         again = ["ridgepoint", "bench", first.kernel, *(f"{side:.0f}" for side in (first.m, first.n, first.k))]
         facts.append(("Try it alone", [Command(shlex.join(again))]))
     name = f"{first.family}, {counted(len(rows), 'variant')}" if first.is_variant else first.kernel

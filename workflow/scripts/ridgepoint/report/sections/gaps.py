@@ -23,4 +23,6 @@ def section(evidence: Evidence) -> Section:
     inexact = medians[medians["accuracy"] == "tf32"]
     if len(inexact) and inexact["cublas_tf32_ms"].isna().all():
         entries.append(("cuBLAS's time in TF32", f"TF32 kernels stand beside FP32 cuBLAS alone. {EARLIER}."))
+    if not evidence.run.has_sources:
+        entries.append(("The kernels' sources", f"Its archive has only their hash. {EARLIER}."))
     return Section("What this run lacks", [Definitions(entries)] if entries else [])

@@ -7,7 +7,7 @@ import pandas as pd
 from ridgepoint.build.catalog import BASELINE
 from ridgepoint.gpu.targets import tensor_roof_note
 from ridgepoint.report.content import Highlight, Highlights, Paragraph, Section
-from ridgepoint.report.outcomes import ranked
+from ridgepoint.report.outcomes import faults, ranked
 from ridgepoint.report.words import counted, listed
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.input_views import FAMILIES, rivals
@@ -67,7 +67,7 @@ def _over_all_shapes(medians: pd.DataFrame) -> list[Highlight]:
 
 def _worst_input(evidence: Evidence) -> list[Highlight]:
     rows = rivals(evidence.table("inputs"))
-    if rows.empty or (families := rows[rows["group"] == FAMILIES]).empty:
+    if rows.empty or AUTO in set(faults(evidence)["kernel"]) or (families := rows[rows["group"] == FAMILIES]).empty:
         return []
     worst = families.loc[families["vs_cublas"].idxmin()]
     kinds = counted(families["family"].nunique(), "kind")

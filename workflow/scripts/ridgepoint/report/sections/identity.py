@@ -20,7 +20,7 @@ def section(evidence: Evidence) -> Section:
         "software": f"driver {run.driver}, toolkit {run.toolkit}, cuBLAS {run.cublas}",
         "compiler flags": " ".join(run.compiler_flags),
         "timing": f"{counted(run.settings['rounds'], 'round')} of at most {counted(run.settings['samples'], 'sample')}",
-        "sources": run.source_hash,
+        "sources": run.source_hash + ", in the archive's sources/" * run.has_sources,
         "binary": run.binary_hash,
         "ridgepoint": run.ridgepoint + (f", commit {run.git_commit}" if run.git_commit else ""),
     }

@@ -4,9 +4,8 @@ import inspect
 
 from ridgepoint.ops.sgemm.families import EVERY_FAMILY
 from ridgepoint.report.content import Block, Column, Definitions, Heading, Paragraph, Picture, Section, table
-from ridgepoint.report.words import listed
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.input_views import rivals, untimed_cases
+from ridgepoint.tabulate.input_views import rivals
 from ridgepoint.tabulate.views import duration, factor, scientific
 
 TITLE = "Real inputs"
@@ -19,13 +18,9 @@ METHOD = (
 
 def section(evidence: Evidence) -> Section:
     rows = rivals(evidence.table("inputs"))
-    missed = untimed_cases(evidence.table("inputs"))
-    blocks: list[Block] = [Paragraph("inputs.txt says why.", lead=f"auto has no time on {listed(missed)}.")] * bool(
-        missed
-    )
     if rows.empty:
-        return Section(TITLE, blocks)
-    blocks += [Paragraph(METHOD), Picture("inputs.png", "Speed on each kind of input, beside cuBLAS's")]
+        return Section(TITLE, [])
+    blocks: list[Block] = [Paragraph(METHOD), Picture("inputs.png", "Speed on each kind of input, beside cuBLAS's")]
     for group, cases in rows.groupby("group", sort=False):
         columns = (
             *(Column("case", "label"), Column("kernel", "name"), Column("× cuBLAS", "vs_cublas", factor)),
