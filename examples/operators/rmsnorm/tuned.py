@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-PART = 8192
+PART = 4096
 NOT_YET = tl.constexpr(-1)  # as a float, a NaN that no arithmetic produces
 
 
@@ -37,7 +37,9 @@ def forward(x: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
     if parts > torch.cuda.get_device_properties(x.device).multi_processor_count:
         raise NotImplementedError("a row's blocks must all be on the card at once")
     slots = torch.full((rows, parts), NOT_YET.value, dtype=torch.int32, device=x.device) if parts > 1 else None
+    # A block that waits loads nothing, and smaller ones leave room for more of them.
+    warps = 2 if parts > 1 else 8
     rmsnorm[(rows * parts,)](
-        x, weight.contiguous(), y, slots, columns, eps, parts, block, triton.next_power_of_2(parts), num_warps=8
+        x, weight.contiguous(), y, slots, columns, eps, parts, block, triton.next_power_of_2(parts), num_warps=warps
     )
     return y

@@ -25,7 +25,7 @@ class Loaded:
     """A candidate whose file has been imported."""
 
     def __init__(self, candidate: Candidate, device: torch.device, start: switches.Switches) -> None:
-        self._candidate, self._device, self._conduct = candidate, device, Conduct(start)
+        self._candidate, self._device, self.conduct = candidate, device, Conduct(start)
         self._entry = candidate.given
         with self.running():
             module = import_file(candidate.file) if candidate.file else None
@@ -46,17 +46,22 @@ class Loaded:
             return function
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Around any of its code."""
-        with self._conduct.watched():
-            try:
-                yield
-            except (Exception, SystemExit) as error:
-                if self._device.type == "cuda":
-                    torch.cuda.synchronize()  # raises if the context is lost, which ends the worker
-                failure = self._rejection(error)
-                failure.taints = False
-                raise failure from error
+    def running(self, leave: bool = True) -> Iterator[None]:
+        """Around any of its code. Without `leave`, the caller does that, once its time no longer counts."""
+        self.conduct.enter()
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.conduct.leave()
+            if self._device.type == "cuda":
+                torch.cuda.synchronize()  # raises if the context is lost, which ends the worker
+            failure = self._rejection(error)
+            failure.taints = False
+            if failure is error:
+                raise
+            raise failure from error
+        if leave:
+            self.conduct.leave()
 
     def _rejection(self, error: BaseException) -> Rejected:
         if isinstance(error, Rejected):

@@ -1,8 +1,6 @@
 """Keeping what a candidate does to torch from the reference, and from the checks."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +25,12 @@ class Conduct:
         self._owners: list[Any] = [*(sys.modules[name] for name in WATCHED), *ours, *classes]
         self._remember()
 
-    @contextmanager
-    def watched(self) -> Iterator[None]:
+    def enter(self) -> None:
         switches.apply(self._switches)
-        try:
-            yield
-        finally:
-            replaced = self._restore()
-            self._switches = switches.read()
-            switches.apply(switches.STRICT)
+
+    def leave(self) -> None:
+        replaced, self._switches = self._restore(), switches.read()
+        switches.apply(switches.STRICT)
         if replaced:
             raise Wrong(f"it replaced {replaced[0]}, on which the reference, the clock or the checks depend")
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from ridgepoint.ops.pytorch.comparison import Comparison
+from ridgepoint.ops.pytorch.deviation import deviation
 from ridgepoint.ops.pytorch.integers import require_equal
 from ridgepoint.ops.pytorch.outputs import require_same_form
 from ridgepoint.ops.pytorch.reference import Reference
@@ -15,6 +16,8 @@ from ridgepoint.ops.pytorch.tolerance import LEAST
 # The error of fewer elements than this is luck, so several draws are judged together.
 FEW_ELEMENTS = 64
 POOLED_DRAWS = 8
+# Zeros are off by 1.
+UNRELATED = 0.7
 
 Outputs = list[Tensor]
 Comparisons = dict[int, Comparison]  # by the output's number; integers have none
@@ -48,6 +51,14 @@ def pool(reference: Reference, comparisons: Comparisons, again: Callable[[], tup
         more = compare(reference, *again())
         for number in more.keys() & small:
             comparisons[number].extend(more[number])
+
+
+def is_within_rounding(reference: Reference, answers: Outputs, number: int, found: Comparison, declared: float) -> bool:
+    """Whether moving the inputs by a few roundings moves the exact output as far. Near a tie, that takes luck."""
+    share = min(8 * (declared or input_rounding(reference)), 0.1)
+    moved = (shaken(reference, answers, number, share, seed) for seed in range(3))
+    reach = (deviation(found.answer, found.answer, each, found.scale).norm for each in moved)
+    return found.found.norm < UNRELATED and any(found.found.norm <= 2 * norm for norm in reach)
 
 
 def shaken(reference: Reference, answers: Outputs, number: int, share: float, seed: int = 0) -> Tensor:

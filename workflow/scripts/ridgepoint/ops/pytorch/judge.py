@@ -107,11 +107,7 @@ class Judge:
         for number, each in evidence.compare(self._reference, results, answers).items():
             if each.found.norm <= self._tolerance(each).at_least(declared).gross.norm or each.own.norm > NOISE:
                 continue
-            moved = evidence.shaken(
-                self._reference, answers, number, declared or evidence.input_rounding(self._reference)
-            )
-            sensitivity = deviation(each.answer, each.answer, moved, each.scale).norm
-            if each.found.norm > min(2 * sensitivity, 0.7):
+            if not evidence.is_within_rounding(self._reference, answers, number, each, declared):
                 raise each.first_bad(min(each.found.worst / 2, 1))
 
     def _draw(self, run: Run | None, variation: Variation) -> tuple[Outputs, Outputs]:

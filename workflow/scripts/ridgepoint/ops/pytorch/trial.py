@@ -15,6 +15,8 @@ from ridgepoint.ops.pytorch.tolerance import declared_error
 # A candidate may take its output from the allocator after a temporary of the same size.
 SPOILED_COPIES = 2
 
+Form = tuple[torch.Size, torch.dtype, torch.device]
+
 
 class Trial(Call):
     """Until `examine` or `trust`, it is only launched, and nothing is asked of its outputs."""
@@ -25,7 +27,7 @@ class Trial(Call):
         self._judge: Judge | None = None
         self._returned: list[Tensor] = []
         self._captured: list[Tensor] = []
-        self._sizes: list[int] = []
+        self._forms: list[Form] = []  # of its last outputs
         self.verdict = Verdict(Judgement(0.0), {})
 
     def examine(self, judge: Judge) -> None:
@@ -39,25 +41,42 @@ class Trial(Call):
 
     def draw(self) -> None:
         self._inputs.draw()
+        self._reserve()
 
     def load(self) -> None:
         self._inputs.load()
-        # These are the blocks that the allocator hands out next, and may hold the reference's last answer.
-        blocks = [torch.empty(size, dtype=torch.uint8, device=self._device) for size in self._sizes]
-        for block in blocks:
-            spoil(block)
+        if not self._captured:
+            self._reserve()
 
     def launch(self) -> None:
-        with self._candidate.running():
+        with self._candidate.running(leave=False):
             self._returned = self._call()
 
     def capture(self) -> None:
-        self._captured = [packed(output) for output in self._returned]
+        try:
+            if list(map(_form, self._returned)) == self._forms:
+                for copy, output in zip(self._captured, self._returned, strict=True):
+                    copy.copy_(output.detach())
+            else:
+                self._captured = list(map(packed, self._returned))
+        finally:
+            self._candidate.conduct.leave()
 
     def judge(self) -> Judgement:
         if self._judge:
             self._judge.confirm(self._results(), self.verdict)
         return self.verdict.judgement
+
+    def _reserve(self) -> None:
+        """Before the hold, since allocating may wait for the device."""
+
+        def allocate() -> list[Tensor]:
+            return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype, device in self._forms]
+
+        self._captured = allocate()
+        # These are the blocks that the allocator hands out next, and may hold the reference's last answer.
+        for block in [block for _ in range(SPOILED_COPIES) for block in allocate()]:
+            spoil(block)
 
     def _call(self) -> list[Tensor]:
         if self._judge:
@@ -75,6 +94,10 @@ class Trial(Call):
 
     def _results(self) -> list[Tensor]:
         results, self._returned, self._captured = self._captured, [], []
-        self._sizes = [result.nbytes for result in results for _ in range(SPOILED_COPIES)]
+        self._forms = list(map(_form, results))
         self._inputs.require_unchanged(but=self._reference.changed)
         return results
+
+
+def _form(tensor: Tensor) -> Form:
+    return tensor.shape, tensor.dtype, tensor.device
