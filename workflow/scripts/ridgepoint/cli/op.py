@@ -29,8 +29,8 @@ def op(
     ] = False,
     compiled: Annotated[bool, typer.Option("--compile", help="Also check and time torch.compile.")] = False,
     case: Annotated[list[str] | None, typer.Option(help="Only this case. May be repeated.")] = None,
-    samples: Annotated[int, typer.Option(min=1, help="Timed calls of each, at most.")] = 15,
-    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds after which a check counts as hung.")] = 120,
+    samples: Annotated[int | None, typer.Option(min=1, help="Timed calls of each, at most.")] = None,
+    timeout: Annotated[float | None, typer.Option(min=0.1, help="Seconds after which a check counts as hung.")] = None,
     record: Annotated[Path, typer.Option(help="Where a folder's results are kept, to resume.")] = Path(
         "results/op.txt"
     ),

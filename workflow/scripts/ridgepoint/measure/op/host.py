@@ -13,12 +13,19 @@ from ridgepoint.ops.pytorch.operator import TorchOperator
 from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
 
 CALLS, CALLS_BUDGET_S = 15, 1.0
+# The slowest pace at which one core gets through a whole check, with its float64 and its many calls.
+BYTES_PER_S, FLOPS_PER_S = 2e6, 5e8
 
 
 class HostEngine(Engine):
     def __init__(self, operator: TorchOperator, timeout_s: float, isolated: bool = True) -> None:
         self.operator, self._timeout = operator, timeout_s
+        self._least_timeout = timeout_s
         self._worker = (Supervisor if isolated else InProcess)(f"{__name__}:HostWorker")
+
+    def check(self, case: Any, candidate: Any) -> Outcome:
+        self._timeout = self._least_timeout + case.work.bytes / BYTES_PER_S + case.work.flops / FLOPS_PER_S
+        return super().check(case, candidate)
 
 
 class HostWorker:

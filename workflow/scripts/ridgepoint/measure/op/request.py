@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ridgepoint.core import config as configuration
 from ridgepoint.gpu.card import find_card, pin
 from ridgepoint.measure.op import many
 from ridgepoint.measure.op.bench import Bench, open_bench
@@ -35,13 +36,13 @@ class Request:
     candidates: Sequence[str]
     compiled: bool
     cases: Sequence[str]
-    samples: int
-    timeout_s: float
+    samples: int | None  # unset, these two are the config's
+    timeout_s: float | None
     record: Path
 
     def answer(self) -> Answer:
         require_torch()
-        in_folder = self.problem.is_dir()
+        config, in_folder = configuration.load(), self.problem.is_dir()
         if in_folder:
             pairs, strays = pairing.pair(self.problem, [Path(each) for each in self.candidates])
         else:
@@ -50,7 +51,8 @@ class Request:
         pairs = {file: [COMPILED] * self.compiled + candidates for file, candidates in pairs.items()}
         if card := find_card():
             pin(card)
-        with open_bench(card, Sampling(samples=self.samples), self.timeout_s) as bench:
+        sampling = Sampling(1, self.samples or config["samples"], config["sample_budget_ms"])
+        with open_bench(card, sampling, self.timeout_s or config["kernel_timeout_s"]) as bench:
             if not in_folder:
                 return Answer(_caption(bench), assess(bench, self.problem, pairs[self.problem], self.cases))
             rows = many.assess_all(bench, pairs, self.record, self.cases)

@@ -1,6 +1,8 @@
 """What the worker has imported of one operator. The next operator's files take its place."""
 
 import functools
+import weakref
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -11,7 +13,7 @@ from ridgepoint.ops.pytorch.candidate import Loaded
 from ridgepoint.ops.pytorch.operands import TorchOperands
 from ridgepoint.ops.pytorch.placement import placed
 from ridgepoint.ops.pytorch.problem import Problem, ProblemFile
-from ridgepoint.ops.pytorch.source import BadFile
+from ridgepoint.ops.pytorch.source import BadFile, forget_files
 from ridgepoint.ops.pytorch.subjects import Candidate, Case
 from ridgepoint.ops.pytorch.work import count
 
@@ -22,9 +24,16 @@ class Imported:
     def __init__(self, problem: Problem, device: torch.device, start: switches.Switches = switches.STRICT) -> None:
         self._problem, self._device, self._start = problem, device, start
         self._candidates: dict[Candidate, Loaded] = {}
+        self._current: Callable[[], TorchOperands | None] = lambda: None
 
     def operands(self, case: Case) -> TorchOperands:
-        return TorchOperands(self._problem, case, self._device, self.load)
+        operands = TorchOperands(self._problem, case, self._device, self.load)
+        self._current = weakref.ref(operands)
+        return operands
+
+    def get_ready(self, candidate: Candidate) -> None:
+        if operands := self._current():
+            operands.get_ready(candidate)
 
     def load(self, candidate: Candidate) -> Loaded:
         if candidate not in self._candidates:
@@ -37,6 +46,7 @@ class Imported:
 
 @functools.lru_cache(maxsize=1)
 def imported(file: Path, device: str) -> Imported:
+    forget_files()
     return Imported(ProblemFile(file, torch.device(device)), torch.device(device))
 
 

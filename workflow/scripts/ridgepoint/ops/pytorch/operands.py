@@ -1,13 +1,15 @@
 """One case of a problem, with the candidates that have been examined on it."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import psutil
 import torch
 
 from ridgepoint.ops.call import Arithmetic, Failed, Judgement, Rejected, Unclear
+from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.candidate import Loaded
 from ridgepoint.ops.pytorch.claims import Claims
@@ -23,7 +25,8 @@ from ridgepoint.ops.pytorch.trial import Trial
 # Two copies of the inputs, a result, its copy, the answer, its residual, and the reference's temporaries.
 MEMORY_MULTIPLE = 6
 # With no candidate to judge, a CPU spends no minutes on a reference larger than this.
-IDLE_HOST_BYTES, IDLE_HOST_FLOPS = 1 << 26, 1e10
+IDLE_HOST_LIMIT = Work(flops=10**10, bytes=1 << 26)
+HOST_LIMIT = Work(flops=3 * 10**11, bytes=1 << 30)
 ACCURACY_OF = {torch.float64: "fp64", torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 UNIT_OF = {"tf32": "tensor_tf32", "fp16": "tensor_fp16", "bf16": "tensor_fp16", "fp8": "tensor_fp8"}
 
@@ -39,18 +42,22 @@ class TorchOperands:
         torch.set_grad_enabled(problem.needs_grad)
         switches.apply(switches.STRICT)
 
+    def get_ready(self, candidate: Candidate) -> None:
+        """The slow steps that are no fault of the candidate's, and so must not count as its hang."""
+        self._load(candidate)
+        idle = candidate == EAGER and self._device.type == "cpu" and self._problem.file and "_judge" not in vars(self)
+        if idle and not self._is_under(IDLE_HOST_LIMIT):
+            raise Unclear("not run: there is no GPU, and no candidate that runs on a CPU")
+        with self._explained():
+            if isinstance(self._judge, str) and candidate != EAGER:
+                raise Unclear(self._judge)
+        if candidate.compiled:
+            self.bind(candidate)
+
     def bind(self, candidate: Candidate) -> Trial:
         if candidate not in self._trials:
-            try:
+            with self._explained():
                 self._trials[candidate] = self._examined(candidate)
-            except BadFile as error:
-                if isinstance(error.__cause__, torch.OutOfMemoryError):
-                    raise self._too_large() from None
-                failure = Failed(str(error))
-                failure.taints = self._device.type == "cuda"
-                raise failure from None
-            except torch.OutOfMemoryError:
-                raise self._too_large() from None
         if self._reference.inputs.variation != OWN:
             self._reference.inputs.draw()
         return self._trials[candidate]
@@ -61,6 +68,8 @@ class TorchOperands:
 
     @cached_property
     def _reference(self) -> Reference:
+        if self._device.type == "cpu" and not self._is_under(HOST_LIMIT):
+            raise Unclear("it needs a GPU: a CPU checks up to 1 GiB and 300 GFLOP")
         if self._device.type == "cpu" and MEMORY_MULTIPLE * self._case.work.bytes > psutil.virtual_memory().available:
             raise self._too_large()
         reference = Reference(self._problem, self._case.name, self._device)
@@ -79,14 +88,7 @@ class TorchOperands:
             return str(unclear)
 
     def _examined(self, candidate: Candidate) -> Trial:
-        loaded, work = self._load(candidate), self._case.work
-        idle = candidate == EAGER and self._device.type == "cpu" and self._problem.file and "_judge" not in vars(self)
-        if idle and (work.bytes > IDLE_HOST_BYTES or work.flops > IDLE_HOST_FLOPS):
-            raise Unclear("not run: there is no GPU, and no candidate that runs on a CPU")
-        reference = self._reference
-        judge = self._judge
-        if isinstance(judge, str) and candidate != EAGER:
-            raise Unclear(judge)
+        loaded, reference, judge = self._load(candidate), self._reference, self._judge
         weights = self._fingerprint()
         try:
             function = loaded.function(self._problem, self._case.name, reference)
@@ -104,6 +106,20 @@ class TorchOperands:
         self._modules += [function] if isinstance(function, torch.nn.Module) else []
         trial.arithmetic = self._arithmetic(loaded.claims)
         return trial
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise self._too_large() from None
+        except BadFile as error:
+            if isinstance(error.__cause__, torch.OutOfMemoryError):
+                raise self._too_large() from None
+            raise Failed(str(error)) from None
+
+    def _is_under(self, limit: Work) -> bool:
+        return self._case.work.bytes <= limit.bytes and self._case.work.flops <= limit.flops
 
     def _arithmetic(self, claims: Claims) -> Arithmetic:
         own = next((ACCURACY_OF[each.dtype] for each in self._reference.tensors if each.dtype in ACCURACY_OF), "exact")

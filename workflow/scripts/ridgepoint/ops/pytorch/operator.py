@@ -36,7 +36,7 @@ class TorchOperator(Operator[Case, Candidate]):
 
     def load(self, candidate: Candidate) -> None:
         if self.file or self.given:
-            self._imported(self.file).load(candidate)
+            self._imported(self.file).get_ready(candidate)
 
     def bare(self, case: Case, candidate: Candidate, library: ctypes.CDLL) -> Launch:
         return self._imported(case.file).operands(case).bare(candidate)

@@ -51,6 +51,12 @@ def import_file(file: Path) -> ModuleType:
     return module
 
 
+def forget_files() -> None:
+    """So that their tensors are freed."""
+    for name in [name for name in sys.modules if name.startswith(PREFIX)]:
+        del sys.modules[name]
+
+
 @contextmanager
 def blamed(file: Path | None, culprit: object = None) -> Iterator[None]:
     try:
