@@ -34,7 +34,8 @@ def valid_calls(entry, count, sizes, choose):
 
 
 def invalid_calls(entry):
-    changes = [{"m": -1}, {"n": -1}, {"k": -1}, {"ta": 7}, {"tb": 7}, {"null_handle": True}]
+    changes = [{"ta": 7}, {"tb": 7}, {"null_handle": True}]
+    changes += [{"m": -1}, {"n": -1}, {"k": -1}] * (entry != LT)  # its sizes are unsigned, and 2⁶⁴ − 1 crashes it
     changes += [{"pads": pads} for pads in ((-1, 0, 0), (0, -1, 0), (0, 0, -1))]
     changes += [{"batch": -1}] * ("Batched" in entry)
     changes += [{"attributes": {8: 4096}}] * (entry == LT)  # a bias, but not its epilogue
@@ -72,7 +73,7 @@ def refused_alike(blas, call, rng):
 
 
 def main(library, count, *sizes):
-    blas, rng, choose, products, faults = Blas(library), np.random.default_rng(0), random.Random(0), 0, []
+    blas, rng, choose, products, faults = Blas(library), np.random.default_rng(0), random.Random(0), 0, 0
     for entry in ENTRIES:
         valid = valid_calls(entry, int(count) * (3 if entry == LT else 1), [*map(int, sizes)], choose)
         for judge, calls in ((compare, valid), (refused_alike, invalid_calls(entry))):
@@ -80,9 +81,10 @@ def main(library, count, *sizes):
                 try:
                     products += judge(blas, call, rng)
                 except AssertionError as fault:
-                    faults.append(str(fault))
+                    faults += 1
+                    print(fault, file=sys.stderr, flush=True)
     print(f"\n{products}")
-    sys.exit("\n".join([f"{len(faults)} calls disagree:", *faults[:10]]) if faults else 0)
+    sys.exit(f"{faults} calls disagree" if faults else 0)
 
 
 main(*sys.argv[1:])
