@@ -6,6 +6,7 @@ from ridgepoint.draw.ladder import draw_ladder
 from ridgepoint.draw.roofline import draw_roofline
 from ridgepoint.draw.shapes import draw_shapes
 from ridgepoint.plan.derive.job import Job
+from ridgepoint.store.caption import caption
 from ridgepoint.tabulate.evidence import Evidence
 
 
@@ -37,4 +38,4 @@ def copies(job: Job) -> None:
     times = read_copies(job.inputs["copies.csv"])
     fits = fit_copies(times)
     job.write_table("copies_fit.csv", fits)
-    draw_copies(job.figure, times, fits, Evidence(job.inputs).run.caption)
+    draw_copies(job.figure, times, fits, caption(job.run()))
