@@ -1,9 +1,11 @@
-"""How often `collectives decide` finds a true gain, and how often it invents one, on simulated times."""
+"""How often `collectives decide` finds a true gain, how often it invents one, and how near the fit comes, on simulated times."""
 
 import numpy as np
 import pandas as pd
 
 from ridgepoint.collectives.decide import decide
+from ridgepoint.collectives.decide.bandwidth_fits import bandwidth_fits
+from ridgepoint.collectives.link_rates import LinkRates
 
 SIZES = 1024 << np.arange(21)
 FORCED = [("tree", "ll"), ("tree", "simple"), ("ring", "ll"), ("ring", "simple")]
@@ -44,6 +46,15 @@ def simulate(
     return float((chosen == winner)[winner > 0].mean()), float((chosen > 0)[winner < 0].mean())
 
 
+def fit_misses(repeats: int, curves: int = 200) -> tuple[float, float]:
+    """The largest relative errors in a latency of 20 µs and a rate of 20 GB/s, under 3% noise."""
+    nodes, size, _ = np.indices((curves, len(SIZES), repeats)).reshape(3, -1)
+    times = (20 + SIZES[size] / 2e4) * np.random.default_rng(0).normal(1, 0.03, len(size))
+    table = pd.DataFrame({"nodes": nodes + 1, "ranks": 8 * nodes + 8, "bytes": SIZES[size], "time_us": times})
+    fits = bandwidth_fits(table.assign(collective="all_reduce", choice="auto"), LinkRates())
+    return (fits.latency_us / 20 - 1).abs().max(), (fits.algbw_gbps / 20 - 1).abs().max()
+
+
 SCENARIOS: dict[str, dict] = {
     "3% noise": {"noise": 0.03},
     "3% noise, one forced choice": {"noise": 0.03, "forced": 1},
@@ -61,3 +72,9 @@ if __name__ == "__main__":
     for name, scenario in SCENARIOS.items():
         found, false = simulate(1000, **scenario)
         print(f"{name:36}  {found:11.1%}  {false:11.2%}")
+    for repeats in (1, 5):
+        print(
+            "The fit's worst miss with {} repeats: latency {:.1%}, bandwidth {:.1%}".format(
+                repeats, *fit_misses(repeats)
+            )
+        )

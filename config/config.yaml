@@ -116,6 +116,7 @@ collectives:
   min_bytes: 1K
   max_bytes: null  # 1G, or 16M on a shared GPU
   step_factor: 2
+  refine: 1  # how often the step at a rule's edges is halved
   datatype: float
   iterations: 20
   warmup: 5
@@ -138,6 +139,13 @@ collectives:
 
   min_gain: 0.05
   trust_single_repeat: false
+  # GB/s one way; unset, read from the nodes when measuring.
+  gpu_link_gbps: null  # one GPU to the others of its node
+  network_gbps: null  # one node, over all its adapters
+
+  rules: null  # confirm this qz.txt, and search for no others
+  confirm_sizes: []  # also confirm at these sizes, such as [3M, 25M]
+  job_logs: []  # and at those that these NCCL_DEBUG logs show
 
   # Set to patch and rebuild this NCCL or RCCL tree, instead of using the tuner plugin.
   source_tree: null

@@ -1,128 +1,81 @@
-// A tuner plugin for NCCL and RCCL, interface versions 2 to 5. It applies the rules in NCCL_TUNER_CONFIG_FILE:
+// A tuner plugin for NCCL and RCCL, interface versions 2 to 5. It applies the rules in NCCL_TUNER_CONFIG_FILE.
 //
-//   colltype,minbytes,maxbytes,algorithm,protocol,channels,nNodes,nRanks
-//
-// Bounds are inclusive, -1 means any or default, and the first match wins. A bad line is reported and ignored.
-// The few types needed are declared here, so that it builds without the library's headers.
+// Bounds are inclusive, -1 means any or default, and the first match wins. Ranks that choose differently hang or
+// corrupt data, so a rank that cannot read the file fails. A bad line is the same on every rank: it is reported and
+// ignored. The few types needed are declared here, so that it builds without the library's headers.
 
 #define _POSIX_C_SOURCE 200809L
 
-#include <ctype.h>
-#include <errno.h>
-#include <limits.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "rule_file.h"
 
 typedef void (*Logger)(int level, unsigned long subsystems, const char* file, int line, const char* format, ...);
 
 enum { SUCCESS = 0, SYSTEM_ERROR = 2 };
 enum { LOG_WARN = 2, LOG_INFO = 3, SUBSYSTEM_INIT = 0x1, SUBSYSTEM_TUNING = 0x40 };
-enum { ANY = -1, FIELDS = 8 };
-enum { TREE, RING, COLLNET_DIRECT, COLLNET_CHAIN, NVLS, NVLS_TREE };
 
-// In the order of the library's numbers.
-static const char* const COLLECTIVES[] = {"broadcast", "reduce", "allgather", "reducescatter", "allreduce", NULL};
-static const char* const ALGORITHMS[] = {"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree",
-                                         "pat",  NULL};
-static const char* const PROTOCOLS[] = {"ll", "ll128", "simple", NULL};
-
+// One for each communicator, holding only the rules for its ranks and nodes. The hash is of all the file's rules.
 typedef struct {
-  int collective, algorithm, protocol;
-  long long min_bytes, max_bytes, channels, nodes, ranks;
-} Rule;
-
-// One for each communicator, holding only the rules for its ranks and nodes.
-typedef struct {
+  int version;
+  size_t ranks, nodes;
+  Logger log;
   Rule* rules;
   size_t count;
+  uint64_t hash;
 } Tuner;
 
-static char* trim(char* text) {
-  while (isspace((unsigned char)*text)) ++text;
-  for (char* end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);) *--end = '\0';
-  return text;
-}
-
-static int read_name(const char* text, const char* const* names, int* index) {
-  for (*index = 0; names[*index]; ++*index) {
-    if (strcasecmp(text, names[*index]) == 0) return 1;
-  }
-  return 0;
-}
-
-static int read_number(const char* text, long long least, long long most, long long* number) {
-  char* end;
-  errno = 0;
-  *number = strtoll(text, &end, 10);
-  return end != text && !*end && !errno && (*number == ANY || (*number >= least && *number <= most));
-}
-
-// Returns what is wrong with the line, or NULL.
-static const char* read_rule(char* line, Rule* rule) {
-  char* field[FIELDS];
-  int count = 0;
-  for (char* next = line; next; ++count) {
-    if (count == FIELDS) return "more than 8 fields";
-    char* start = next;
-    if ((next = strchr(start, ','))) *next++ = '\0';
-    field[count] = trim(start);
-  }
-  if (count < FIELDS) return "fewer than 8 fields";
-  if (!read_name(field[0], COLLECTIVES, &rule->collective)) return "unknown collective";
-  if (!read_number(field[1], 0, LLONG_MAX, &rule->min_bytes)) return "minbytes is not a size or -1";
-  if (!read_number(field[2], 0, LLONG_MAX, &rule->max_bytes)) return "maxbytes is not a size or -1";
-  if (rule->max_bytes != ANY && rule->min_bytes > rule->max_bytes) return "minbytes is larger than maxbytes";
-  if (!read_name(field[3], ALGORITHMS, &rule->algorithm)) return "unknown algorithm";
-  if (!read_name(field[4], PROTOCOLS, &rule->protocol)) return "unknown protocol";
-  if (!read_number(field[5], 1, INT_MAX, &rule->channels)) return "channels is not a count or -1";
-  if (!read_number(field[6], 1, INT_MAX, &rule->nodes)) return "nNodes is not a count or -1";
-  if (!read_number(field[7], 1, INT_MAX, &rule->ranks)) return "nRanks is not a count or -1";
-  return NULL;
-}
-
 // The library's logger is silent unless NCCL_DEBUG is set, so standard error gets the message too.
-static void report(Logger log, const char* message) {
+__attribute__((format(printf, 2, 3))) static void report(Logger log, const char* format, ...) {
+  char message[1024];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(message, sizeof message, format, values);
+  va_end(values);
   fprintf(stderr, "ridgepoint tuner: %s\n", message);
   if (log) log(LOG_WARN, ~0UL, "tuner.c", __LINE__, "ridgepoint tuner: %s", message);
 }
 
-static int read_rules(Tuner* tuner, const char* path, size_t ranks, size_t nodes, Logger log) {
-  char message[1024];
-  FILE* file = fopen(path, "r");
-  if (!file) {
-    snprintf(message, sizeof message, "cannot read %s (%s); no rule applies", path, strerror(errno));
-    report(log, message);
-    return SUCCESS;
-  }
-  int result = SUCCESS;
-  char* line = NULL;
-  size_t line_capacity = 0;
-  for (long number = 1; result == SUCCESS && getline(&line, &line_capacity, file) != -1; ++number) {
+static int matches(long long wanted, long long actual) { return wanted == ANY || wanted == actual; }
+
+// Interface 2 does not say whether the library has enabled LL128, and obeys regardless.
+static int may_corrupt(const Tuner* tuner, const Rule* rule) {
+  const char* enabled = getenv("NCCL_PROTO");
+  int by_user = enabled && strstr(enabled, "128") && !strchr(enabled, '^');
+  return tuner->version == 2 && rule->protocol == LL128 && !by_user;
+}
+
+// Returns why the file cannot be used, or NULL.
+static const char* read_rules(Tuner* tuner, const char* path) {
+  char* text = NULL;
+  const char* failure = read_file(path, &text);
+  char* next = failure ? NULL : text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
+  for (long number = 1; next && !failure; ++number) {
+    char* line = next;
+    if ((next = strchr(line, '\n'))) *next++ = '\0';
     line[strcspn(line, "#")] = '\0';
-    char* text = trim(strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? line + 3 : line);
-    if (!*text) continue;
+    if (!*trim(line)) continue;
     Rule rule;
-    const char* fault = read_rule(text, &rule);
+    const char* fault = read_rule(line, &rule);
+    if (!fault && may_corrupt(tuner, &rule)) fault = "LL128 can corrupt data here unless NCCL_PROTO lists it";
     if (fault) {
-      snprintf(message, sizeof message, "%s, line %ld: %s; the line is ignored", path, number, fault);
-      report(log, message);
-    } else if ((rule.ranks == ANY || (size_t)rule.ranks == ranks) &&
-               (rule.nodes == ANY || (size_t)rule.nodes == nodes)) {
-      Rule* grown = realloc(tuner->rules, (tuner->count + 1) * sizeof rule);
-      if (grown) {
-        tuner->rules = grown;
-        tuner->rules[tuner->count++] = rule;
-      } else {
-        result = SYSTEM_ERROR;
-      }
+      report(tuner->log, "%s, line %ld: %s; the line is ignored", path, number, fault);
+      continue;
+    }
+    tuner->hash = hash_with(tuner->hash, &rule);
+    if (!matches(rule.ranks, tuner->ranks) || !matches(rule.nodes, tuner->nodes)) continue;
+    Rule* grown = realloc(tuner->rules, (tuner->count + 1) * sizeof rule);
+    if (grown) {
+      tuner->rules = grown;
+      tuner->rules[tuner->count++] = rule;
+    } else {
+      failure = "out of memory";
     }
   }
-  free(line);
-  fclose(file);
-  return result;
+  free(text);
+  return failure;
 }
 
 static int destroy(void* context) {
@@ -132,27 +85,38 @@ static int destroy(void* context) {
 }
 
 static int init(int version, size_t ranks, size_t nodes, Logger log, void** context) {
-  Tuner* tuner = calloc(1, sizeof *tuner);
-  const char* path = getenv("NCCL_TUNER_CONFIG_FILE");
-  if (!path) report(log, "NCCL_TUNER_CONFIG_FILE is not set; no rule applies");
-  if (!tuner || (path && read_rules(tuner, path, ranks, nodes, log) != SUCCESS)) {
+  *context = NULL;
+  Tuner* tuner = malloc(sizeof *tuner);
+  if (!tuner) return SYSTEM_ERROR;
+  *tuner = (Tuner){.version = version, .ranks = ranks, .nodes = nodes, .log = log, .hash = EMPTY_HASH};
+  char host[256] = "";
+  gethostname(host, sizeof host - 1);
+  const char *path = getenv("NCCL_TUNER_CONFIG_FILE"), *failure;
+  if (!path || !*path) {
+    report(log, "NCCL_TUNER_CONFIG_FILE is not set on %s; no rule applies, so it must be unset on every rank", host);
+  } else if ((failure = read_rules(tuner, path))) {
+    report(log,
+           "cannot read %s on %s (%s). Stopping, since this rank would choose other algorithms than the rest: "
+           "put the file where every rank can read it, or unset NCCL_TUNER_PLUGIN and NCCL_TUNER_CONFIG_FILE",
+           path, host, failure);
     destroy(tuner);
     return SYSTEM_ERROR;
   }
   // The confirm step looks for this line.
-  if (log) {
-    log(LOG_INFO, SUBSYSTEM_INIT | SUBSYSTEM_TUNING, "tuner.c", __LINE__,
-        "ridgepoint tuner: interface %d, %zu rules for %zu ranks on %zu nodes", version, tuner->count, ranks, nodes);
-  }
+  char line[160];
+  snprintf(line, sizeof line, "ridgepoint tuner: interface %%d, %zu rules for %zu ranks on %zu nodes, hash %016" PRIx64,
+           tuner->count, ranks, nodes, tuner->hash);
+  if (log) log(LOG_INFO, SUBSYSTEM_INIT | SUBSYSTEM_TUNING, "tuner.c", __LINE__, line, version);
   *context = tuner;
   return SUCCESS;
 }
 
-static const Rule* find_rule(const Tuner* tuner, int collective, size_t bytes) {
+static const Rule* find_rule(const Tuner* tuner, int collective, size_t bytes, int pipelined, int registered) {
   for (size_t index = 0; index < tuner->count; ++index) {
     const Rule* rule = &tuner->rules[index];
     if (rule->collective == collective && (rule->min_bytes == ANY || bytes >= (size_t)rule->min_bytes) &&
-        (rule->max_bytes == ANY || bytes <= (size_t)rule->max_bytes)) {
+        (rule->max_bytes == ANY || bytes <= (size_t)rule->max_bytes) && matches(rule->pipelined, pipelined) &&
+        matches(rule->registered, registered)) {
       return rule;
     }
   }
@@ -161,20 +125,23 @@ static const Rule* find_rule(const Tuner* tuner, int collective, size_t bytes) {
 
 static int choose_v2(void* context, int collective, size_t bytes, int has_collnet, int has_nvls, int pipelined,
                      int* algorithm, int* protocol, int* channels) {
-  const Rule* rule = find_rule(context, collective, bytes);
-  // This version has no table of what is possible, so the plugin must know.
-  if (!rule || rule->algorithm > NVLS_TREE) return SUCCESS;
-  if (rule->algorithm == TREE && strcmp(COLLECTIVES[collective], "allreduce") != 0) return SUCCESS;
-  if (rule->algorithm > RING && !(rule->algorithm < NVLS ? has_collnet : has_nvls)) return SUCCESS;
-  *algorithm = rule->algorithm;
-  *protocol = rule->protocol;
+  const Rule* rule = find_rule(context, collective, bytes, pipelined, 0);
+  // This version has no table of what is possible, so the plugin must know. Beyond all_reduce only ring is certain.
+  if (!rule || rule->algorithm > NVLS_TREE || (rule->algorithm != RING && collective != ALL_REDUCE)) return SUCCESS;
+  if (rule->algorithm > RING && (rule->protocol != SIMPLE || !(rule->algorithm < NVLS ? has_collnet : has_nvls))) {
+    return SUCCESS;
+  }
+  int one_node = ((const Tuner*)context)->nodes == 1;
+  if (one_node ? rule->algorithm == NVLS_TREE : rule->algorithm == NVLS && !has_collnet) return SUCCESS;
+  *algorithm = (int)rule->algorithm;
+  *protocol = (int)rule->protocol;
   if (rule->channels != ANY) *channels = (int)rule->channels;
   return SUCCESS;
 }
 
-static int choose_v3(void* context, int collective, size_t bytes, int pipelined, float** costs, int algorithms,
-                     int protocols, int* channels) {
-  const Rule* rule = find_rule(context, collective, bytes);
+static int choose_v4(void* context, int collective, size_t bytes, int pipelined, float** costs, int algorithms,
+                     int protocols, int registered, int* channels) {
+  const Rule* rule = find_rule(context, collective, bytes, pipelined, registered);
   if (!rule || rule->algorithm >= algorithms || rule->protocol >= protocols) return SUCCESS;
   // Despite its type, `costs` is a flat table. The lowest cost wins, and a negative one marks what cannot run.
   float* cost = (float*)costs + rule->algorithm * protocols + rule->protocol;
@@ -184,9 +151,9 @@ static int choose_v3(void* context, int collective, size_t bytes, int pipelined,
   return SUCCESS;
 }
 
-static int choose_v4(void* context, int collective, size_t bytes, int pipelined, float** costs, int algorithms,
-                     int protocols, int registered, int* channels) {
-  return choose_v3(context, collective, bytes, pipelined, costs, algorithms, protocols, channels);
+static int choose_v3(void* context, int collective, size_t bytes, int pipelined, float** costs, int algorithms,
+                     int protocols, int* channels) {
+  return choose_v4(context, collective, bytes, pipelined, costs, algorithms, protocols, 0, channels);
 }
 
 static int init_v2(size_t ranks, size_t nodes, Logger log, void** context) {

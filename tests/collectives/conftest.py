@@ -10,7 +10,13 @@ from pathlib import Path
 import pytest
 
 from ridgepoint.collectives.cluster.library_build import build_plugin
+from ridgepoint.collectives.present.study_report import report
 from ridgepoint.collectives.settings import Settings
+from ridgepoint.collectives.steps.analyse import analyse
+from ridgepoint.collectives.steps.apply import apply
+from ridgepoint.collectives.steps.baseline import measure
+from ridgepoint.collectives.steps.confirm import confirm
+from ridgepoint.collectives.study_files import FILES
 from ridgepoint.core import config
 from ridgepoint.core.assets import PACKAGE, ROOT
 
@@ -54,8 +60,9 @@ def local_site(script):
     if not shutil.which("mpirun") and os.environ.get("CI") != "true":
         pytest.skip("needs Open MPI")
     stand_in = shlex.join([sys.executable, "-S", str(Path(__file__).with_name("stand_in.py"))])
-    script("all_reduce_perf", f'exec {stand_in} all_reduce "$@"')
-    sweep = {"operations": ["all_reduce"], "max_bytes": "16K", "repeats": 2}
+    for collective in ("all_reduce", "broadcast"):
+        script(f"{collective}_perf", f'exec {stand_in} {collective} "$@"')
+    sweep = {"operations": ["all_reduce"], "max_bytes": "16K", "repeats": 2, "refine": 0}
     choices = {"algorithms": {"all_reduce": ["tree"]}, "protocols": ["ll"]}
     return {"hosts": "localhost", "ranks_per_node": 2, "program": "{collective}_perf"} | sweep | choices
 
@@ -82,5 +89,17 @@ def snakemake(folder):
         done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         assert done.returncode == 0, done.stdout
         return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def study():
+    """Run the steps in this process, as the rules do."""
+
+    def run(settings, last=report):
+        steps = [measure, analyse, confirm, apply, report]
+        for step in steps[: steps.index(last) + 1]:
+            step(settings, FILES)
 
     return run

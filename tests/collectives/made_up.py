@@ -41,20 +41,21 @@ class Tuner:
         self.table = (ctypes.c_void_p * 4).in_dll(ctypes.CDLL(str(path)), f"ncclTunerPlugin_v{version}")
         sizes = (ctypes.c_size_t(ranks), ctypes.c_size_t(nodes), logger)
         context = ctypes.byref(self.context)
-        self._call(1, *((context, ctypes.c_uint64(7), *sizes, None, None) if version == 5 else (*sizes, context)))
+        arguments = (context, ctypes.c_uint64(7), *sizes, None, None) if version == 5 else (*sizes, context)
+        self.status = ctypes.CFUNCTYPE(ctypes.c_int)(self.table[1])(*arguments)
 
-    def choose(self, collective, size, impossible=()):
+    def choose(self, collective, size, impossible=(), pipelined=1, registered=0):
         """The numbers of the algorithm and protocol, or None if the plugin leaves the choice alone."""
         start = (self.context, FUNCTIONS.index(collective), ctypes.c_size_t(size))
         self.channels = ctypes.c_int(0)
         channels = ctypes.byref(self.channels)
         if self.version == 2:
             algo, proto = ctypes.c_int(-1), ctypes.c_int(-1)
-            self._call(2, *start, 0, 0, 1, ctypes.byref(algo), ctypes.byref(proto), channels)
+            self._call(2, *start, 0, 0, pipelined, ctypes.byref(algo), ctypes.byref(proto), channels)
             return None if algo.value == -1 else (algo.value, proto.value)
         before = [-1.0 if divmod(cell, 3) in impossible else 10.0 for cell in range(21)]
         costs = (ctypes.c_float * 21)(*before)
-        self._call(2, *start, 1, costs, 7, 3, *([0] if self.version > 3 else []), channels)
+        self._call(2, *start, pipelined, costs, 7, 3, *([registered] if self.version > 3 else []), channels)
         changed = [cell for cell in range(21) if costs[cell] != before[cell]]
         assert [costs[cell] for cell in changed] in ([], [0.0])
         return divmod(changed[0], 3) if changed else None

@@ -1,7 +1,9 @@
 """Stands in for nccl-tests and the library under it, with made-up times.
 
-Its automatic choice is ring-simple, and tree-ll is 20% faster up to 4 KiB. It loads the real tuner plugin, or a
-libnccl.so.2 that exports `pick`. STAND_IN holds faults, such as "ring-ll=hang tree-simple=wrong".
+Its automatic choice is ring-simple, and tree-ll is 20% faster up to 6 KiB. It loads the real tuner plugin, or a
+libnccl.so.2 that exports `pick`. STAND_IN holds faults, such as "ring-ll=hang tree-simple=wrong". With
+"tuner=broadcast" a site's own tuner gives that collective a faster ring-ll at 16 KiB, unless our plugin displaces it.
+With "nodes=N" the library counts N nodes.
 """
 
 import ctypes
@@ -24,6 +26,7 @@ def main():
     nodes = ranks // int(os.environ["OMPI_COMM_WORLD_LOCAL_SIZE"])
     faults = dict(fault.split("=") for fault in os.environ.get("STAND_IN", "").split())
     forced = f"{os.environ['NCCL_ALGO']}-{os.environ['NCCL_PROTO']}".lower() if "NCCL_ALGO" in os.environ else "auto"
+    library_nodes = int(faults.get("nodes", nodes))
     fault = faults.get(forced, faults.get("all"))
     debug = Path(os.environ.get("NCCL_DEBUG_FILE", os.devnull).replace("%h.%p", str(os.getpid()))).open("w")  # noqa: SIM115
 
@@ -32,15 +35,21 @@ def main():
         print("node00:1:1 [0] NCCL INFO", template.decode().replace("%d", str(first)), file=debug)
 
     tuner = library = None
-    if "NCCL_TUNER_PLUGIN" in os.environ and "plugin" not in faults:
-        tuner = made_up.Tuner(os.environ["NCCL_TUNER_PLUGIN"], 4, ranks, nodes, logger)
+    if "ridgepoint" in os.environ.get("NCCL_TUNER_PLUGIN", "") and "plugin" not in faults:
+        tuner = made_up.Tuner(os.environ["NCCL_TUNER_PLUGIN"], 4, ranks, library_nodes, logger)
     if "/library/" in os.environ.get("LD_LIBRARY_PATH", ""):
         with suppress(OSError):
             library = ctypes.CDLL("libnccl.so.2")
 
+    print(f"node00:1:1 [0] NCCL INFO comm 0x1 rank {rank} nRanks {ranks} nNodes {library_nodes}", file=debug)
+    if site_tunes := "tuner" in faults and not tuner:
+        print("node00:1:1 [0] NCCL INFO TUNER/Plugin: Using nccl_ofi_tuner (v3)", file=debug)
+
     def choose(size):
         if forced != "auto" and fault != "fall-back":
             return forced
+        if site_tunes and (collective, size) == (faults["tuner"], 16384):
+            return "ring-ll"
         picked = tuner and tuner.choose(collective, size)
         if library:
             picked = divmod(library.pick(made_up.FUNCTIONS.index(collective), ctypes.c_size_t(size), nodes, ranks), 3)
@@ -58,7 +67,8 @@ def main():
             choice = choose(size)
             algo, proto = choice.upper().split("-")
             print(f"node00:1:1 [0] NCCL INFO {size} Bytes -> Algo {algo} proto {proto}", file=debug)
-            factor = 1 if choice == "ring-simple" else 1 / 1.2 if choice == "tree-ll" and size <= 4096 else 1.3
+            wins = (choice == "tree-ll" and size <= 6144) or (choice == "ring-ll" and "tuner" in faults)
+            factor = 1 if choice == "ring-simple" else 1 / 1.2 if wins else 1.3
             microseconds = (20 + size / 1000) * factor * random.uniform(0.999, 1.001)
             print(made_up.row(size, microseconds, collective, ranks, wrong=3 * (fault == "wrong")), end="", flush=True)
             size *= int(options["-f"])

@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ridgepoint.collectives.decide.winners import decide
 from ridgepoint.collectives.logs.times_table import COLUMNS, read_table
 from ridgepoint.collectives.plan import Group
+from ridgepoint.collectives.rules.qz import format_qz, parse_qz
 from ridgepoint.core.assets import ROOT
 from ridgepoint.core.tables import write_csv
 from ridgepoint.errors import RidgepointError
@@ -33,9 +36,9 @@ def ranges(times, **options):
     return [(rule.min_bytes >> 10, rule.max_bytes >> 10, rule.choice) for rule in decide(times, 0.05, **options).rules]
 
 
-def test_ranges_stop_at_measured_sizes_and_at_those_that_did_not_win():
+def test_ranges_stop_short_of_sizes_that_did_not_win():
     times = table(auto=[100] * 8, tree_ll=[80, 80, 97, 80, None, 80, 110, 110], ring_ll=[90] * 2 + [100] * 4 + [70] * 2)
-    assert ranges(times) == [(1, 2, "tree-ll"), (8, 8, "tree-ll"), (32, 32, "tree-ll"), (64, 128, "ring-ll")]
+    assert ranges(times) == [(1, 2, "tree-ll"), (6, 9, "tree-ll"), (27, 44, "tree-ll"), (64, 128, "ring-ll")]
     assert decide(times, 0.05).rules[0].speedup == pytest.approx(1.25, rel=0.01)
 
 
@@ -57,7 +60,7 @@ def test_slow_outliers_in_the_automatic_choice_are_no_win():
 
 def test_what_the_library_already_chooses_is_no_rule():
     automatic = {Group("all_reduce", 2, 16): {1024: "tree-ll", 2048: "ring-ll"}}
-    assert ranges(table(auto=[100, 100], tree_ll=[80, 80]), automatic=automatic) == [(2, 2, "tree-ll")]
+    assert ranges(table(auto=[100, 100], tree_ll=[80, 80]), automatic=automatic, widen=False) == [(2, 2, "tree-ll")]
 
 
 def test_identical_repeats_still_decide():
@@ -75,6 +78,74 @@ def test_one_repeat_gives_rules_only_on_request():
 )
 def test_nothing_to_compare_is_said(times):
     assert decide(times, 0.05).notes[0].startswith("Nothing to compare")
+
+
+@pytest.mark.parametrize(
+    ("forced", "expected"),
+    [
+        ([100, 80, 100], (1536, 2816)),  # halfway to the next sizes
+        ([1000, 94, 1000], (1984, 2112)),  # no further than a time can change
+        ([100, 100, 80], (3072, 4096)),  # not beyond what was measured
+        ([None, 80, None], (1728, 2496)),
+    ],
+)
+def test_a_win_at_one_size_gets_the_range_that_the_evidence_supports(forced, expected):
+    (rule,) = decide(table(noise=0, auto=[100] * 3, tree_ll=forced), 0.05).rules
+    assert (rule.min_bytes, rule.max_bytes) == expected
+
+
+@settings(max_examples=15)
+@given(st.lists(st.sampled_from([50, 80, 94, 100, 300]), min_size=8, max_size=8), st.sampled_from([1, 2, 7]))
+def test_ranges_never_meet_and_hold_only_sizes_that_won(curves, power):
+    times = table(noise=0, repeats=2, auto=[100] * 4, tree_ll=curves[:4], ring_ll=curves[4:])
+    decision = decide(times.assign(bytes=(times.bytes // 1024) ** power * 3), 0.05)
+    assert parse_qz(format_qz(decision.rules), "qz.txt") == decision.rules
+    for size in decision.sizes.itertuples():
+        assert any(rule.covers(size.bytes) for rule in decision.rules) == (size.verdict == "rule")
+
+
+def test_every_size_gets_a_verdict():
+    times = table(auto=[100, 100, 100, 100, 100, None], tree_ll=[110, 97, 80, None, None, 80], tree=[None] * 4 + [80])
+    sizes = decide(times, 0.05).sizes
+    nothing = "nothing to compare"
+    assert list(sizes.verdict) == ["automatic is best", "under min_gain", "rule", nothing, "one side forced", nothing]
+    won = sizes.iloc[2]
+    assert won.best == "tree-ll" and 1.2 < won.speedup_low < won.speedup < won.speedup_high < 1.3
+
+
+def test_a_noisy_gain_says_how_many_repeats_would_tell():
+    curves = {"auto": [100] * 5, "tree_ll": [80] * 5}
+    decision = decide(table(repeats=3, noise=0.15, **curves), 0.05)
+    noisy = decision.sizes[decision.sizes.verdict == "too noisy"]
+    assert len(noisy) >= 4 and "repeats would tell" in decision.notes[0]
+    again = decide(table(repeats=int(noisy.repeats_needed.median()), noise=0.15, **curves), 0.05)
+    assert (again.sizes.verdict == "rule").sum() >= 3
+
+
+def test_one_forced_side_is_a_whole_choice_where_the_other_has_one_possibility():
+    assert ranges(table(auto=[100, 100], nvls=[80, 80])) == [(1, 2, "nvls-simple")]
+    assert ranges(table(auto=[100, 100], auto_ll=[80, 80]).assign(collective="broadcast")) == [(1, 2, "ring-ll")]
+
+
+def test_a_choice_that_the_collective_lacks_never_wins():
+    decision = decide(table(auto=[100, 100], tree_ll=[80, 80]).assign(collective="broadcast"), 0.05)
+    assert not decision.rules and "broadcast has no tree" in decision.notes[0]
+
+
+def test_a_rule_whose_mean_is_slower_is_dropped_or_flagged():
+    times = table(auto=[100] * 3, tree_ll=[85] * 3)
+    slow = times.time_us * np.where((times.algo == "tree") & (times.repeat <= 2), 3, 1)
+    assert set(decide(times.assign(time_us=slow), 0.05).sizes.verdict) == {"two levels"}
+    once = decide(times.assign(time_us=slow.where(times.repeat == 1, times.time_us)), 0.05)
+    assert len(once.rules) == 1 and "× slower than the automatic" in once.notes[0]
+
+
+def test_joined_tables_compare_only_like_with_like():
+    times = table(auto=[100, 100], tree_ll=[80, 80])
+    decision = decide(times.assign(gpu=np.where(times.algo == "auto", "A100", "H100")), 0.05)
+    assert not decision.rules and "its gpu is H100, and its rivals' A100" in decision.notes[0]
+    decision = decide(times.assign(hosts=np.where(times.algo == "auto", "a[1-2]", "b[1-2]")), 0.05)
+    assert decision.rules and "the gain may be the hosts'" in decision.notes[0]
 
 
 def test_simulated_gains_are_found_and_not_invented():
@@ -116,7 +187,9 @@ CSV = "collective,nodes,ranks,bytes,algo,proto,repeat,time_us\nall_reduce,2,16,1
 )
 def test_tables_as_spreadsheets_save_them(text):
     Path("t.csv").write_text(text, newline="")
-    assert read_table(Path("t.csv")).values.tolist() == [["all_reduce", 2, 16, 1024, "tree", "ll", 1, 21.5]]
+    assert read_table(Path("t.csv"))[list(COLUMNS)].values.tolist() == [
+        ["all_reduce", 2, 16, 1024, "tree", "ll", 1, 21.5]
+    ]
 
 
 @pytest.mark.parametrize(

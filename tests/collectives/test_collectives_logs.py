@@ -10,12 +10,13 @@ from ridgepoint.collectives.logs.gather import collect
 from ridgepoint.collectives.logs.identify import busbw_agrees, collective_of
 from ridgepoint.collectives.logs.log_files import judge
 from ridgepoint.collectives.logs.nccl_tests import parse_log
+from ridgepoint.collectives.logs.times_table import COLUMNS
 from ridgepoint.core.assets import ROOT
 
 REAL = ROOT.parent / "shared" / "data" / "nccl"
 TIMES = {1024: 21.5, 2048: 22.25, 4096: 30.0}
 CLEAN = made_up.log(TIMES)
-INFO = "node00:1391:1391 [0] NCCL INFO AllReduce: 1024 Bytes -> Algo RING proto LL channel{Lo..Hi}={0..0}\n"
+INFO = "node00:1391:1391 [0] NCCL INFO AllReduce: 1024 Bytes -> Algo TREE proto LL channel{Lo..Hi}={0..0}\n"
 
 
 def rows_changed(change, text=CLEAN):
@@ -57,6 +58,7 @@ FORMS = {
     "old columns": CLEAN.replace("#wrong", "error").replace("root", "").replace("-1", "").replace("   0\n", " 1e-06\n"),
     "unchecked": CLEAN.replace("      0\n", "    N/A\n"),
     "scientific": CLEAN.replace("  30.00", "3.0e+01"),
+    "a very long line": "x" * 3_000_000 + " NCCL \n" + CLEAN,
     "size 0": CLEAN.replace(made_up.HEADER, made_up.HEADER + made_up.row(0, 5.0) * 2),
 }
 
@@ -65,7 +67,8 @@ FORMS = {
 def test_every_form_gives_the_out_of_place_times(form):
     table, problems = read(**{"all_reduce.Tree-LL.2.log": FORMS[form]})
     assert problems == []
-    assert table.values.tolist() == [["all_reduce", 2, 4, size, "tree", "ll", 2, time] for size, time in TIMES.items()]
+    expected = [["all_reduce", 2, 4, size, "tree", "ll", 2, time] for size, time in TIMES.items()]
+    assert table[list(COLUMNS)].values.tolist() == expected
 
 
 def test_runs_in_one_file_become_repeats():
@@ -123,7 +126,7 @@ def test_doubts_are_reported():
     assert "counts as a repeat of a" in read(a=CLEAN, b=CLEAN)[1][0]
     assert "tre-ll is not a known" in read(**{"all_reduce.tre-ll.1.log": CLEAN})[1][0]
     table, problems = read(a=CLEAN, b=CLEAN.replace("float", "int32"))
-    assert len(table) == 3 and "it times int32" in problems[0]
+    assert len(table) == 3 and "its datatype is int32" in problems[0]
 
 
 @given(st.integers(0, CLEAN.index(" OK") + 2))
@@ -142,9 +145,12 @@ def test_the_command_prints_json_and_writes_the_same_table(cli):
     Path("all_reduce.auto.2.log").touch()
     status, out, err = cli("parse", ".", "--json", "-o", "table.csv")
     first = {"collective": "all_reduce", "nodes": 2, "ranks": 4, "bytes": 1024, "algo": "auto", "proto": "auto"}
-    assert status == 0 and json.loads(out)[0] == first | {"repeat": 1, "time_us": 21.5}
+    assert status == 0 and json.loads(out)[0].items() >= (first | {"repeat": 1, "time_us": 21.5}).items()
     assert "all_reduce.auto.2.log: is empty" in err
-    assert Path("table.csv").read_text().splitlines()[1] == "all_reduce,2,4,1024,auto,auto,1,21.5"
+    assert (
+        Path("table.csv").read_text().splitlines()[1]
+        == "all_reduce,2,4,1024,auto,auto,1,21.5,Made-up GPU,,float,sum,plain,node[00-01]"
+    )
     assert cli("parse", "all_reduce.auto.2.log", "--json")[:2] == (1, "")
     assert "one of the logs" in cli("parse", ".", "-o", "all_reduce.auto.1.log")[2]
 

@@ -84,6 +84,29 @@ def test_an_unfamiliar_file_is_left_unchanged(cli, source, text, reason):
 
 
 def test_an_algorithm_that_the_version_lacks_is_refused(cli, source):
-    Path("qz.txt").write_text(QZ.replace("algo=ring", "algo=pat"))
+    Path("qz.txt").write_text(QZ.replace("algo=ring proto=ll", "algo=pat proto=simple"))
     assert "does not have the algorithm pat" in cli("patch", "qz.txt", source)[2]
     assert source.read_text() == SOURCE
+
+
+@pytest.mark.parametrize("command", [("patch", "qz.txt", "tuning.cc"), ("conf", "qz.txt")])
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [
+        ("broadcast algo=tree proto=ll", "broadcast has no tree"),
+        ("all_gather algo=nvls_tree proto=simple", "all_gather has no nvls_tree"),
+        ("all_reduce algo=pat proto=simple", "all_reduce has no pat"),
+        ("all_reduce algo=nvls proto=ll", "nvls has no ll"),
+    ],
+)
+def test_a_choice_that_the_collective_lacks_is_refused(cli, source, command, rule, reason):
+    Path("qz.txt").write_text(f"test_np=8\n{rule} min_bytes=1K max_bytes=2K")
+    status, _, err = cli(*command)
+    assert status == 1 and reason in err and source.read_text() == SOURCE and not Path("tuner.conf").exists()
+
+
+@pytest.mark.parametrize("command", [("patch", "qz.txt", "tuning.cc"), ("conf", "qz.txt")])
+def test_ll128_is_never_applied_in_silence(cli, source, command):
+    Path("qz.txt").write_text(QZ.replace("proto=ll", "proto=ll128"))
+    status, _, err = cli(*command)
+    assert status == 0 and "LL128 can silently corrupt data" in err

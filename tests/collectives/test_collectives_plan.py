@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+from unittest.mock import Mock, call
+
 import numpy as np
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ridgepoint.collectives import plan, wiring
+from ridgepoint.collectives import freshness, plan, wiring
+from ridgepoint.collectives.benchmark.__main__ import Rank
 from ridgepoint.collectives.benchmark.pattern import DATATYPES, Pattern
 from ridgepoint.collectives.cluster.hosts import parse_hosts
 from ridgepoint.collectives.cluster.site import Site
@@ -58,6 +62,8 @@ def test_the_default_plan_is_interleaved_from_all_nodes_down(settings):
     [
         ({"hosts": "a", "logs": ["b"]}, "cannot be combined"),
         ({"hosts": "a", "env": {"NCCL_ALGO": "Ring"}}, "sets NCCL_ALGO"),
+        ({"rules": "qz.txt"}, "is confirmed by measuring"),
+        ({"hosts_file": "absent"}, "`collectives.hosts_file`: absent does not exist"),
         ({"hosts": "a", "min_bytes": "2G"}, "larger than"),
         ({"hosts": "a", "node_counts": [2]}, "asks for 2 nodes"),
         ({"hosts": "a", "ranks_per_node": 1}, "needs two ranks"),
@@ -135,3 +141,23 @@ def test_our_benchmark_accepts_the_true_result_and_counts_wrong_values(datatype,
         spoilt = result.copy()
         spoilt[[0, count - 1]] += 1
         assert pattern.count_wrong(collective, spoilt, count, rank=1, root=0) == 2
+
+
+@pytest.mark.parametrize("collective", ["all_reduce", "reduce_scatter"])
+def test_our_barrier_uses_a_type_that_nvls_takes(collective):
+    def upload(table):
+        return SimpleNamespace(data=SimpleNamespace(ptr=0), get=lambda: table)
+
+    rank = Rank.__new__(Rank)
+    rank.rank, rank.ranks, rank.collective, rank.comm = 1, 2, collective, Mock()
+    rank.cupy, rank.nccl = SimpleNamespace(asarray=upload), SimpleNamespace(NCCL_INT32=2, NCCL_SUM=0)
+    rank.exchange(np.zeros(3))
+    assert rank.comm.mock_calls in ([call.allReduce(0, 0, 12, 2, 0, 0)], [call.allGather(24, 0, 6, 2, 0)])
+
+
+def test_a_study_of_the_first_release_keeps_its_requests(settings):
+    """Each is what 0.1.0 wrote for these settings. Were one to differ, a finished study would ask for nodes."""
+    chosen = settings(hosts="n[1-2]")
+    requests = [request(chosen)[:12] for request in (freshness.measuring, freshness.deciding, freshness.confirming)]
+    assert requests == ["5f7e35391025", "492440a8f9ab", "16416658ced3"]
+    assert freshness.confirming(settings(hosts="n[1-2]", network_gbps=50)) == freshness.confirming(chosen)

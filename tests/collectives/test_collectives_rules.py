@@ -1,11 +1,14 @@
 import ctypes
+import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from collectives.made_up import Tuner
-from ridgepoint.collectives.rules.qz import ANY, Rule, format_conf, format_qz, parse_qz
+from ridgepoint.collectives.rules.qz import ANY, Rule, format_qz, parse_qz
+from ridgepoint.collectives.rules.tuner_conf import format_conf, rules_hash
 from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS
 from ridgepoint.errors import RidgepointError
 
@@ -105,7 +108,8 @@ def test_the_plugin_says_that_it_was_loaded(tuner, version):
         "allreduce,-2,9999,ring,ll,-1,-1,-1",
         "allreduce,0,99999999999999999999,ring,ll,-1,-1,-1",
         "allreduce,0,9999,ring,ll,-1,-1",
-        "allreduce,0,9999,ring,ll,-1,-1,-1,5",
+        "allreduce,0,9999,ring,ll,-1,-1,-1,-1,2",
+        "allreduce,0,9999,ring,ll,-1,-1,-1,-1,-1,-1",
         "x" * 5000,
     ],
     ids=lambda line: line[:50],
@@ -117,7 +121,72 @@ def test_the_plugin_reports_a_bad_line_and_never_guesses(tuner, capfd, line):
     assert loaded.choose("all_reduce", 150) == (0, 2) and loaded.channels.value == 4
 
 
-def test_the_plugin_reports_a_missing_file(plugin, monkeypatch, capfd):
-    monkeypatch.setenv("NCCL_TUNER_CONFIG_FILE", "absent.conf")
-    assert Tuner(plugin, 5, 2, 1).choose("all_reduce", 8) is None
-    assert "cannot read absent.conf" in capfd.readouterr().err
+@VERSIONS
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("absent.conf", "No such file"),
+        (".", "Is a directory"),
+        ("/dev/zero", "larger than 16 MiB"),
+        ("wide", "not UTF-8"),
+    ],
+)
+def test_a_rank_that_cannot_read_the_rules_fails(plugin, monkeypatch, capfd, version, path, cause):
+    Path("wide").write_text(format_conf([RULE]), "utf-16")
+    monkeypatch.setenv("NCCL_TUNER_CONFIG_FILE", path)
+    assert Tuner(plugin, version, 2, 1).status != 0
+    said = capfd.readouterr().err
+    assert f"cannot read {path} on " in said and cause in said
+
+
+def test_each_rank_logs_a_hash_of_its_rules_and_not_of_their_spelling(tuner):
+    def logged(conf):
+        said = []
+        types = (ctypes.c_int, ctypes.c_ulong, ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)
+        tuner(conf, logger=ctypes.CFUNCTYPE(None, *types)(lambda *arguments: said.append(arguments[4].decode())))
+        return said[0].rpartition("hash ")[2]
+
+    rules = [RULE, Rule("reduce_scatter", ANY, 8, 0, 1 << 40, "pat", "simple")]
+    assert logged(format_conf(rules)) == logged(format_conf(rules, ["mine"]).upper()) == rules_hash(rules)
+    assert logged(format_conf([RULE])) == rules_hash([RULE]) != rules_hash(rules)
+
+
+@VERSIONS
+def test_the_plugin_takes_the_ten_fields_of_rccl_s_own_files(tuner, version, capfd):
+    lines = [
+        "allreduce,0,99,tree,ll,1,2,16,-1,-1",
+        "allreduce,100,199,ring,ll,-1,2,16,4,-1",
+        "allreduce,200,-1,ring,ll,-1,2,16,-1,1",
+    ]
+    loaded = tuner("\n".join(lines), version)
+    assert [loaded.choose("all_reduce", size) for size in (50, 150, 250)] == [(0, 0), None, None]
+    assert loaded.choose("all_reduce", 150, pipelined=4) == (1, 0)
+    assert loaded.choose("all_reduce", 250, registered=1) == ((1, 0) if version >= 4 else None)
+    assert capfd.readouterr().err == ""
+
+
+@VERSIONS
+def test_the_plugin_never_forces_ll128_where_it_is_not_enabled(tuner, version, monkeypatch):
+    conf = "allreduce,-1,-1,tree,ll128,-1,-1,-1"
+    assert tuner(conf, version).choose("all_reduce", 8, impossible=[(0, 1)]) is None
+    monkeypatch.setenv("NCCL_PROTO", "LL,LL128,Simple")
+    assert tuner(conf, version).choose("all_reduce", 8) == (0, 1)
+
+
+def test_a_tuner_conf_reads_back_as_rules():
+    rules = [RULE, Rule("broadcast", ANY, 8, 0, 1 << 30, "ring", "simple")]
+    text = format_conf(rules, ["a long remark, " * 99, "é" * 400])
+    assert parse_qz(text, "tuner.conf") == rules and max(map(len, text.encode().splitlines())) < 255
+    with pytest.raises(RidgepointError, match=r"line 1: a line of tuner\.conf is read only with a rank count"):
+        parse_qz("allreduce,0,99,tree,ll,4,1,8,-1,-1", "tuner.conf")
+
+
+def test_commands_take_an_edited_file_to_a_working_plugin(cli, monkeypatch):
+    Path("qz.txt").write_text(f"# System: gpu H100\ntest_np=16\n{LINE}")
+    written = json.loads(cli("conf", "qz.txt", "--json")[1])
+    assert written == {"file": "tuner.conf", "rules": 1, "hash": rules_hash([RULE])}
+    assert Path("tuner.conf").read_text().startswith("# System: gpu H100\n")
+    assert "the file of rules itself" in cli("conf", "tuner.conf")[2]
+    monkeypatch.setenv("NCCL_TUNER_CONFIG_FILE", "tuner.conf")
+    built = json.loads(cli("plugin", "-o", "lib", "--json")[1])["file"]
+    assert Tuner(built, 5, 16, 2).choose("all_reduce", 4096) == (0, 0)

@@ -23,6 +23,9 @@ from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from standins import wait_for_end_of
 
+pytestmark = pytest.mark.slow
+
+
 HELPS = "all_reduce nodes=1 min_bytes=1K max_bytes=2K algo=tree proto=ll\n"
 HURTS = "all_reduce nodes=1 min_bytes=16K max_bytes=16K algo=tree proto=ll\n"
 
@@ -91,6 +94,7 @@ def test_the_rebuilt_library_is_loaded_and_keeps_only_what_helped(automatic_only
     chosen = automatic_only(source_tree="my rccl", build_command=command)
     measure(chosen, FILES)
     QZ.write_text(f"test_np=2\n{HELPS}{HURTS}test_np=8\n{HELPS}")
+    analyse(chosen, FILES)
     rebuild(chosen, read_qz(QZ))
     confirm(chosen, FILES)
     apply(chosen, FILES)
@@ -102,3 +106,57 @@ def test_the_rebuilt_library_is_loaded_and_keeps_only_what_helped(automatic_only
     for text in (source.read_text(), PATCH.read_text()):
         assert text.count("*time = 0.0f") == 1 and "nBytes <= 2048ULL" in text
     assert [path.name for path in (folder / "my rccl").rglob("*.*")] == ["tuning.cc"]
+
+
+def test_a_rule_s_edges_are_refined_in_the_library_s_count_of_nodes(settings, local_site, study):
+    """Two hosts as NVLink would join them cannot be had here, so the stand-in counts one host as two nodes."""
+    study(settings(**local_site | {"refine": 1}, env={"STAND_IN": "nodes=2"}), last=apply)
+    assert FILES.tuner_conf.read_text().splitlines()[-1] == "allreduce,1024,6144,tree,ll,-1,2,2"
+    assert set(pd.read_csv(FILES.timings).repeat) == {1, 2}
+    assert "the library counts nodes=2" in " ".join(read_json(FILES.decision)["notes"])
+
+
+def test_given_rules_are_confirmed_at_the_sizes_of_a_job(settings, local_site, study, launches):
+    rules = [
+        f"all_reduce min_bytes={sizes} algo=tree proto=ll"
+        for sizes in ("2500 max_bytes=3500", "4K max_bytes=7K", "20K max_bytes=30K")
+    ]
+    Path("old.txt").write_text(
+        "\n".join(["# System: gpu Last year's", "test_np=2", *rules, HELPS.replace("all_reduce", "reduce")])
+    )
+    Path("job.log").write_text(
+        "h:1:1 [0] NCCL INFO AllReduce: opCount 0 count 750 datatype 7 op 0 comm 0x1 [nranks=2]\n".replace(
+            "0 count", "0 sendbuff 0x1 count"
+        )
+    )
+    study(
+        settings(
+            **local_site | {"repeats": 1},
+            trust_single_repeat=True,
+            rules="old.txt",
+            job_logs=["job.log"],
+            confirm_sizes=["7K"],
+        )
+    )
+    assert list(pd.read_csv(FILES.verdicts).verdict) == ["kept", "slower", "slower", "reduce has no tree, only ring"]
+    assert {launch["choice"] for launch in launches()} == {"auto"}
+    assert list(pd.read_csv(FILES.confirmed_sizes).query("named").bytes) == [3000, 7168]
+    text = FILES.report.read_text()
+    assert (
+        "came from another GPU" in text
+        and "| all_reduce | 2 | 3000 | tree-ll | ring-simple | tree-ll | 1.20× |" in text
+    )
+
+
+def test_rules_that_displace_the_site_s_tuner_to_its_harm_are_dropped(
+    settings, local_site, study, launches, monkeypatch
+):
+    monkeypatch.setenv("NCCL_TUNER_PLUGIN", "libnccl-ofi-tuner.so")
+    Path("mine.txt").write_text(f"test_np=2\n{HELPS}")
+    keys = local_site | {"operations": ["all_reduce", "broadcast"]}
+    study(settings(**keys, rules="mine.txt", env={"STAND_IN": "tuner=broadcast"}))
+    (verdict,) = pd.read_csv(FILES.verdicts).verdict
+    assert verdict == "slower outside the rules: 0.83× for broadcast on 2 ranks at 16K, as ring-simple replaces ring-ll"
+    assert "a tuner of its own (nccl_ofi_tuner" in FILES.report.read_text()
+    plugins = {Path(launch["env"]["NCCL_TUNER_PLUGIN"]).name for launch in launches()[3:]}
+    assert plugins == {"libnccl-ofi-tuner.so", FILES.plugin.name}

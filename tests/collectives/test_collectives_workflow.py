@@ -1,4 +1,6 @@
+import json
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +14,15 @@ from ridgepoint.collectives.study_files import (
     OUT,
     QZ,
 )
+from ridgepoint.core.assets import PACKAGE
 from ridgepoint.store.caption import RECORDED
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_whole_loop_and_then_an_edit(snakemake, local_site, launches):
     assert "Collectives plan: 6 launches" in snakemake(**local_site)
-    assert FILES.tuner_conf.read_text().splitlines()[2:] == ["allreduce,1024,4096,tree,ll,-1,1,2"]
+    assert FILES.tuner_conf.read_text().endswith("nRanks\nallreduce,1024,4096,tree,ll,-1,1,2\n")
     assert (
         "| ring-simple | tree-ll | yes | plugin (interface 4) in 2 of 2 ranks | 1.20× | kept |"
         in FILES.report.read_text()
@@ -48,10 +53,29 @@ def test_the_recording_says_what_it_is_and_gives_way_to_the_user_s_logs(snakemak
             log = made_up.log({1024: time + repeat / 10, 2048: time + repeat / 10}, "broadcast", 1, 8)
             Path(f"mine/broadcast.{choice}.{repeat}.log").write_text(log)
     snakemake(logs=["mine"])
-    assert FILES.tuner_conf.read_text().splitlines()[2:] == ["broadcast,1024,2048,ring,ll,-1,1,8"]
+    assert FILES.tuner_conf.read_text().endswith("nRanks\nbroadcast,1024,2048,ring,ll,-1,1,8\n")
     files = [path for path in OUT.rglob("*") if path.is_file()]
     assert not [path for path in files if b"recording" in path.read_bytes() or "all_reduce" in path.name]
     assert [path.name for path in FILES.plots.glob("*.png")] == ["np8-nodes1.png"]
+
+
+def test_the_command_confirms_rules_on_the_config_s_cluster(cli, local_site, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(PACKAGE.parent))
+    Path("config.yaml").write_text(json.dumps({"collectives": local_site}))
+    Path("last year's.conf").write_text("allreduce,1024,4096,tree,ll,-1,1,2\n")
+    status, out, _ = cli("confirm", "last year's.conf", "--sizes", "3K", "--json", "--quiet")
+    assert status == 0 and [(row["verdict"], row["measured"]) for row in json.loads(out)] == [("kept", "1K to 4K")]
+    assert list(pd.read_csv(FILES.confirmed_sizes).query("named").bytes) == [3072]
+
+
+def test_the_graph_is_the_same_with_and_without_a_cluster(snakemake):
+    def edges(output):
+        names = dict(re.findall(r'(\d+)\[label = "(\w+)"', output))
+        return {(names[first], names[second]) for first, second in re.findall(r"(\d+) -> (\d+)", output)}
+
+    without = edges(snakemake("--rulegraph"))
+    assert ("collectives_confirm", "collectives_apply") in without
+    assert edges(snakemake("--rulegraph", hosts="n[1-2]")) == without
 
 
 @pytest.mark.gpu

@@ -1,32 +1,8 @@
 # The collectives study: measure, decide, confirm, apply. docs/collectives.md describes it.
 # Every rule is always in the graph. One with nothing to do leaves a mark, so that Snakemake deletes no evidence for it.
 
-from ridgepoint.collectives import freshness as coll_freshness
-from ridgepoint.collectives import plan as coll_plan
-from ridgepoint.collectives import study_files as coll_files
-from ridgepoint.collectives import wiring as coll_wiring
 
-COLL_MODE, COLL = or_exit(coll_wiring.choose, config, ON_CLUSTER)
-COLL_MEASURES = COLL_MODE == "measure"
-COLL_CONFIRM_LAUNCHES = COLL_MEASURES and or_exit(coll_freshness.confirm_needs_nodes, COLL)
-COLL_ALLOCATION = or_exit(coll_wiring.allocation, COLL) if COLL_MEASURES else {}
-
-
-def coll_named(*names):
-    return {name: str(getattr(coll_files.FILES, name)) for name in names}
-
-
-def coll_mark(step):
-    return touch(str(coll_files.BUILD / f"{step}.done"))
-
-
-def coll_stamp(step, matters=True):
-    return lambda wildcards: or_exit(coll_freshness.stamp, step, COLL) if matters else []
-
-
-def coll_job(wildcards, input, output):
-    """Snakemake does not track a parameter that takes `input`. The stamps decide which settings matter."""
-    return coll_wiring.job(COLL, COLL_MODE, COLL_CONFIRM_LAUNCHES or not ON_CLUSTER, input, output)
+include: "collectives_common.smk"
 
 
 COLL_OUTPUTS = list(coll_named("report", "tuner_conf", "plugin").values())
@@ -73,16 +49,17 @@ rule collectives_decide:
         code("collectives/steps/analyse.py", "collectives/decide", "collectives/logs"),
         **coll_named("study"),
     output:
-        **coll_named("decision", "timings", "proposed"),
+        **coll_named("decision", "timings", "proposed", "sizes", "limits"),
     log:
         "results/logs/collectives/decide.log",
     localrule: True
     conda:
         CONDA
     params:
+        step="decide",
         job=coll_job,
     shell:
-        "python -m ridgepoint stage --log {log} collectives-step {rule} {params.job:q}"
+        "python -m ridgepoint stage --log {log} collectives-step {params.step} {params.job:q}"
 
 
 use rule collectives_decide as collectives_plugin with:
@@ -93,6 +70,8 @@ use rule collectives_decide as collectives_plugin with:
     log:
         "results/logs/collectives/plugin.log",
     localrule: True
+    params:
+        step="plugin",
 
 
 use rule collectives_decide as collectives_build with:
@@ -104,6 +83,8 @@ use rule collectives_decide as collectives_build with:
     log:
         "results/logs/collectives/build.log",
     localrule: True
+    params:
+        step="build",
 
 
 use rule collectives_decide as collectives_confirm with:
@@ -120,30 +101,34 @@ use rule collectives_decide as collectives_confirm with:
     resources:
         **COLL_ALLOCATION,
         gpu_turn=1,
+    params:
+        step="confirm",
 
 
 use rule collectives_decide as collectives_apply with:
     input:
         rules.collectives_confirm.output[0],
-        code("collectives/steps", "collectives/rules"),
+        code("collectives/steps/apply.py", "collectives/steps/rule_verdicts.py", "collectives/steps/remeasured.py"),
         **coll_named("decision"),
     output:
-        **coll_named("tuner_conf", "applied", "verdicts"),
+        **coll_named("tuner_conf", "applied", "verdicts", "confirmed_sizes"),
     log:
         "results/logs/collectives/apply.log",
     localrule: True
     params:
-        job=coll_job,
+        step="apply",
         recipe=lambda wildcards: [COLL.patches, COLL.source_tree, COLL.build_command, COLL.build_modules],
 
 
 use rule collectives_decide as collectives_report with:
     input:
         code("collectives/present", "draw/style.py"),
-        **coll_named("decision", "timings", "applied", "verdicts"),
+        **coll_named("decision", "timings", "sizes", "limits", "applied", "verdicts", "confirmed_sizes"),
     output:
         **coll_named("report"),
         plots=directory(str(coll_files.FILES.plots)),
     log:
         "results/logs/collectives/report.log",
     localrule: True
+    params:
+        step="report",

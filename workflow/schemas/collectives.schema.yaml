@@ -33,6 +33,7 @@ properties:
     pattern: '(?i)^[1-9][0-9]{0,12}\Z|^[1-9][0-9]{0,6}[KMG](iB)?\Z'
     description: a size such as 4096, 64K, 16M or 1G
   max_bytes: *size
+  refine: {type: integer, minimum: 0, maximum: 2}
   step_factor: {type: integer, minimum: 2, maximum: 1024}
   datatype: {enum: [int8, uint8, int32, uint32, int64, uint64, half, float, double, bfloat16]}
   iterations: {type: integer, minimum: 1, maximum: 1000000}
@@ -68,6 +69,11 @@ properties:
   export: {type: array, items: *variable}
   min_gain: {type: number, minimum: 0, maximum: 1}
   trust_single_repeat: {type: boolean}
+  gpu_link_gbps: &rate {type: [number, "null"], exclusiveMinimum: 0, maximum: 1000000}
+  network_gbps: *rate
+  rules: {type: [string, "null"], format: path}
+  confirm_sizes: {type: array, maxItems: 64, items: {<<: *size, type: [integer, string]}}
+  job_logs: {type: array, items: {type: string, minLength: 1, format: path}}
   source_tree: {type: [string, "null"], format: path}
   build_command: {type: string, minLength: 1}
   build_modules: *modules

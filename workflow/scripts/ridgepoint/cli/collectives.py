@@ -1,4 +1,4 @@
-"""`ridgepoint collectives`: read logs, decide rules, and patch them into the library."""
+"""`ridgepoint collectives`: read logs and decide rules."""
 
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
+from ridgepoint.cli import collective_limits, collective_rules
+from ridgepoint.cli.collective_limits import GpuLink, MinGain, Network, Table
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
+from ridgepoint.collectives.link_rates import LinkRates
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(help="Tune NCCL and RCCL from measurements.", no_args_is_help=True)
@@ -20,10 +23,12 @@ def parse(
 ) -> None:
     """Read nccl-tests and rccl-tests logs into one table of out-of-place times.
 
-    A log named <collective>.<auto|algo-proto>.<repeat>.log carries its choice; any other counts as automatic.
+    A log's choice is what the library's debug lines say was forced. Without them it is in the name, as in
+    all_reduce.tree-ll.1.log or all_reduce.nvls.1.log; a name with no algorithm or protocol counts as automatic.
     """
     from ridgepoint.collectives.logs.gather import collect
     from ridgepoint.collectives.logs.log_files import log_files
+    from ridgepoint.collectives.logs.times_table import COLUMNS
     from ridgepoint.core.tables import write_csv
 
     if output and output.resolve() in map(Path.resolve, log_files(paths)):
@@ -42,34 +47,52 @@ def parse(
         print(f"Wrote {len(found.table)} times to {output}")
     else:
         # Not print_table, which would round a long time to six digits.
-        print(found.table.to_string(index=False))
+        print(found.table[list(COLUMNS)].to_string(index=False))
 
 
 @app.command()
 def decide(
-    table: Annotated[Path, typer.Argument(metavar="TABLE.csv", help="The table that `parse` wrote.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For qz.txt and tuner.conf.")],
-    min_gain: Annotated[float, typer.Option(min=0, max=1, help="The least gain for a rule; 0.05 is 5%.")] = 0.05,
+    table: Table,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the rules and the tables.")],
+    min_gain: MinGain = 0.05,
     trust_single_repeat: Annotated[
         bool, typer.Option("--trust-single-repeat", help="Write rules although one repeat leaves noise unknown.")
     ] = False,
+    gpu_link_gbps: GpuLink = None,
+    network_gbps: Network = None,
     json: JsonFlag = False,
 ) -> None:
-    """Write a rule wherever the repeats show a forced choice to beat the automatic one."""
-    from ridgepoint.collectives.decide.winners import decide
+    """Write a rule wherever the repeats show a forced choice to beat the automatic one.
+
+    DIR gets qz.txt and tuner.conf, sizes.csv with a verdict on every size, and limits.csv with what `fit` prints.
+    """
+    from ridgepoint.collectives.decide import decide
+    from ridgepoint.collectives.decide.bandwidth_fits import bandwidth_fits
+    from ridgepoint.collectives.decide.like_with_like import alike
+    from ridgepoint.collectives.decide.shortfalls import shortfalls
+    from ridgepoint.collectives.decide.size_verdicts import tally
     from ridgepoint.collectives.logs.times_table import read_table
     from ridgepoint.collectives.rules.proposal import is_edited, keep_copy, write_proposal
-    from ridgepoint.collectives.rules.qz import Rule, format_conf
+    from ridgepoint.collectives.rules.qz import Rule
+    from ridgepoint.collectives.rules.safety import ll128_warning
+    from ridgepoint.collectives.rules.tuner_conf import format_conf
     from ridgepoint.core.files import write_text
+    from ridgepoint.core.tables import write_csv
 
-    decision = decide(read_table(table), min_gain, trust_single_repeat)
-    for note in decision.notes:
+    qz, conf, sizes, limits = written = [output / name for name in ("qz.txt", "tuner.conf", "sizes.csv", "limits.csv")]
+    if table.resolve() in map(Path.resolve, written):
+        raise RidgepointError(f"{table} would be overwritten; rename it, or give -o another folder")
+    everything = read_table(table)
+    decision, times = decide(everything, min_gain, trust_single_repeat), alike(everything)[0]
+    fits = bandwidth_fits(times, LinkRates(gpu_link_gbps, network_gbps))
+    for note in [*decision.notes, *shortfalls(times, fits)]:
         warn(note)
-    qz, conf = output / "qz.txt", output / "tuner.conf"
     if is_edited(qz):
         warn(f"{qz} had been edited; that version is now {keep_copy(qz, output)}")
-    write_proposal(qz, decision.rules, decision.notes)
-    write_text(conf, format_conf(decision.rules))
+    write_proposal(qz, decision.rules, [*decision.systems, *decision.notes])
+    write_text(conf, format_conf(decision.rules, [*decision.systems, *ll128_warning(decision.rules)]))
+    write_csv(sizes, decision.sizes)
+    write_csv(limits, fits)
     rows = [asdict(rule) for rule in decision.rules]
     if json:
         print_json(rows)
@@ -77,23 +100,8 @@ def decide(
     if rows:
         print_table(rows, [field.name for field in fields(Rule)])
     print(f"Rules written to {qz} and {conf}: {len(rows)}")
+    print(f"Sizes: {tally(decision.sizes)}. {sizes} has each one's verdict, and {limits} the latency and bandwidth.")
 
 
-@app.command()
-def patch(
-    qz: Annotated[Path, typer.Argument(metavar="qz.txt", help="The rules.")],
-    source: Annotated[Path, typer.Argument(metavar="tuning.cc", help="src/graph/tuning.cc of NCCL or RCCL.")],
-    revert: Annotated[bool, typer.Option("--revert", help="Remove the rules, restoring the file exactly.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the diff and change nothing.")] = False,
-    json: JsonFlag = False,
-) -> None:
-    """Put the rules into the library's source as one marked block, and show the diff."""
-    from ridgepoint.collectives.rules.qz import read_qz
-    from ridgepoint.collectives.rules.tuning_cc import patch_file
-
-    rules = [] if revert else read_qz(qz)
-    diff = patch_file(source, rules, dry_run)
-    if json:
-        print_json({"file": str(source), "rules": len(rules), "changed": bool(diff) and not dry_run, "diff": diff})
-    else:
-        print(diff or f"{source} already holds {'these' if rules else 'no'} rules\n", end="")
+app.add_typer(collective_limits.app)
+app.add_typer(collective_rules.app)

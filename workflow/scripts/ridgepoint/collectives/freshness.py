@@ -7,15 +7,11 @@ import os
 import time
 from pathlib import Path
 
+from ridgepoint.collectives.logs.job_sizes import job_files
 from ridgepoint.collectives.logs.log_files import log_files
-from ridgepoint.collectives.plan import choices, groups
+from ridgepoint.collectives.plan import choices, searched
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.study_files import (
-    BUILD,
-    FILES,
-    QZ,
-    RECORDING,
-)
+from ridgepoint.collectives.study_files import BUILD, FILES, QZ, RECORDING
 from ridgepoint.core.files import digest, read_json, sha256, write_text
 
 # Stored launches are filed under this. Change it when the plugin would choose differently for the same rules.
@@ -26,21 +22,36 @@ def measuring(settings: Settings) -> str:
     if settings.archive:
         return sha256(Path(settings.archive))
     if settings.logs:
-        files = log_files(map(Path, settings.logs))
-        return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+        return digest(_marks(log_files(settings.log_paths)))
     if not settings.configured:
         return digest([sha256(file) for file in sorted(RECORDING.rglob("*")) if file.is_file()])
-    cases = [(group, choices(settings, group.collective)) for group in groups(settings)]
-    return digest([settings.conditions(), cases, settings.repeats])
+    cases = [(group, choices(settings, group.collective)) for group in searched(settings)]
+    return digest([settings.conditions(), cases, settings.repeats, *_if_set(refine=settings.refine - 1)])
 
 
 def deciding(settings: Settings) -> str:
-    return digest([settings.min_gain, settings.trust_single_repeat, QZ.exists() and sha256(QZ)])
+    rates = _if_set(gpu_link=settings.gpu_link_gbps, network=settings.network_gbps)
+    return digest([*_ruling(settings), *rates])
 
 
 def confirming(settings: Settings) -> str:
     recipe = [settings.source_tree, settings.build_command, settings.build_modules]
-    return digest([deciding(settings), recipe if settings.source_tree else PLUGIN_METHOD])
+    sizes = _if_set(sizes=settings.confirm_sizes, jobs=_marks(job_files(settings.job_log_paths)))
+    return digest([digest(_ruling(settings)), recipe if settings.source_tree else PLUGIN_METHOD, *sizes])
+
+
+def _ruling(settings: Settings) -> list[object]:
+    given = _if_set(rules=settings.rules_file and sha256(settings.rules_file))
+    return [settings.min_gain, settings.trust_single_repeat, QZ.exists() and sha256(QZ), *given]
+
+
+def _if_set(**values: object) -> list[object]:
+    """A setting at its default leaves a request as it was before that setting existed."""
+    return [item for item in values.items() if item[1]]
+
+
+def _marks(files: list[Path]) -> list[object]:
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def is_measured(settings: Settings) -> bool:

@@ -16,6 +16,12 @@ class Trace:
     plugin_ranks: int = 0  # how many ranks loaded our plugin
     library_ranks: int = 0  # how many loaded the rebuilt library
     overrides: list[str] = field(default_factory=list)  # variables and tuners that steered the choice
+    hashes: list[str] = field(default_factory=list)  # of the rules, as the ranks logged them
+    nodes: int = 0  # as the library counts them: hosts joined by NVLink are one
+
+    @property
+    def tuners(self) -> list[str]:
+        return [name for name in self.overrides if name not in ("NCCL_ALGO", "NCCL_PROTO")]
 
 
 @dataclass
@@ -37,5 +43,5 @@ def find_record(log: str) -> Record | None:
     try:
         fields = json.loads(line.partition("\n")[0] if mark else "")
         return Record(**fields | {"trace": fields["trace"] and Trace(**fields["trace"])})
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return None

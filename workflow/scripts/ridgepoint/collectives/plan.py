@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.vocabulary import AUTO, bus_factor, join_choice
+from ridgepoint.collectives.vocabulary import AUTO, bus_factor, format_size, join_choice, protocols_of
 from ridgepoint.errors import RidgepointError
 
 # The library logs its choice on every call, which would slow small messages. So a short launch of its own, which is
 # never timed, asks what ran.
 PROBE = 0
+# How many of a job's sizes are confirmed for each collective and rank count. Each takes launches of its own.
+JOB_SIZES = 8
 
 
 class Group(NamedTuple):
@@ -20,16 +22,21 @@ class Group(NamedTuple):
     nodes: int
     ranks: int
 
+    def describe(self) -> str:
+        return f"{self.collective} on {self.ranks} ranks"
+
 
 @dataclass(frozen=True)
 class Launch:
     group: Group
     choice: str
     repeat: int
+    span: tuple[int, int] | None = None  # its first and last size, unless they are the settings'
 
     @property
     def name(self) -> str:
-        return f"np{self.group.ranks}/{self.group.collective}.{self.choice}.{self.repeat}.log"
+        part = f"{format_size(self.span[0])}-{format_size(self.span[1])}/" if self.span else ""
+        return f"np{self.group.ranks}/{part}{self.group.collective}.{self.choice}.{self.repeat}.log"
 
 
 def layouts(settings: Settings) -> list[tuple[int, int]]:
@@ -51,12 +58,25 @@ def groups(settings: Settings) -> list[Group]:
     return [Group(collective, *layout) for layout in layouts(settings) for collective in settings.operations]
 
 
+def searched(settings: Settings) -> list[Group]:
+    """The groups of the baseline. For rules that exist, only theirs."""
+    if not settings.rules:
+        return groups(settings)
+    ruled = {(rule.collective, rule.ranks) for rule in settings.given_rules}
+    if found := [group for group in groups(settings) if (group.collective, group.ranks) in ruled]:
+        return found
+    raise RidgepointError(
+        f"{settings.rules} has no rule for {', '.join(settings.operations)} on "
+        f"{', '.join(str(ranks) for _, ranks in layouts(settings))} ranks, which these settings launch; change "
+        "`collectives.operations`, `node_counts` or `ranks_per_node`"
+    )
+
+
 def choices(settings: Settings, collective: str) -> list[str]:
     forced = [
         join_choice(algo, proto)
-        for algo in settings.algorithms[collective]
-        # The other algorithms have one protocol.
-        for proto in (settings.protocols if algo in ("tree", "ring") else ["simple"])
+        for algo in ([] if settings.rules else settings.algorithms[collective])
+        for proto in (settings.protocols if len(protocols_of(algo)) > 1 else protocols_of(algo))
     ]
     return [AUTO, *forced]
 
@@ -68,10 +88,11 @@ def rounds(settings: Settings) -> range:
 
 def baseline(settings: Settings) -> list[Launch]:
     """Every case once before any case again, with rivals side by side and taking turns to go first."""
+    own = searched(settings)
     return [
         Launch(group, choice, repeat)
         for repeat in rounds(settings)
-        for group in groups(settings)
+        for group in own
         for choice in rotated(choices(settings, group.collective), repeat)
     ]
 
@@ -99,7 +120,8 @@ def summary(settings: Settings) -> str:
     return (
         f"Collectives plan: {len(launches)} launches ({cases} cases with {settings.repeats} repeats{probes}), "
         f"about {duration(sum(likely_seconds(settings, launch) for launch in launches))}. "
-        f"Confirming takes {2 * len(rounds(settings))} more for each collective and rank count that gets a rule."
+        f"Confirming takes {2 * len(rounds(settings))} more for each collective and rank count that gets a rule"
+        + (", and refining its edges as many or more." if settings.refine and not settings.rules else ".")
     )
 
 

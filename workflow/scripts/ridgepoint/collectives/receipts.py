@@ -33,7 +33,13 @@ class Study(Receipt):
     hardware: str = ""
     shared_gpu: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
-    format_version: int = 1
+    links: dict[str, float] = field(default_factory=dict)  # LinkRates, as read from the nodes
+    library_nodes: dict[str, int] = field(default_factory=dict)  # by rank count, where it is not the number of hosts
+    tuners: list[str] = field(default_factory=list)  # the site's own, which our plugin displaces
+    tuner_variables: dict[str, str] = field(default_factory=dict)  # by which the site's jobs name one
+    notes: list[str] = field(default_factory=list)
+    # Format 1 lacks the five above, and its rules were confirmed with measured sizes as their edges.
+    format_version: int = 2
     ridgepoint: str = VERSION
 
     @property
@@ -50,9 +56,11 @@ class Analysis(Receipt):
     libraries: list[str]
     notes: list[str]
     problems: list[tuple[str, str]]
+    systems: list[str] = field(default_factory=list)
+    shortfalls: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Confirmation(Receipt):
     method: str  # plugin or patch
-    groups: list[dict[str, Any]]  # a Group's fields, and under `rules` the lines of tuner.conf that it ran with
+    groups: list[dict[str, Any]]  # a Group's fields; `rules`, the lines of tuner.conf that it ran with; `named` sizes

@@ -1,15 +1,18 @@
 """The `collectives:` section of the config, and what follows from it."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ridgepoint.collectives.cluster.hosts import parse_hosts
-from ridgepoint.collectives.vocabulary import parse_size
+from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.vocabulary import TEXT_LIMIT, parse_size
 from ridgepoint.core.assets import doc
+from ridgepoint.core.config import existing_file
 from ridgepoint.core.files import sha256
+from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 
 SOURCES = ("hosts", "hosts_file", "nodes", "shared_gpu_ranks", "logs")
@@ -55,6 +58,12 @@ class Settings:
     source_tree: str | None
     build_command: str
     build_modules: list[str]
+    refine: int = 1
+    gpu_link_gbps: float | None = None
+    network_gbps: float | None = None
+    rules: str | None = None
+    confirm_sizes: list[int | str] = field(default_factory=list)
+    job_logs: list[str] = field(default_factory=list)
     archive: str | None = None  # the top-level `source`, if it is a path
 
     def __post_init__(self) -> None:
@@ -69,6 +78,10 @@ class Settings:
             raise _refusal("program", "must contain {collective}, as in build/{collective}_perf")
         if forced := set(CHOICE_VARIABLES) & {*self.env}:
             raise _refusal("env", f"sets {min(forced)}, which the study sets for each case; remove it")
+        if self.rules and (self.logs or not sources):
+            raise _refusal(
+                "rules", "is confirmed by measuring: set `hosts`, `hosts_file`, `nodes` or `shared_gpu_ranks`"
+            )
         if not self.sizes:
             raise _refusal("min_bytes", "is larger than `max_bytes`")
 
@@ -83,11 +96,28 @@ class Settings:
     @cached_property
     def named_hosts(self) -> list[str]:
         if self.hosts_file:
-            return parse_hosts(Path(self.hosts_file).read_text("utf-8-sig", errors="replace"), self.hosts_file)
+            path = existing_file(self.hosts_file, "collectives.hosts_file")
+            return parse_hosts(read_text(path, TEXT_LIMIT), self.hosts_file)
         if self.hosts:
             text = self.hosts if isinstance(self.hosts, str) else "\n".join(self.hosts)
             return parse_hosts(text, "config: `collectives.hosts`")
         return ["localhost"] if self.shared_gpu_ranks else []
+
+    @property
+    def rules_file(self) -> Path | None:
+        return existing_file(self.rules, "collectives.rules") if self.rules else None
+
+    @cached_property
+    def given_rules(self) -> list[Rule]:
+        return read_qz(self.rules_file) if self.rules_file else []
+
+    @property
+    def log_paths(self) -> list[Path]:
+        return _existing("logs", self.logs)
+
+    @property
+    def job_log_paths(self) -> list[Path]:
+        return _existing("job_logs", self.job_logs)
 
     @property
     def host_count(self) -> int:
@@ -111,8 +141,18 @@ class Settings:
             "hosts": self.named_hosts,
             "ranks_per_node": None if self.shared_gpu_ranks else self.ranks_per_node,
             "sizes": self.sizes,
-            "wrapper": self.wrapper and sha256(Path(shutil.which(self.wrapper) or self.wrapper).expanduser()),
+            "wrapper": self.wrapper
+            and sha256(existing_file(shutil.which(self.wrapper) or self.wrapper, "collectives.wrapper")),
         }
+
+
+def _existing(key: str, names: list[str]) -> list[Path]:
+    paths = [Path(name).expanduser() for name in names]
+    if missing := [path for path in paths if not path.exists()]:
+        raise RidgepointError(
+            f"config: `collectives.{key}`: {missing[0]} does not exist; name logs, or folders of them"
+        )
+    return paths
 
 
 def _refusal(key: str, reason: str) -> RidgepointError:

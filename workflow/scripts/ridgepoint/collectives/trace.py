@@ -1,19 +1,25 @@
 """Reading the library's debug files and the loader's, for what really ran."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ridgepoint.collectives.launch_record import Trace
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS, SHARED_OUT, canonical
+from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, JOB_LOG_LIMIT, PROTOCOLS, SHARED_OUT, canonical
+from ridgepoint.core.limits import read_lines
 
-CHOICE = re.compile(r"NCCL INFO (?:(\w+): )?(\d+) Bytes -> Algo (\w+) proto (\w+)")
-VERSION = re.compile(r"\b([NR]CCL) version\W+([\w.+-]+)")
-OUR_PLUGIN = re.compile(r"ridgepoint tuner: interface (\d)")
+CHOICE = re.compile(r"NCCL INFO (?:(\w+): )?(\d{1,19}) Bytes -> Algo (\w+) proto (\w+)")
+VERSION = re.compile(r"\b([NR]CCL) version\W+(\d[\w.+-]*)")
+LAYOUT = re.compile(r"\bnRanks (\d{1,9}) nNodes (\d{1,9})")
+OUR_PLUGIN = re.compile(r"ridgepoint tuner: interface (\d)(?:.*?, hash (\w+))?")
 OVERRIDE = re.compile(
     r"(NCCL_ALGO|NCCL_PROTO) set by environment"
     r"|TUNER/Plugin: Using (?:tuner plugin )?(?!tuner plugin|internal|ridgepoint)(\S+)"
+    r"|Using (built-in CSV tuner)"
 )
+# The lines that any of these can match.
+TELLING = re.compile(r"Bytes -> |CCL version|nNodes|set by environment|TUNER/Plugin: Using|tuner")
 
 
 def tracing_variables(folder: Path, library: Path | None) -> dict[str, str]:
@@ -26,37 +32,54 @@ def tracing_variables(folder: Path, library: Path | None) -> dict[str, str]:
     return variables | ({"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{folder}/loader"} if library else {})
 
 
-def read_trace(folder: Path, group: Group, library: Path | None) -> Trace:
-    trace = Trace()
-    for path in sorted(folder.glob("nccl.*")):
-        text = path.read_text(errors="replace")
-        trace.ran |= choices_made(text, group)
-        trace.overrides = sorted({*trace.overrides, *(variable or tuner for variable, tuner in OVERRIDE.findall(text))})
-        if version := VERSION.search(text):
-            trace.version = " ".join(version.groups())
-        if plugin := OUR_PLUGIN.search(text):
-            trace.plugin_interface = int(plugin[1])
-            trace.plugin_ranks += 1
+def read_trace(folder: Path, group: Group, library: Path | None = None) -> Trace:
+    trace = trace_of((_telling(path) for path in sorted(folder.glob("nccl.*"))), group)
     if library:
         loaded = f"calling init: {library.parent}/{library.name.partition('.')[0]}.so"
         trace.library_ranks = sum(loaded in path.read_text(errors="replace") for path in folder.glob("loader.*"))
     return trace
 
 
+def trace_of(debug_logs: Iterable[str], group: Group) -> Trace:
+    """From the debug lines of each process."""
+    trace = Trace()
+    for text in debug_logs:
+        trace.ran |= choices_made(text, group)
+        trace.overrides = sorted({*trace.overrides, *map("".join, OVERRIDE.findall(text))})
+        if version := VERSION.search(text):
+            trace.version = " ".join(version.groups())
+        trace.nodes = max(
+            [trace.nodes, *(int(nodes) for ranks, nodes in LAYOUT.findall(text) if int(ranks) == group.ranks)]
+        )
+        if plugin := OUR_PLUGIN.search(text):
+            trace.plugin_interface = int(plugin[1])
+            trace.plugin_ranks += 1
+            trace.hashes = sorted({*trace.hashes, plugin[2] or ""} - {""})
+    return trace
+
+
 def warnings(folder: Path) -> list[str]:
     """The library's complaints, which say why a launch failed."""
-    texts = (path.read_text(errors="replace") for path in folder.glob("nccl.*"))
-    return sorted({warning for text in texts for warning in re.findall(r"NCCL WARN .*", text)})
+    lines = (line for path in folder.glob("nccl.*") for line in read_lines(path, JOB_LOG_LIMIT))
+    return sorted({warning for line in lines for warning in re.findall(r"NCCL WARN .*", line)})
 
 
 def choices_made(debug_log: str, group: Group) -> dict[str, str]:
-    """Before 2.24 the library prints numbers and the whole message; since then, names and one rank's share."""
     ran = {}
     for collective, size, algo, proto in CHOICE.findall(debug_log):
         if not collective or canonical(collective, COLLECTIVES) == group.collective:
-            shares = group.ranks if collective and group.collective in SHARED_OUT else 1
+            shares = group.ranks if is_share(group.collective, algo) else 1
             ran[str(int(size) * shares)] = f"{_name(algo, ALGORITHMS)}-{_name(proto, PROTOCOLS)}"
     return ran
+
+
+def is_share(collective: str, printed_algo: str) -> bool:
+    """Up to 2.23 the library numbers the algorithm and prints the whole message; since, a name and one rank's share."""
+    return collective in SHARED_OUT and not printed_algo.isdecimal()
+
+
+def _telling(path: Path) -> str:
+    return "".join(filter(TELLING.search, read_lines(path, JOB_LOG_LIMIT)))
 
 
 def _name(printed: str, known: dict[str, str]) -> str:

@@ -25,9 +25,10 @@ def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
     """Where the times come from, and the settings that follow."""
     settings = Settings(**config["collectives"])
     if config["source"] not in ("auto", "measure"):
-        return "archive", replace(settings, archive=str(Path(config["source"]).expanduser()))
+        return "archive", replace(settings, rules=None, archive=str(Path(config["source"]).expanduser()))
+    _refuse_own_output("logs", [Path(name).expanduser() for name in settings.logs])
+    _refuse_own_output("rules", [settings.rules_file] if settings.rules_file else [])
     if settings.logs:
-        _refuse_own_output(settings.logs)
         return "logs", settings
     if settings.configured:
         return "measure", settings
@@ -52,7 +53,11 @@ def allocation(settings: Settings) -> dict[str, Any]:
     """What the Slurm executor asks for. `mpi` makes it leave the starting of ranks to us."""
     launches = plan.baseline(settings)
     # Room for confirming, for a poor guess, and for a few launches that hang.
-    seconds = 3 * sum(plan.likely_seconds(settings, launch) for launch in launches) + 5 * settings.timeout_s
+    room = 3
+    if settings.rules:
+        # Its baseline is small beside confirming, which may take in every collective and further sizes.
+        room += 2 * (len(settings.operations) + len(settings.confirm_sizes) + plan.JOB_SIZES * bool(settings.job_logs))
+    seconds = room * sum(plan.likely_seconds(settings, launch) for launch in launches) + 5 * settings.timeout_s
     resources = {
         "mpi": settings.launcher,
         "nodes": settings.host_count,
@@ -83,11 +88,11 @@ def _has_gpu() -> bool:
         return True
 
 
-def _refuse_own_output(logs: list[str]) -> None:
+def _refuse_own_output(key: str, paths: list[Path]) -> None:
     output = OUT.resolve()
-    for path in logs:
-        if (given := Path(path).resolve()).is_relative_to(output) or output.is_relative_to(given):
+    for path in paths:
+        if (given := path.resolve()).is_relative_to(output) or output.is_relative_to(given):
             raise RidgepointError(
-                f"config: `collectives.logs`: {path} overlaps {OUT}, which the study rewrites; "
-                "keep the logs in a folder of their own"
+                f"config: `collectives.{key}`: {path} overlaps {OUT}, which the study rewrites; "
+                f"keep the {key} in a folder of their own"
             )

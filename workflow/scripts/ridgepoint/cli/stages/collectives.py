@@ -16,9 +16,9 @@ app = typer.Typer()
 
 STEPS = {
     "measure": "steps.baseline:measure",
-    "logs": "steps.baseline:take_logs",
-    "archive": "steps.baseline:take_archive",
-    "recording": "steps.baseline:replay",
+    "logs": "steps.adopt:take_logs",
+    "archive": "steps.adopt:take_archive",
+    "recording": "steps.adopt:replay",
     "plugin": "cluster.library_build:make_plugin",
     "decide": "steps.analyse:analyse",
     "build": "cluster.library_build:build_candidate",
@@ -33,7 +33,7 @@ STEPS = {
 def step(name: str, job: str) -> None:
     # As an exception, a termination also takes the running launch down.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    name, given = name.removeprefix("collectives_"), json.loads(job)
+    given = json.loads(job)
     settings, files = Settings(**given["settings"]), Files(**{key: Path(path) for key, path in given["files"].items()})
     if name == "keep" or (name in ("build", "confirm") and given["mode"] != "measure"):
         return

@@ -51,7 +51,12 @@ class Rank:
         self.cupy, self.nccl = cupy, nccl
         self.device = cupy.cuda.Device(0 if options.share_gpu else local_rank % cupy.cuda.runtime.getDeviceCount())
         self.device.use()
-        self.comm = nccl.NcclCommunicator(self.ranks, self._unique_id(options.id_file), self.rank)
+        try:
+            self.comm = nccl.NcclCommunicator(self.ranks, self._unique_id(options.id_file), self.rank)
+        except nccl.NcclError as error:
+            print(f"error: rank {self.rank} could not join the others: {error}", file=sys.stderr, flush=True)
+            # At once, so that the launcher ends the others: the library's own clean-up can wait for them.
+            os._exit(1)
 
     def _unique_id(self, path: Path) -> bytes:
         if self.rank == ROOT:
@@ -67,12 +72,12 @@ class Rank:
         table = np.zeros((self.ranks, own.size), own.dtype)
         table[self.rank] = own
         buffer = self.cupy.asarray(table)
-        start, byte = buffer.data.ptr, self.nccl.NCCL_UINT8
-        # NCCL_ALGO binds this call too, and only all_reduce has a tree.
+        # NCCL_ALGO binds this call too: only all_reduce has a tree, and NVLS cannot add bytes.
+        start, word, count = buffer.data.ptr, self.nccl.NCCL_INT32, own.nbytes // 4
         if self.collective == "all_reduce":
-            self.comm.allReduce(start, start, table.nbytes, byte, self.nccl.NCCL_SUM, 0)
+            self.comm.allReduce(start, start, count * self.ranks, word, self.nccl.NCCL_SUM, 0)
         else:
-            self.comm.allGather(start + self.rank * own.nbytes, start, own.nbytes, byte, 0)
+            self.comm.allGather(start + self.rank * own.nbytes, start, count, word, 0)
         return buffer.get()
 
     def call(self, collective: str, send: Any, receive: Any, count: int, datatype: str, times: int) -> float:

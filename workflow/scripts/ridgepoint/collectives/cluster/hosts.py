@@ -5,6 +5,7 @@ import math
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 
 from ridgepoint.errors import RidgepointError
 
@@ -51,6 +52,20 @@ def allocation() -> list[str]:
             said = " ".join(asked.stderr.split())
             raise RidgepointError(f"squeue gave no nodes for Slurm job {job} ({said}); it must work inside a job")
     return parse_hosts(nodes, f"the node list of Slurm job {job}")
+
+
+def compress(hosts: Iterable[str]) -> str:
+    """Slurm's form, as in node[01-04,07]."""
+    numbers: dict[tuple[str, int], list[int]] = {}
+    for host in sorted(set(hosts)):
+        digits = host[len(host.rstrip("0123456789")) :][-9:]
+        numbers.setdefault((host.removesuffix(digits), len(digits)), []).append(int(digits or 0))
+    entries = []
+    for (stem, width), own in numbers.items():
+        runs = [[number for _, number in run] for _, run in itertools.groupby(enumerate(own), lambda at: at[1] - at[0])]
+        ranges = ",".join("-".join(f"{end:0{width}}" for end in sorted({run[0], run[-1]})) for run in runs)
+        entries.append(f"{stem}[{ranges}]" if len(own) > 1 else stem + (ranges if width else ""))
+    return ",".join(entries)
 
 
 def hostfile(hosts: list[str], slots: int) -> str:

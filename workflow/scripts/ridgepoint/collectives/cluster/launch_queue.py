@@ -34,7 +34,7 @@ class Job:
 
     @property
     def case(self) -> object:
-        return self.folder, self.launch.group, self.launch.choice
+        return self.folder, self.launch.group, self.launch.choice, self.launch.span
 
     @property
     def is_yardstick(self) -> bool:
@@ -114,6 +114,11 @@ def _require_loaded(job: Job, record: Record) -> None:
         raise RidgepointError(
             "the library did not load the tuner plugin, so the rules cannot be confirmed. Plugins need NCCL 2.21 or "
             "an RCCL based on it; for an older one, set `collectives.source_tree` to patch and rebuild it"
+        )
+    if len(record.trace.hashes) > 1:
+        raise RidgepointError(
+            f"the ranks read different rules from {job.tuning.conf} (hashes {', '.join(record.trace.hashes)}); "
+            "every host must see the same work folder"
         )
     if job.tuning.library and not record.trace.library_ranks:
         raise RidgepointError(

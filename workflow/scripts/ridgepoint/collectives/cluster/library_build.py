@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ridgepoint.collectives.cluster.modules import with_modules
 from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.rules.safety import runnable
 from ridgepoint.collectives.rules.tuning_cc import patch_file
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import BUILD, PLUGIN_SOURCE, QZ, Files
@@ -36,7 +37,7 @@ def make_plugin(settings: Settings, files: Files) -> None:
 
 def build_candidate(settings: Settings, files: Files) -> None:
     if settings.source_tree:
-        rebuild(settings, read_qz(QZ))
+        rebuild(settings, runnable(read_qz(QZ)))
 
 
 def source_tree(settings: Settings) -> Path:

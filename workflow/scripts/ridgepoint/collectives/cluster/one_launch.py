@@ -14,7 +14,8 @@ import psutil
 from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.launch_record import Record
 from ridgepoint.collectives.logs.log_files import judge
-from ridgepoint.collectives.logs.nccl_tests import Run, parse_log
+from ridgepoint.collectives.logs.nccl_tests import parse_log
+from ridgepoint.collectives.logs.printed_run import Run
 from ridgepoint.collectives.plan import PROBE, Launch
 from ridgepoint.collectives.study_files import BUILD
 from ridgepoint.collectives.trace import read_trace, tracing_variables, warnings
@@ -43,7 +44,7 @@ def run_launch(site: Site, launch: Launch, tuning: Tuning | None) -> tuple[str, 
         variables = _variables(site, launch, tuning) | (tracing_variables(scratch, library) if traced else {})
         command = site.command(launch, scratch, variables, library)
         with (scratch / "output").open("wb") as output, (scratch / "errors").open("wb") as errors:
-            exit_status = _supervise(command, site.environment | variables, output, errors, site.settings.timeout_s)
+            exit_status = supervise(command, site.environment | variables, output, errors, site.settings.timeout_s)
         # Kept apart until now, so that a message cannot land inside a row.
         text, messages = ((scratch / name).read_text(errors="replace") for name in ("output", "errors"))
         messages += "".join(f"# {warning}\n" for warning in warnings(scratch))
@@ -87,7 +88,7 @@ def _outcome(site: Site, launch: Launch, exit_status: int | None, run: Run) -> t
     return "ok", ""
 
 
-def _supervise(
+def supervise(
     command: list[str], environment: dict[str, str], output: IO[bytes], errors: IO[bytes], timeout_s: float
 ) -> int | None:
     """The exit status, or None after the timeout. Nothing is left running, also when we are interrupted."""

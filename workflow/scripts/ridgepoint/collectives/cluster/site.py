@@ -21,6 +21,7 @@ from ridgepoint.gpu.lock import gpu_lock
 
 # Variables that change times. They reach every rank, not only those that inherit this host's environment.
 STEERING = ("NCCL_", "RCCL_", "UCX_")
+TUNER_VARIABLES = ("NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE")
 OURS = (*CHOICE_VARIABLES, "NCCL_DEBUG", "NCCL_DEBUG_SUBSYS", "NCCL_DEBUG_FILE")
 # Stored launches are filed under this. Change it when our benchmark times differently.
 BENCHMARK_METHOD = "5ff42a05216ef8123fd7bf48258a0d18d7e1b09f73ba39263fc0ea217ced6a4c"
@@ -37,7 +38,11 @@ class Site:
         self.card = require_card() if settings.shared_gpu_ranks else None
         if self.card:
             pin(self.card)
-        self.environment = self._environment()
+        inherited = with_modules(settings.modules)
+        self.environment = self._environment(inherited)
+        # How the site's jobs name a tuner of its own.
+        ours = "ridgepoint" in inherited.get("NCCL_TUNER_PLUGIN", "")
+        self.tuner_variables = {name: inherited[name] for name in TUNER_VARIABLES if inherited.get(name) and not ours}
         if not shutil.which(settings.launcher, path=self.environment.get("PATH")):
             raise RidgepointError(
                 f"{settings.launcher} is not on the PATH; install it, or name its module in `collectives.modules`"
@@ -73,12 +78,12 @@ class Site:
     def command(self, launch: Launch, scratch: Path, variables: dict[str, str], library: Path | None) -> list[str]:
         """Arguments, for no shell. `variables` are those that this launch adds to the environment."""
         return [
-            *self._launcher(launch.group, scratch, variables),
+            *self.launcher(launch.group, scratch, variables),
             *self.wrapper,
             *self._program(launch, scratch, library),
         ]
 
-    def _launcher(self, group: Group, scratch: Path, variables: dict[str, str]) -> list[str]:
+    def launcher(self, group: Group, scratch: Path, variables: dict[str, str]) -> list[str]:
         settings, hosts = self.settings, self.hosts_of(group)
         slots = group.ranks // len(hosts)
 
@@ -105,7 +110,8 @@ class Site:
     def _program(self, launch: Launch, scratch: Path, library: Path | None) -> list[str]:
         settings, collective = self.settings, launch.group.collective
         iterations, warmup = (1, 1) if launch.repeat == PROBE else (settings.iterations, settings.warmup)
-        sweep = {"-b": settings.sizes[0], "-e": settings.sizes[-1], "-f": settings.step_factor}
+        first, last = launch.span or (settings.sizes[0], settings.sizes[-1])
+        sweep = {"-b": first, "-e": last, "-f": settings.step_factor}
         options = sweep | {"-d": settings.datatype, "-n": iterations, "-w": warmup}
         arguments = [str(word) for option in options.items() for word in option]
         if settings.program:
@@ -114,9 +120,9 @@ class Site:
         arguments += ["--library", str(library)] if library else []
         return [sys.executable, "-m", "ridgepoint.collectives.benchmark", collective, *arguments]
 
-    def _environment(self) -> dict[str, str]:
+    def _environment(self, inherited: dict[str, str]) -> dict[str, str]:
         settings = self.settings
-        environment = {name: value for name, value in with_modules(settings.modules).items() if name not in OURS}
+        environment = {name: value for name, value in inherited.items() if name not in OURS}
         environment |= {f"UCX_{name.removeprefix('UCX_')}": str(value) for name, value in settings.ucx.items()}
         environment |= {name: str(value) for name, value in settings.env.items()}
         if not settings.program:

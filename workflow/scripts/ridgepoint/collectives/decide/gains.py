@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from ridgepoint.collectives.vocabulary import AUTO
 
@@ -26,15 +26,35 @@ def gains(times: pd.DataFrame) -> pd.DataFrame:
     """A row per group, size and choice other than auto, from a row per repeat.
 
     `gain` is log(automatic time / this time). `error` is its standard error, with `freedom` degrees of freedom, and is
-    missing where either side has one repeat.
+    missing where either side has one repeat. These leave slow outliers out: `slow` counts this choice's, and
+    `mean_gain`, `median_gain` and `plain_error` come from all the repeats.
     """
     cells = _cells(times)
     automatic = _without_warm_up(cells[cells.choice == AUTO])
     pairs = cells[cells.choice != AUTO].merge(automatic, on=[*SIZE, "bytes"], suffixes=("", "_auto"))
     error = np.sqrt(pairs.variance / pairs.kept + pairs.variance_auto / pairs.kept_auto)
-    return pairs[[*CELL, "bytes", "freedom"]].assign(
-        gain=pairs.centre_auto - pairs.centre, error=error.where((pairs.repeats > 1) & (pairs.repeats_auto > 1))
+    return pairs[[*CELL, "bytes", "freedom", "median_us"]].assign(
+        gain=pairs.centre_auto - pairs.centre,
+        error=error.where((pairs.repeats > 1) & (pairs.repeats_auto > 1)),
+        repeats=np.minimum(pairs.repeats, pairs.repeats_auto),
+        slow=pairs.repeats - pairs.kept,
+        mean_gain=np.log(pairs.mean_us_auto / pairs.mean_us),
+        median_gain=np.log(pairs.median_us_auto / pairs.median_us) - pairs.warm_up,
+        plain_error=np.sqrt(pairs.spread**2 / pairs.repeats + pairs.spread_auto**2 / pairs.repeats_auto),
+        warm_up=pairs.warm_up,
     )
+
+
+def intervals(compared: pd.DataFrame) -> pd.DataFrame:
+    """The gains as speedups, with their 95% intervals."""
+    margin = stdtrit(compared.freedom, 0.975) * compared.error
+    ends = {"speedup": compared.gain, "speedup_low": compared.gain - margin, "speedup_high": compared.gain + margin}
+    return np.exp(pd.DataFrame(ends, dtype=float))
+
+
+def on_two_levels(compared: pd.DataFrame, least_gain: float) -> pd.Series:
+    """One slow repeat may be an accident. Several are how the choice behaves, and a job pays their mean."""
+    return (compared.slow > 1) & (compared.mean_gain < least_gain)
 
 
 def chance(errors: Any, freedom: Any) -> Any:
@@ -46,7 +66,11 @@ def _cells(times: pd.DataFrame) -> pd.DataFrame:
     rows = times.assign(value=np.log(times.time_us), step=times.groupby(GROUP).bytes.rank("dense").astype(int) - 1)
     rows["cell"] = rows.groupby(CELL).ngroup()
     cells = rows.groupby("cell").agg(
-        **{key: (key, "first") for key in [*CELL, "bytes"]}, repeats=("value", "size"), spread=("value", "std")
+        **{key: (key, "first") for key in [*CELL, "bytes"]},
+        repeats=("value", "size"),
+        spread=("value", "std"),
+        mean_us=("time_us", "mean"),
+        median_us=("time_us", "median"),
     )
 
     by_cell = rows.groupby("cell").value
@@ -83,4 +107,5 @@ def _without_warm_up(automatic: pd.DataFrame) -> pd.DataFrame:
     """A log's first row often carries warm-up. A smaller message takes no longer, so the next size bounds it."""
     by_group = automatic.groupby(GROUP)
     bounded = np.fmin(automatic.centre, by_group.centre.shift(-1))
-    return automatic.assign(centre=automatic.centre.where(by_group.cumcount() > 0, bounded))
+    centre = automatic.centre.where(by_group.cumcount() > 0, bounded)
+    return automatic.assign(centre=centre, warm_up=automatic.centre - centre)

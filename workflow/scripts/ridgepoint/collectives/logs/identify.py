@@ -1,35 +1,16 @@
-"""Which collective and choice a run measured: from the log's name, its text, or the shape of its rows."""
+"""Which collective a run measured: from the log's name, its text, or the shape of its rows."""
 
 import re
 
-from ridgepoint.collectives.logs.nccl_tests import Row, Run
+from ridgepoint.collectives.logs.printed_run import Row, Run
 from ridgepoint.collectives.vocabulary import (
-    ALGORITHMS,
-    AUTO,
     COLLECTIVES,
-    PROTOCOLS,
     bus_factor,
-    canonical,
-    join_choice,
 )
 
 # Longer names come before those they contain. No rule can name the others, but their logs are read.
 KNOWN = (*COLLECTIVES, "alltoallv", "alltoall", "sendrecv", "hypercube", "scatter", "gather")
-NAME = re.compile(r"[\w-]+\.(auto|\w+-\w+)(?:\.([0-9]{1,9}))?\.(?:log|out|txt)", re.IGNORECASE)
 FORM = "<collective>.<auto|algo-proto>.<repeat>.log"
-
-
-def from_file_name(name: str) -> tuple[str | None, int | None]:
-    """The choice and the repeat, if the name has our form."""
-    match = NAME.fullmatch(name)
-    if not match:
-        return None, None
-    algo, _, proto = match[1].partition("-")
-    return _choice(algo, proto or AUTO), int(match[2]) if match[2] else None
-
-
-def choice_in_text(run: Run) -> str:
-    return _choice(run.forced.get("algo", AUTO), run.forced.get("proto", AUTO))
 
 
 def collective_named(text: str) -> str | None:
@@ -66,13 +47,3 @@ def _possible(row: Row) -> list[str]:
     bits = re.search(r"\d+", row.datatype)
     element = int(bits[0]) // 8 if bits else {"half": 2, "double": 8}.get(row.datatype, 4)
     return ["all_reduce", "sendrecv"] if row.size == row.elements * element else ["reduce_scatter"]
-
-
-def _choice(algo: str, proto: str) -> str:
-    names = [
-        AUTO if word.lower() == AUTO else canonical(word, known)
-        for word, known in ((algo, ALGORITHMS), (proto, PROTOCOLS))
-    ]
-    if not (names[0] and names[1]):
-        raise ValueError(f"{algo}-{proto} is not a known algorithm and protocol; name the log {FORM}")
-    return join_choice(names[0], names[1])

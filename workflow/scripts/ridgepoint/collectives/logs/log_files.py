@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ridgepoint.collectives.logs.nccl_tests import Run
+from ridgepoint.collectives.logs.printed_run import Run
 from ridgepoint.errors import RidgepointError
 
 
@@ -23,6 +23,11 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
 
 def judge(run: Run) -> tuple[str, str]:
     """A status (ok, wrong, failed or incomplete) and the reason for it."""
+    if run.mixed:
+        return "incomplete", (
+            f"mixes the tables of processes that never ran together ({run.mixed}), and is not used; "
+            "build the tests with MPI=1"
+        )
     if run.wrong:
         return "wrong", "reports wrong values"
     if run.failure:

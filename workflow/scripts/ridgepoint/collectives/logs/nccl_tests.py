@@ -2,41 +2,20 @@
 
 import math
 import re
-from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from ridgepoint.collectives.logs.printed_run import Row, Run
+from ridgepoint.collectives.trace import TELLING
 
 NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 HEADING = re.compile(r"# *(?:nThread \d|size +count +type )")
 TAG = re.compile(r"\[\d+,\d+\]<std(?:out|err)>:|\x1b\[[0-9;]*m")
-RANK = re.compile(r"#\s+Rank\s+(\d+)(?:\s+Group\s+(\d+))?\s+Pid\s+\d+\s+on\s+(\S+)\s+device")
+RANK = re.compile(r"#\s+Rank\s+(\d+)(?:\s+Group\s+(\d+))?\s+Pid\s+\d+\s+on\s+(\S+)\s+device\s*\d*\s*(?:\[.*?\])?(.*)")
 DEBUG = re.compile(r"(?<!\S)(\S*):\d+:\d+ \[-?\d+\] (?:\S+ )?NCCL (?:INFO|WARN)")
-LAST_FIELD = re.compile(rf"N/A|{NUMBER}|sum|prod|max|min|avg|none|float|double|half")
+LAST_FIELD = re.compile(rf"N/A|{NUMBER}|sum|mulsum|prod|max|min|avg|none|float|double|half")
 FAILURE = re.compile(r"Test (?:\w+ )?failure")
-FORCED = re.compile(r"NCCL_(ALGO|PROTO) set by environment to (\S+)")
-
-
-class Row(NamedTuple):
-    size: int
-    elements: int
-    datatype: str
-    redop: str | None  # None where the log has no such column
-    root: int | None
-    time_us: float
-    printed_busbw: float
-
-
-@dataclass
-class Run:
-    program: str = ""
-    hosts: dict[int, str] = field(default_factory=dict)  # by rank
-    forced: dict[str, str] = field(default_factory=dict)
-    columns: list[str] = field(default_factory=list)
-    in_place_only: bool = False
-    rows: list[Row] = field(default_factory=list)
-    wrong: bool = False
-    failure: str = ""
-    unreadable_line: int = 0
-    finished: bool = False
+LIBRARY_CODE = re.compile(r"nccl-library=(\d{4,6})")
+# No line that we read is longer, and the patterns are slow on one that is.
+LONGEST_LINE = 2000
 
 
 def parse_log(text: str) -> list[Run]:
@@ -48,7 +27,7 @@ def parse_log(text: str) -> list[Run]:
 
 def _without_prefixes(text: str) -> list[str]:
     """Launchers put a tag, a rank or a time before each line. The table's heading shows what that looks like."""
-    lines = TAG.sub("", text).splitlines()
+    lines = [line[:LONGEST_LINE] for line in TAG.sub("", text).splitlines()]
     prefix = next((line[: found.start()] for line in lines if (found := HEADING.search(line))), "").strip()
     if not prefix:
         return lines
@@ -71,9 +50,9 @@ class _Reader:
         return self.runs[-1]
 
     def read(self, line: str, number: int) -> None:
+        if "CCL " in line and TELLING.search(line):
+            self.run.debug[line[max(line.find("NCCL INFO"), 0) :]] = None
         if "NCCL " in line and (debug := DEBUG.search(line)):
-            if forced := FORCED.search(line):
-                self.run.forced[forced[1].lower()] = forced[2]
             line = self._before_debug(line[: debug.start()], debug[1])
         line = line.strip()
         if FAILURE.search(line):
@@ -100,25 +79,41 @@ class _Reader:
             self._start_if(bool(self.run.columns))
             # With split communicators, the first group's times are printed.
             if not int(rank[2] or 0):
-                self.run.hosts[int(rank[1])] = rank[3]
+                self._rank(int(rank[1]), rank[3], rank[4].strip())
             return
         words = line[1:].split()
-        if words[:3] == ["Collective", "test", "starting:"]:
+        if library := LIBRARY_CODE.search(line):
+            self._start_if(bool(self.run.hosts or self.run.columns))
+            self.run.library_code = int(library[1])
+        elif words[:2] == ["Blocking", "Enabled:"]:
+            self.run.modes.add("blocking")
+        elif words[:3] == ["Reducing", "maxBytes", "to"]:
+            self.run.options += f" maxBytes {''.join(words[3:4])}"
+        elif words[:3] == ["Collective", "test", "starting:"]:
             self._start_if(bool(self.run.program or self.run.hosts or self.run.columns))
             self.run.program = words[-1]
         elif words[:1] == ["nThread"]:
             self._start_if(bool(self.run.hosts or self.run.columns))
+            self.run.options = line
         elif words[:1] == ["in-place"]:
-            self.run.in_place_only = True
+            self.run.modes.add("in-place")
         elif words[:3] == ["size", "count", "type"] and "busbw" in words:
             self._start_if(self.run.finished)
+            self.run.modes |= {"CPU time"} if "cputime" in words else set()
             # Timestamps and the like may follow the last figure, and are not needed.
             needed = max(index for index, word in enumerate(words) if word in ("busbw", "#wrong", "error")) + 1
             self.run.columns = ["time" if word == "cputime" else word for word in words[:needed]]
         elif words[:3] == ["Out", "of", "bounds"] and words[-1] in ("OK", "FAILED"):
             self._abandon_row()
             self.run.wrong |= words[-1] == "FAILED"
+            self.run.mixed = self.run.mixed or ("one table has two endings" if self.run.finished else "")
             self.run.finished = True
+
+    def _rank(self, rank: int, host: str, gpu: str) -> None:
+        if rank in self.run.hosts and not self.run.mixed:
+            self.run.mixed = f"two processes, on {self.run.hosts[rank]} and {host}, each print a rank {rank}"
+        self.run.hosts[rank] = host
+        self.run.gpus |= {gpu} - {""}
 
     def _start_if(self, is_new_run: bool) -> None:
         if is_new_run:
@@ -128,6 +123,9 @@ class _Reader:
     def _cells(self, cells: list[str], number: int) -> None:
         if len(cells) > 2 and cells[0].isdecimal() and cells[1].isdecimal() and cells[2][0].isalpha():
             self._abandon_row()
+            # Some versions leave `redop` blank for a collective that has none.
+            if "redop" in self.run.columns and len(cells) > 3 and not cells[3][0].isalpha():
+                cells.insert(3, "none")
             self.cells, self.row_line = cells, number
         elif self.cells and all(map(LAST_FIELD.fullmatch, cells[:3])):
             self.cells += cells
@@ -140,6 +138,7 @@ class _Reader:
 
     def _finish_row(self) -> None:
         if int(self.cells[0]) == 0:
+            self.run.empty_rows += 1
             return
         named = list(zip(self.run.columns, self.cells, strict=False))
         # Out-of-place comes first.

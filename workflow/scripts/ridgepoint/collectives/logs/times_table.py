@@ -3,7 +3,8 @@
 import csv
 import math
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from typing import Any
 import pandas as pd
 
 from ridgepoint.collectives.logs.identify import KNOWN
-from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, PROTOCOLS, canonical
+from ridgepoint.collectives.logs.system import System
+from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, PROTOCOLS, TABLE_LIMIT, canonical
+from ridgepoint.core.limits import lines_of, open_text
 from ridgepoint.errors import RidgepointError
 
 COLUMNS = {
@@ -24,13 +27,18 @@ COLUMNS = {
     "repeat": "int64",
     "time_us": "float64",
 }
+# A table may lack these, as one typed by hand does.
+CONTEXT = [*System._fields, "hosts"]
+ALL_COLUMNS = COLUMNS | dict.fromkeys(CONTEXT, "str")
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as opened:
+        file = lines_of(opened, path, TABLE_LIMIT)
         header_line, separator, names = _header(file, path)
         readers = _readers(separator)
         places = [names.index(column) for column in COLUMNS]
+        others = [names.index(column) if column in names else len(names) for column in CONTEXT]
         times: dict[tuple[Any, ...], float] = {}
         rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
         try:
@@ -40,19 +48,21 @@ def read_table(path: Path) -> pd.DataFrame:
                 if len(cells) <= max(places) or "".join(cells[len(names) :]).strip():
                     raise ValueError(f"it has {len(cells)} cells, and the header {len(names)}")
                 *key, time_us = (read(cells[place].strip()) for read, place in zip(readers, places, strict=True))
-                if times.setdefault(tuple(key), time_us) != time_us:
+                context = (sys.intern("".join(cells[place : place + 1]).strip()) for place in others)
+                if times.setdefault((*key, *context), time_us) != time_us:
                     raise ValueError("an earlier line has another time for this repeat; number each repeat differently")
         except (ValueError, csv.Error) as error:
             raise RidgepointError(f"{path}, line {header_line + rows.line_num}: {error}") from error
     if not times:
         raise RidgepointError(f"{path} has no times; write it with `ridgepoint collectives parse LOGS -o {path.name}`")
-    return pd.DataFrame([(*key, time_us) for key, time_us in times.items()], columns=list(COLUMNS)).astype(COLUMNS)
+    whole = [(*key[: -len(CONTEXT)], time_us, *key[-len(CONTEXT) :]) for key, time_us in times.items()]
+    return pd.DataFrame(whole, columns=list(ALL_COLUMNS)).astype(ALL_COLUMNS)
 
 
-def _header(file: Any, path: Path) -> tuple[int, str, list[str]]:
+def _header(file: Iterator[str], path: Path) -> tuple[int, str, list[str]]:
     missing = list(COLUMNS)
     for number, line in enumerate(file, start=1):
-        for separator in ",;\t|":
+        for separator in ",;\t|" if "collective" in line.lower() or number < 100 else "":
             names = _names(line.split(separator))
             absent = [column for column in COLUMNS if column not in names]
             if not absent:

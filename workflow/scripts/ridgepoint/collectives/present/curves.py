@@ -1,5 +1,6 @@
-"""Time and bus bandwidth against message size: a figure for each rank count, with the rules shaded."""
+"""A figure for each rank count, with the rules shaded."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -7,10 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from ridgepoint.collectives.decide.winners import with_choice
+from ridgepoint.collectives.decide.gains import gains
+from ridgepoint.collectives.decide.like_with_like import system_lines
+from ridgepoint.collectives.plan import Group
+from ridgepoint.collectives.present import panels
 from ridgepoint.collectives.rules.qz import Rule
 from ridgepoint.collectives.vocabulary import AUTO, bus_factor, format_size
-from ridgepoint.draw.style import INK, figure, plain_log_ticks
+from ridgepoint.draw.style import INK, figure
 
 COLOURS = {
     AUTO: INK,
@@ -23,64 +27,75 @@ COLOURS = {
 }
 SPARE_COLOURS = ["#882255", "#999933", "#332288", "#888888", "#44AA99"]
 # A rule for one size would have no width.
-MARGIN = 1.12
+MARGIN = 1.04
+LABELS = ["time (µs), median and range", "bus bandwidth (GB/s)", "gain over auto, 95% interval"]
 
 
-def plot_name(nodes: int, ranks: int) -> str:
-    return f"np{ranks}-nodes{nodes}.png"
+@dataclass
+class Plotted:
+    times: pd.DataFrame  # as `alike` gives them
+    fits: pd.DataFrame
+    rules: list[Rule]  # shaded, and hatched unless applied
+    applied: list[Rule]
+    min_gain: float
+    caption: str
+    shared_gpu: bool = False
 
 
-def draw_plots(
-    timings: pd.DataFrame, rules: list[Rule], applied: list[Rule], caption: str, shared_gpu: bool, folder: Path
-) -> None:
-    """`rules` are shaded, and hatched if they are not among those `applied`."""
-    times = with_choice(timings)
-    others = sorted({*times.choice, *(rule.choice for rule in rules)} - {*COLOURS})
+def plot_name(nodes: int, ranks: int, suffix: str = ".png") -> str:
+    return f"np{ranks}-nodes{nodes}{suffix}"
+
+
+def draw_plots(what: Plotted, folder: Path, suffix: str = ".png") -> list[Path]:
+    others = sorted({*what.times.choice, *(rule.choice for rule in what.rules)} - {*COLOURS})
     colours = COLOURS | {choice: SPARE_COLOURS[index % len(SPARE_COLOURS)] for index, choice in enumerate(others)}
-    for (nodes, ranks), layout in times.groupby(["nodes", "ranks"]):
+    drawn = []
+    for (nodes, ranks), layout in what.times.groupby(["nodes", "ranks"]):
         collectives = sorted(set(layout.collective))
-        with figure(folder / plot_name(nodes, ranks), caption, (max(3.8 * len(collectives), 8), 7)) as drawing:
-            grid = drawing.subplots(2, len(collectives), sharex="col", squeeze=False)
-            for collective, (upper, lower) in zip(collectives, grid.T, strict=True):
-                _curves(upper, lower, layout[layout.collective == collective], bus_factor(collective, ranks), colours)
-                own = [rule for rule in rules if rule.applies_to(collective, nodes, ranks)]
-                _shade(upper, lower, own, applied, colours)
-                upper.set_title(collective)
-            grid[0, 0].set_ylabel("time (µs), median and range")
-            grid[1, 0].set_ylabel("bus bandwidth (GB/s)")
-            place = "one GPU" if shared_gpu else f"{nodes} node{'s' * (nodes > 1)}"
+        drawn.append(folder / plot_name(nodes, ranks, suffix))
+        with figure(
+            drawn[-1], "\n".join([what.caption, *system_lines(layout)]), (max(3.8 * len(collectives), 8), 9.5)
+        ) as drawing:
+            grid = drawing.subplots(3, len(collectives), sharex="col", squeeze=False)
+            for collective, column in zip(collectives, grid.T, strict=True):
+                _column(
+                    list(column),
+                    what,
+                    Group(collective, nodes, ranks),
+                    layout[layout.collective == collective],
+                    colours,
+                )
+            for axes, label in zip(grid[:, 0], LABELS, strict=True):
+                axes.set_ylabel(label)
+            place = "one GPU" if what.shared_gpu else f"{nodes} node{'s' * (nodes > 1)}"
             drawing.suptitle(f"{ranks} ranks on {place}")
+    return drawn
 
 
-def _curves(upper: Axes, lower: Axes, times: pd.DataFrame, factor: float, colours: dict[str, str]) -> None:
-    for choice, repeats in times.groupby("choice"):
-        time = repeats.groupby("bytes").time_us.agg(["min", "median", "max"])
-        style: dict = {"color": colours[choice], "marker": ".", "linewidth": 2.5 if choice == AUTO else 1.2}
-        upper.plot(time.index, time["median"], label=choice, **style)
-        upper.vlines(time.index, time["min"], time["max"], color=colours[choice], linewidth=1)
-        lower.plot(time.index, time.index / time["median"] / 1e3 * factor, **style)
-    upper.set_xscale("log", base=2)
-    upper.set_yscale("log")
-    upper.yaxis.set_major_locator(
-        LogLocator(subs=(1, 2, 5) if times.time_us.max() < 300 * times.time_us.min() else (1,))
-    )
-    plain_log_ticks(upper.yaxis)
-    upper.set_ylim(times.time_us.min() / 1.6, times.time_us.max() * 1.6)
-    lower.set_ylim(bottom=0)
-    lower.set_xlabel("message size (bytes)")
-    lower.xaxis.set_major_locator(LogLocator(base=2, numticks=7))
-    lower.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(int(size))))
-    lower.xaxis.set_minor_formatter(NullFormatter())
+def _column(column: list[Axes], what: Plotted, group: Group, times: pd.DataFrame, colours: dict[str, str]) -> None:
+    time_axes, rate_axes, gain_axes = column
+    factor = bus_factor(group.collective, group.ranks)
+    panels.curves(time_axes, rate_axes, times, factor, colours)
+    for fit in what.fits.merge(pd.DataFrame([group])).itertuples():
+        panels.limit(time_axes, rate_axes, fit, times.bytes, factor)
+    panels.gain(gain_axes, gains(times), what.min_gain, colours)
+    _shade(column, [rule for rule in what.rules if rule.applies_to(*group)], what.applied, colours)
+    time_axes.set_title(group.collective)
+    gain_axes.set_xlabel("message size (bytes)")
+    gain_axes.xaxis.set_major_locator(LogLocator(base=2, numticks=7))
+    gain_axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(int(size))))
+    gain_axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def _shade(upper: Axes, lower: Axes, rules: list[Rule], applied: list[Rule], colours: dict[str, str]) -> None:
+def _shade(column: list[Axes], rules: list[Rule], applied: list[Rule], colours: dict[str, str]) -> None:
+    upper = column[0]
     limits, keys = upper.get_xlim(), {}
     for rule in rules:
         colour = colours[rule.choice]
         style: dict = {"color": colour, "alpha": 0.18}
         if rule not in applied:
             style = {"edgecolor": colour, "facecolor": "none", "hatch": "//", "alpha": 0.35}
-        for axes in (upper, lower):
+        for axes in column:
             axes.axvspan(max(rule.min_bytes, 1) / MARGIN, rule.max_bytes * MARGIN, linewidth=0, **style)
         label = f"{'rule' if rule in applied else 'dropped rule'}: {rule.choice}"
         keys[label] = Patch(label=label, **style)

@@ -4,48 +4,73 @@ import logging
 import re
 import shutil
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
+from ridgepoint.collectives.decide.bandwidth_fits import unknown_link_note
+from ridgepoint.collectives.decide.like_with_like import alike
+from ridgepoint.collectives.decide.size_verdicts import tally
 from ridgepoint.collectives.logs.times_table import read_table
-from ridgepoint.collectives.present.curves import draw_plots, plot_name
+from ridgepoint.collectives.present.curves import Plotted, draw_plots, plot_name
 from ridgepoint.collectives.receipts import NOT_A_FABRIC, Analysis, Study
 from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.rules.tuner_conf import rules_hash
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.study_files import (
-    PATCH,
-    QZ,
-    Files,
-)
+from ridgepoint.collectives.study_files import PATCH, QZ, Files
 from ridgepoint.collectives.vocabulary import format_size
 from ridgepoint.core.files import write_text
+from ridgepoint.latency.sizes import format_bytes
 
 log = logging.getLogger(__name__)
 
 
 def report(settings: Settings, files: Files) -> None:
-    study, timings, applied = Study.read(files.study), read_table(files.timings), read_qz(files.applied)
+    study, decision, applied = Study.read(files.study), Analysis.read(files.decision), read_qz(files.applied)
+    times, fits = alike(read_table(files.timings))[0], pd.read_csv(files.limits)
     remarks = [study.caption, *([NOT_A_FABRIC] if study.shared_gpu else [])]
     shutil.rmtree(files.plots, ignore_errors=True)
-    draw_plots(timings, read_qz(QZ), applied, "\n".join(remarks), study.shared_gpu, files.plots)
+    caption = "\n".join(remarks)
+    draw_plots(Plotted(times, fits, read_qz(QZ), applied, decision.min_gain, caption, study.shared_gpu), files.plots)
 
-    layouts = sorted(set(zip(timings.nodes, timings.ranks, strict=True)), reverse=True)
+    sizes, confirmed = pd.read_csv(files.sizes), pd.read_csv(files.confirmed_sizes)
+    layouts = sorted(sizes.groupby(["nodes", "ranks"]), key=lambda layout: layout[0], reverse=True)
+    changed = confirmed.named | (
+        confirmed.rule.isna() & (confirmed.ran_before.fillna("") != confirmed.ran_after.fillna(""))
+    )
     environment = Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined, finalize=_as_text
     )
-    environment.filters["size"] = format_size
+    environment.filters |= {"size": format_size, "bytes": format_bytes, "figure": _figure, "speedup": _speedup}
     text = environment.from_string(Path(__file__).with_name("study_report.md.j2").read_text("utf-8")).render(
-        caption=study.caption,
         study=study,
-        decision=Analysis.read(files.decision),
-        verdicts=pd.read_csv(files.verdicts).fillna("").to_dict("records"),
+        decision=decision,
+        fits=_rows(fits),
+        unknown_link=[] if study.shared_gpu else unknown_link_note(fits),
+        tally=tally(sizes),
+        verdicts=_rows(pd.read_csv(files.verdicts)),
+        confirmed=_rows(confirmed[changed.astype(bool)]),
         applied=len(applied),
+        hash=rules_hash(applied),
         patched=PATCH.exists(),
-        plots=[(ranks, plot_name(nodes, ranks)) for nodes, ranks in layouts],
+        layouts=[(ranks, nodes, plot_name(nodes, ranks), _rows(own)) for (nodes, ranks), own in layouts],
     )
     write_text(files.report, text)
     log.info("%s\nThe report is %s", "\n".join(remarks), files.report)
+
+
+def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return table.astype(object).where(table.notna(), "").to_dict("records")
+
+
+def _figure(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+
+def _speedup(row: dict[str, Any]) -> str:
+    interval = f" ({row['speedup_low']:.2f} to {row['speedup_high']:.2f})" if row.get("speedup_low") else ""
+    return f"{row['speedup']:.2f}×{interval}" if row["speedup"] else ""
 
 
 def _as_text(value: object) -> str:

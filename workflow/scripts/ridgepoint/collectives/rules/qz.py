@@ -1,11 +1,22 @@
-"""Tuning rules, and their two written forms: qz.txt for people and tuner.conf for the plugin."""
+"""Tuning rules, and qz.txt, the form in which people read and write them."""
 
 import itertools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS, canonical, format_size, parse_size
+from ridgepoint.collectives.vocabulary import (
+    ALGORITHMS,
+    COLLECTIVES,
+    PROTOCOLS,
+    TEXT_LIMIT,
+    canonical,
+    format_range,
+    format_size,
+    parse_size,
+)
+from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 
 ANY = -1
@@ -28,29 +39,27 @@ class Rule:
     def choice(self) -> str:
         return f"{self.algo}-{self.proto}"
 
+    def describe(self) -> str:
+        return (
+            f"{self.collective} {self.choice} at {format_range(self.min_bytes, self.max_bytes)} on {self.ranks} ranks"
+        )
+
+    def covers(self, size: int) -> bool:
+        return self.min_bytes <= size <= self.max_bytes
+
     def applies_to(self, collective: str, nodes: int, ranks: int) -> bool:
         return (collective, ranks) == (self.collective, self.ranks) and self.nodes in (nodes, ANY)
 
 
-def format_qz(rules: list[Rule]) -> str:
-    lines = []
+def format_qz(rules: list[Rule], remarks: Iterable[str] = ()) -> str:
+    lines = [f"# {' '.join(remark.split())}" for remark in remarks]
     for ranks, section in itertools.groupby(sorted(rules, key=lambda rule: -rule.ranks), lambda rule: rule.ranks):
         lines += ["", f"test_np={ranks}", *map(_qz_line, section)]
     return "".join(f"{line}\n" for line in lines)
 
 
-def conf_line(rule: Rule) -> str:
-    collective = rule.collective.replace("_", "")
-    return f"{collective},{rule.min_bytes},{rule.max_bytes},{rule.algo},{rule.proto},-1,{rule.nodes},{rule.ranks}"
-
-
-def format_conf(rules: list[Rule]) -> str:
-    header = "# colltype,minbytes,maxbytes,algorithm,protocol,channels,nNodes,nRanks"
-    return "".join(f"{line}\n" for line in [header, *map(conf_line, rules)])
-
-
 def read_qz(path: Path) -> list[Rule]:
-    return parse_qz(path.read_text("utf-8-sig", errors="replace"), str(path))
+    return parse_qz(read_text(path, TEXT_LIMIT), str(path))
 
 
 def parse_qz(text: str, origin: str) -> list[Rule]:
@@ -62,6 +71,8 @@ def parse_qz(text: str, origin: str) -> list[Rule]:
         try:
             if len(words) == 1 and words[0].startswith("test_np="):
                 ranks = _count("test_np", words[0].removeprefix("test_np="))
+            elif len(words) in (8, 9, 10) and "=" not in glued:
+                rules.setdefault(_conf_rule(words), number)
             elif words:
                 rules.setdefault(_rule(words, ranks), number)
         except ValueError as error:
@@ -99,6 +110,18 @@ def _rule(words: list[str], ranks: int | None) -> Rule:
         raise ValueError(f"{ranks} ranks cannot fill {nodes} nodes")
     algo, proto = _name("algorithm", fields["algo"], ALGORITHMS), _name("protocol", fields["proto"], PROTOCOLS)
     return Rule(collective, nodes, ranks, first, last, algo, proto)
+
+
+def _conf_rule(cells: list[str]) -> Rule:
+    """A line of tuner.conf, which is often all that is left of last year's rules."""
+    collective, first, last, algo, proto, channels, nodes, ranks, *rest = cells
+    if ranks == str(ANY) or {channels, *rest} != {str(ANY)}:
+        raise ValueError(
+            "a line of tuner.conf is read only with a rank count, and -1 for channels, numPipeOps and regBuff"
+        )
+    first, last = ("0" if first == str(ANY) else first), (str((1 << 63) - 1) if last == str(ANY) else last)
+    fields = [f"{key}={value}" for key, value in zip(REQUIRED, (first, last, algo, proto), strict=True)]
+    return _rule([collective, *fields, *([] if nodes == str(ANY) else [f"nodes={nodes}"])], _count("nRanks", ranks))
 
 
 def _name(kind: str, word: str, known: dict[str, str]) -> str:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ridgepoint.collectives.rules.qz import ANY, Rule
-from ridgepoint.collectives.vocabulary import COLLECTIVES
+from ridgepoint.collectives.rules.safety import refuse_impossible
+from ridgepoint.collectives.vocabulary import COLLECTIVES, TEXT_LIMIT
 from ridgepoint.core.files import atomic
+from ridgepoint.core.limits import read_bytes
 from ridgepoint.errors import RidgepointError
 
 BEGIN = "// BEGIN ridgepoint rules"
@@ -56,6 +58,7 @@ def full_diff(path: Path, rules: list[Rule], name: str) -> str:
 
 
 def patched(source: str, rules: list[Rule], origin: str) -> str:
+    refuse_impossible(rules, f"{origin} was left unchanged")
     clean, blocks = BLOCK.subn("", source)
     if blocks > 1 or source.count(BEGIN) != blocks or source.count(END) != blocks:
         raise _unfamiliar(origin, f"its `{BEGIN}` and `{END}` lines are not one pair")
@@ -70,7 +73,7 @@ def patched(source: str, rules: list[Rule], origin: str) -> str:
 
 def _read(path: Path) -> str:
     # Latin-1 gives every byte back as it was.
-    return path.read_bytes().decode("latin-1")
+    return read_bytes(path, TEXT_LIMIT).decode("latin-1")
 
 
 def _locate(source: str, origin: str) -> Site:

@@ -1,23 +1,27 @@
-"""The second step: from the study's logs to its table and its proposed rules."""
+"""The second step: from the study's logs to its tables and its proposed rules."""
 
 import logging
+import re
+from collections.abc import Iterator
 
 from ridgepoint.collectives import freshness
-from ridgepoint.collectives.decide.winners import decide
-from ridgepoint.collectives.logs.gather import collect
+from ridgepoint.collectives.decide import decide
+from ridgepoint.collectives.decide.bandwidth_fits import bandwidth_fits, unknown_link_note
+from ridgepoint.collectives.decide.like_with_like import alike
+from ridgepoint.collectives.decide.shortfalls import shortfalls
+from ridgepoint.collectives.decide.size_verdicts import tally
+from ridgepoint.collectives.link_rates import LinkRates
+from ridgepoint.collectives.logs.gather import Collected, collect
+from ridgepoint.collectives.logs.system import System
 from ridgepoint.collectives.receipts import NOT_A_FABRIC, Analysis, Study
-from ridgepoint.collectives.rules.proposal import is_edited, keep_copy, write_proposal
+from ridgepoint.collectives.rules.proposal import GIVEN, is_edited, keep_copy, systems_in, write_proposal
 from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.rules.safety import ll128_warning
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.study_files import (
-    LOGS,
-    OUT,
-    QZ,
-    STORE,
-    Files,
-)
-from ridgepoint.collectives.vocabulary import AUTO
-from ridgepoint.core.files import copy
+from ridgepoint.collectives.study_files import LOGS, OUT, QZ, STORE, Files
+from ridgepoint.collectives.vocabulary import TEXT_LIMIT
+from ridgepoint.core.files import copy, write_text
+from ridgepoint.core.limits import read_text
 from ridgepoint.core.tables import write_csv
 from ridgepoint.errors import RidgepointError
 
@@ -32,31 +36,69 @@ def analyse(settings: Settings, files: Files) -> None:
         raise RidgepointError(f"no log in {LOGS} has a usable time; the lines above say why")
     write_csv(files.timings, found.table)
 
-    automatic = {group: ran for (group, choice), ran in found.ran.items() if choice == AUTO}
-    decision = decide(found.table, settings.min_gain, settings.trust_single_repeat, automatic)
-    records = [record for _, record in found.records]
-    notes = [*([NOT_A_FABRIC] if study.shared_gpu else []), *decision.notes]
-    automatic_traces = [record.trace for path, record in found.records if record.trace and f".{AUTO}." in path.name]
-    if overrides := sorted({name for trace in automatic_traces for name in trace.overrides}):
-        notes.append(
-            f"The automatic case was steered by {', '.join(overrides)}, from the wrapper, a shell profile, nccl.conf "
-            "or the library path. Gains are relative to that."
-        )
-    if len({tuple(record.hosts) for record in records}) > len({len(record.hosts) for record in records}):
-        notes.append("The launches span allocations with different nodes; that difference counts as noise.")
-    write_proposal(files.proposed, decision.rules, [study.caption, *notes])
-
-    if edited := is_edited(QZ):
-        keep_copy(QZ, STORE)
+    widen = study.format_version > 1 or study.origin == "logs"
+    decision = decide(found.table, settings.min_gain, settings.trust_single_repeat, found.automatic, widen)
+    write_csv(files.sizes, decision.sizes)
+    notes = [*_of_study(study, found), *([] if settings.rules else decision.notes)]
+    write_proposal(files.proposed, decision.rules, [study.caption, *decision.systems, *notes])
+    edited = _choose_rules(settings, files)
+    if edited and not settings.rules:
         notes.append("qz.txt was edited, and is used as it stands. Delete it to return to the rules in proposed.txt.")
-    else:
-        copy(files.proposed, QZ)
-    log.info("Rules proposed: %d. In %s: %d.", len(decision.rules), QZ, len(read_qz(QZ)))
-    for note in notes:
-        log.warning(note)
-    libraries = sorted({trace.version for trace in automatic_traces} - {""})
+    rules = read_qz(QZ)
+    notes += [note for note in ll128_warning(rules) if note not in notes]
+    if moved := [system for system in systems_in(QZ) if all(_differ(system, now) for now in decision.systems)]:
+        notes.append(f"The rules in qz.txt came from another GPU or library than this study's. {moved[0]}")
+
+    given = {"gpu_link_gbps": settings.gpu_link_gbps, "network_gbps": settings.network_gbps}
+    times = alike(found.table)[0]
+    fits = bandwidth_fits(times, LinkRates(**study.links | {key: rate for key, rate in given.items() if rate}))
+    write_csv(files.limits, fits)
+    short = [] if study.shared_gpu else [*shortfalls(times, fits), *study.notes]
+
+    log.info("Sizes: %s.", tally(decision.sizes))
+    log.info("Rules proposed: %d. In %s: %d.", len(decision.rules), QZ, len(rules))
+    for note in [*notes, *short, *([] if study.shared_gpu else unknown_link_note(fits))]:
+        log.warning("%s", note)
+    libraries = sorted({trace.version for trace in found.automatic_traces} - {""})
     problems = [(str(path.relative_to(OUT)), problem) for path, problem in found.problems]
-    request = freshness.deciding(settings)
-    Analysis(settings.min_gain, len(decision.rules), edited, libraries, notes, problems, request=request).write(
-        files.decision
-    )
+    summary = (settings.min_gain, len(decision.rules), edited, libraries, notes, problems, decision.systems, short)
+    Analysis(*summary, request=freshness.deciding(settings)).write(files.decision)
+
+
+def _choose_rules(settings: Settings, files: Files) -> bool:
+    """Fill qz.txt, and return whether its rules are the user's."""
+    if edited := is_edited(QZ):
+        log.info("A copy of %s is kept as %s", QZ, keep_copy(QZ, STORE))
+    if settings.rules_file:
+        write_text(QZ, f"{GIVEN}\n{read_text(settings.rules_file, TEXT_LIMIT)}")
+    elif not edited:
+        copy(files.proposed, QZ)
+    return edited or bool(settings.rules)
+
+
+def _differ(then: str, now: str) -> bool:
+    first, second = (System(**dict(re.findall(r"\b(gpu|library) ([^;]+)", line))) for line in (then, now))
+    return bool(first.differences(second))
+
+
+def _of_study(study: Study, found: Collected) -> Iterator[str]:
+    if study.shared_gpu:
+        yield NOT_A_FABRIC
+    steering = {name for trace in found.automatic_traces for name in trace.overrides}
+    steering |= {"ridgepoint's own plugin" for trace in found.automatic_traces if trace.plugin_ranks}
+    if steering:
+        yield (
+            f"The automatic case was steered by {', '.join(sorted(steering))}, from the wrapper, a shell profile, "
+            "nccl.conf or the library path. Gains are relative to that."
+        )
+    if tuners := study.tuners or found.tuners:
+        checked = "Confirming covers every collective" if study.tuners else "Confirm the rules with `collectives.rules`"
+        yield (
+            f"This site has a tuner of its own ({', '.join(tuners)}). The library loads one tuner, so our plugin "
+            f"displaces it at every size, also where there is no rule. {checked} for that reason."
+        )
+    for ranks, nodes in study.library_nodes.items():
+        yield f"On {ranks} ranks the library counts nodes={nodes}, not the number of hosts; rules use its count."
+    hosts = {tuple(record.hosts) for _, record in found.records}
+    if len(hosts) > len(set(map(len, hosts))):
+        yield "The launches span allocations with different nodes; that difference counts as noise."

@@ -6,17 +6,16 @@ from dataclasses import asdict, fields, replace
 import pandas as pd
 
 from ridgepoint.collectives.cluster.library_build import rebuild, tuning_file
-from ridgepoint.collectives.receipts import Confirmation, Study
-from ridgepoint.collectives.rules.qz import Rule, format_conf, format_qz, read_qz
+from ridgepoint.collectives.receipts import Analysis, Confirmation, Study
+from ridgepoint.collectives.rules.qz import Rule, format_qz, read_qz
+from ridgepoint.collectives.rules.safety import ll128_warning, runnable
+from ridgepoint.collectives.rules.tuner_conf import format_conf
 from ridgepoint.collectives.rules.tuning_cc import full_diff
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.steps.rule_verdicts import KEPT, Remeasured, Verdict
-from ridgepoint.collectives.study_files import (
-    CONFIRM_LOGS,
-    PATCH,
-    QZ,
-    Files,
-)
+from ridgepoint.collectives.steps.remeasured import read_trials, shown
+from ridgepoint.collectives.steps.rule_verdicts import KEPT, Verdict, judge
+from ridgepoint.collectives.study_files import CONFIRM_LOGS, PATCH, QZ, Files
+from ridgepoint.collectives.vocabulary import impossible
 from ridgepoint.core.files import write_text
 from ridgepoint.core.tables import write_csv
 
@@ -26,26 +25,33 @@ UNCONFIRMED = "applied unconfirmed"
 
 
 def apply(settings: Settings, files: Files) -> None:
-    study, rules = Study.read(files.study), read_qz(QZ)
+    study, given = Study.read(files.study), read_qz(QZ)
+    rules = runnable(given)
+    trials = [] if study.origin == "logs" else read_trials(CONFIRM_LOGS, Confirmation.read(files.confirmation))
     if study.origin == "logs":
         verdicts = [Verdict(rule, UNCONFIRMED) for rule in rules]
     else:
-        confirmation = Remeasured(CONFIRM_LOGS, Confirmation.read(files.confirmation))
-        verdicts = [confirmation.judge(rule, settings.min_gain, settings.trust_single_repeat) for rule in rules]
+        displaces = bool(study.tuners) and Confirmation.read(files.confirmation).method == "plugin"
+        verdicts = judge(rules, trials, displaces, settings.min_gain, settings.trust_single_repeat)
+    verdicts += [Verdict(rule, reason) for rule in given if (reason := impossible(rule.collective, rule.choice))]
+    write_csv(files.confirmed_sizes, shown(trials))
     remaining = [replace(one.rule, speedup=one.speedup) for one in verdicts if one.verdict == KEPT]
     remaining += [one.rule for one in verdicts if one.verdict == UNCONFIRMED]
 
     columns = list(dict.fromkeys(field.name for field in fields(Rule) + fields(Verdict) if field.name != "rule"))
     write_csv(files.verdicts, pd.DataFrame([asdict(one.rule) | vars(one) for one in verdicts], columns=columns))
-    heading = f"# {' '.join(study.caption.split())}\n"
+    remarks = [study.caption, *Analysis.read(files.decision).systems, *ll128_warning(remaining)]
     write_text(
         files.applied,
-        f"{heading}# The rules of qz.txt that remain. Edit that file, not this one.\n{format_qz(remaining)}",
+        format_qz(remaining, [*remarks, "The rules of qz.txt that remain. Edit that file, not this one."]),
     )
-    write_text(files.tuner_conf, heading + format_conf(remaining))
+    write_text(files.tuner_conf, format_conf(remaining, remarks))
     if settings.patches:
         write_text(PATCH, full_diff(tuning_file(settings), remaining, "src/graph/tuning.cc"))
         rebuild(settings, remaining)
     else:
         PATCH.unlink(missing_ok=True)
-    log.info("Rules that remain in %s: %d of %d.", files.tuner_conf, len(remaining), len(rules))
+    log.info("Rules that remain in %s: %d of %d.", files.tuner_conf, len(remaining), len(given))
+    for one in verdicts:
+        if one.verdict not in (KEPT, UNCONFIRMED):
+            log.info("Dropped %s: %s", one.rule.describe(), one.verdict)

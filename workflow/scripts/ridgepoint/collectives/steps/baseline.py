@@ -1,35 +1,26 @@
-"""The first step: fill results/collectives/logs, by measuring, from the user's logs, an archive or the recording."""
+"""The first step: time every case, then the sizes around the edges of the rules that this gives."""
 
 import logging
-import os
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ridgepoint.collectives import freshness, plan
 from ridgepoint.collectives.cluster.launch_queue import Job, publish, run_jobs
 from ridgepoint.collectives.cluster.library_build import tuning_file
+from ridgepoint.collectives.cluster.node_links import ask_nodes, rates_in
 from ridgepoint.collectives.cluster.site import Site
-from ridgepoint.collectives.logs.log_files import log_files
+from ridgepoint.collectives.decide import decide
+from ridgepoint.collectives.logs.gather import Collected, collect
+from ridgepoint.collectives.logs.job_sizes import job_messages
+from ridgepoint.collectives.plan import Launch
 from ridgepoint.collectives.receipts import Study
-from ridgepoint.collectives.rules.proposal import is_edited, keep_copy
 from ridgepoint.collectives.rules.qz import read_qz
 from ridgepoint.collectives.rules.tuning_cc import original
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.study_files import (
-    CONFIRM_LOGS,
-    LOGS,
-    OUT,
-    PATCH,
-    QZ,
-    RECORDING,
-    STORE,
-    Files,
-)
-from ridgepoint.core.files import copy, digest, write_json, write_text
-from ridgepoint.errors import RidgepointError
-from ridgepoint.store.caption import RECORDED
-from ridgepoint.store.unpack import unpacked
+from ridgepoint.collectives.steps.adopt import clear_output
+from ridgepoint.collectives.steps.refine import edge_launches
+from ridgepoint.collectives.study_files import LOGS, QZ, STORE, Files
+from ridgepoint.core.files import digest, write_json, write_text
 
 log = logging.getLogger(__name__)
 
@@ -41,53 +32,42 @@ def measure(settings: Settings, files: Files) -> None:
         read_qz(QZ)
     if settings.source_tree:
         original(tuning_file(settings))
+    if settings.job_logs:
+        job_messages(settings.job_log_paths)
     site = Site(settings)
-    _clear_output(files)
+    clear_output(files)
     store = _open_store(site)
-    jobs = [Job(launch, store / "baseline") for launch in plan.baseline(settings)]
-    run_jobs(site, jobs)
-    publish(jobs, LOGS)
+    found = _launch(site, store, plan.baseline(settings))
+    for _ in range(settings.refine):
+        rules = decide(found.table, settings.min_gain, settings.trust_single_repeat, found.automatic, widen=False).rules
+        if launches := edge_launches(settings, rules, found.table):
+            log.info("Refining the edges of %d rules.", len(rules))
+            found = _launch(site, store, launches)
+
     hardware = f"one {site.card.name}" if site.card else f"{len(site.hosts)} × {settings.ranks_per_node} GPUs"
     sweep = {key: getattr(settings, key) for key in ("datatype", "iterations", "warmup", "repeats", "launcher")}
-    request = freshness.measuring(settings)
-    Study("measured", store.name, hardware, bool(settings.shared_gpu_ranks), sweep, request=request).write(files.study)
-
-
-def take_logs(settings: Settings, files: Files) -> None:
-    logs = [file.absolute() for file in log_files(map(Path, settings.logs))]
-    _clear_output(files)
-    top = os.path.commonpath([os.path.normpath(file.parent) for file in logs])
-    for file in logs:
-        name = os.path.relpath(file, top)
-        copy(file, LOGS / (name if file.suffix.lower() in (".log", ".out") else f"{name}.log"))
-    Study("logs", request=freshness.measuring(settings)).write(files.study)
-
-
-def replay(settings: Settings, files: Files) -> None:
-    study = _adopt(settings, files, RECORDING)
-    log.warning("%s. There is no GPU here, and `collectives:` in the config names no hosts.", study.caption)
-
-
-def take_archive(settings: Settings, files: Files) -> None:
-    with unpacked(Path(settings.archive or "")) as folder:
-        if not (folder / OUT.name / files.study.name).is_file():
-            raise RidgepointError(f"{settings.archive} holds no collectives study; leave `source` unset to make one")
-        _adopt(settings, files, folder / OUT.name)
-
-
-def _adopt(settings: Settings, files: Files, folder: Path) -> Study:
-    """Take a finished study's evidence and rules. The rest is derived again, and its plugin is not taken."""
-    _clear_output(files)
-    for file in [*folder.glob("logs/**/*"), *folder.glob("confirm/**/*"), folder / files.confirmation.name]:
-        if file.is_file():
-            copy(file, OUT / file.relative_to(folder))
-    if (folder / QZ.name).is_file() and not QZ.exists():
-        heading = f"# {RECORDED}\n" if folder == RECORDING else ""
-        write_text(QZ, heading + (folder / QZ.name).read_text("utf-8-sig", errors="replace"))
-    study = Study.read(folder / files.study.name)
-    study.request, study.origin = freshness.measuring(settings), "recording" if folder == RECORDING else study.origin
+    study = Study(
+        "measured", store.name, hardware, bool(settings.shared_gpu_ranks), sweep, request=freshness.measuring(settings)
+    )
+    if not (study.shared_gpu or (settings.gpu_link_gbps and settings.network_gbps)):
+        if not (store / "links.txt").exists():
+            write_text(store / "links.txt", ask_nodes(site))
+        study.links, study.notes = rates_in((store / "links.txt").read_text("utf-8"))
+    counted = dict(zip(found.table.ranks.tolist(), found.table.nodes.tolist(), strict=True))
+    study.library_nodes = {
+        str(ranks): counted[ranks] for nodes, ranks in plan.layouts(settings) if counted.get(ranks, nodes) != nodes
+    }
+    study.tuner_variables = site.tuner_variables
+    study.tuners = [*found.tuners, *(value for value in site.tuner_variables.values() if value.lower() != "none")]
     study.write(files.study)
-    return study
+
+
+def _launch(site: Site, store: Path, launches: list[Launch]) -> Collected:
+    """Make those that the store lacks, and read all of the study's logs."""
+    jobs = [Job(launch, store / "baseline") for launch in launches]
+    run_jobs(site, jobs)
+    publish(jobs, LOGS)
+    return collect([LOGS])
 
 
 def store_key(site: Site) -> str:
@@ -104,18 +84,3 @@ def _open_store(site: Site) -> Path:
     write_json(store / "conditions.json", site.identity())
     log.info("No earlier launch has these settings, program and hardware; starting %s", store)
     return store
-
-
-def _clear_output(files: Files) -> None:
-    """Leave nothing of another study, except the user's own edit of qz.txt."""
-    stale = {*files, LOGS, QZ, CONFIRM_LOGS, PATCH} - {files.plugin}
-    if is_edited(QZ):
-        saved = keep_copy(QZ, STORE)
-        if RECORDED in QZ.read_text(errors="replace"):
-            log.info("%s belonged to the bundled recording; it is now %s", QZ, saved)
-        else:
-            stale.remove(QZ)
-    for path in stale:
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)

@@ -1,0 +1,98 @@
+"""For each collective and rank count: its latency, its bandwidth, and how much of the link's rate that is."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ridgepoint.collectives.decide.gains import GROUP
+from ridgepoint.collectives.link_rates import LinkRates
+from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES, bus_factor
+from ridgepoint.latency.fit import Estimate, Fit, NoFit, fit
+from ridgepoint.latency.model import Floats, gbps
+
+ESTIMATES = [
+    f"{name}{end}" for name in ("latency_us", "busbw_gbps", "half_bandwidth_bytes") for end in ("", "_low", "_high")
+]
+COLUMNS = [
+    *GROUP,
+    "choice",
+    *ESTIMATES,
+    "algbw_gbps",
+    "residual_pct",
+    "best_busbw_gbps",
+    "link_gbps",
+    "pct_of_link",
+    "note",
+]
+# A first row this much slower than the second carries warm-up.
+WARM_UP = 1.2
+# A curve that lies further from the model anywhere is fitted by its ends, this far from the size of half bandwidth.
+MISS_PCT, ENDS_FACTOR = 15, 16
+POOR_FIT_PCT = 20
+
+
+def bandwidth_fits(times: pd.DataFrame, rates: LinkRates) -> pd.DataFrame:
+    """`best_busbw_gbps` is measured, not fitted: the highest median of any choice at any size."""
+    medians = times[times.ranks > 1].groupby([*GROUP, "choice", "bytes"]).time_us.median().reset_index()
+    rows = []
+    for (collective, nodes, ranks), own in medians.groupby(GROUP):
+        # The automatic choice is what a job gets.
+        choice = AUTO if AUTO in set(own.choice) else own.choice.mode()[0]
+        factor, curve = bus_factor(collective, ranks), own[own.choice == choice]
+        if len(curve) > 3 and curve.time_us.iloc[0] > WARM_UP * curve.time_us.iloc[1]:
+            curve = curve.iloc[1:]
+        row = {"collective": collective, "nodes": nodes, "ranks": ranks, "choice": choice}
+        row |= {
+            "best_busbw_gbps": gbps(own.bytes, own.time_us).max() * factor,
+            "link_gbps": rates.limit(collective, nodes, ranks),
+        }
+        try:
+            found = _fit_curve(curve.bytes.to_numpy(float), curve.time_us.to_numpy())
+        except NoFit as error:
+            rows.append(row | {"note": f"no fit: {error}"})
+            continue
+        row |= found.latency_us.columns("latency_us") | found.peak_gbps.scaled(factor).columns("busbw_gbps")
+        row |= found.half_peak_bytes.columns("half_bandwidth_bytes")
+        row |= {"algbw_gbps": found.peak_gbps.value, "residual_pct": found.residual_pct}
+        row["pct_of_link"] = 100 * row["busbw_gbps"] / row["link_gbps"]
+        rows.append(row | {"note": "; ".join(_doubts(row, curve.bytes))})
+    return pd.DataFrame(rows, columns=COLUMNS).sort_values(["ranks", "nodes"], ascending=False, kind="stable")
+
+
+def _fit_curve(sizes: Floats, times: Floats) -> Fit:
+    """Real curves bulge in the middle, where protocols change. A fit to all of it has too low a bandwidth."""
+    whole = fit(sizes, times)
+    if whole.worst_residual_pct < MISS_PCT or len(sizes) < 6:
+        return whole
+    half = whole.half_peak_bytes.value
+    ends = (sizes <= max(half / ENDS_FACTOR, sizes[1])) | (sizes >= min(half * ENDS_FACTOR, sizes[-2]))
+    found = fit(sizes[ends], times[ends])
+    residual = 100 * math.sqrt(np.mean((times / found.model.time_us(sizes) - 1) ** 2))
+    shares = gbps(sizes, times) / found.peak_gbps.value
+    last = max(np.flatnonzero(shares < 0.5), default=len(sizes))
+    if last < len(sizes) - 1:
+        # Where the measured curve reaches half, and stays there.
+        crossing = math.exp(np.interp(0.5, shares[last : last + 2], np.log(sizes[last : last + 2])))
+        found = replace(found, half_peak_bytes=Estimate(crossing, math.nan, math.nan))
+    return replace(found, residual_pct=residual)
+
+
+def unknown_link_note(fits: pd.DataFrame) -> list[str]:
+    unknown = fits[fits.link_gbps.isna() & fits.collective.isin(list(COLLECTIVES))]
+    keys = sorted({"gpu_link_gbps" if nodes == 1 else "network_gbps" for nodes in unknown.nodes})
+    ways = " and ".join(f"--{key.replace('_', '-')} (config: `{key}`)" for key in keys)
+    return [f"The link's rate is unknown, and so is the share of it; give {ways}."] if keys else []
+
+
+def _doubts(row: dict, sizes: pd.Series) -> Iterator[str]:
+    if row["half_bandwidth_bytes"] > sizes.max() / 2:
+        yield "the bandwidth is extrapolated: measure larger sizes"
+    if row["half_bandwidth_bytes"] < sizes.min() * 2:
+        yield "the latency is extrapolated: measure smaller sizes"
+    if row["residual_pct"] > POOR_FIT_PCT:
+        yield f"the times lie {row['residual_pct']:.0f}% from the model"
+    if row["pct_of_link"] > 100:
+        yield "over the link's rate: trees and in-switch reduction send less than a ring, or the rate is too low"
