@@ -24,6 +24,7 @@ from ridgepoint.ops.pytorch.trial import Trial
 
 # Two copies of the inputs, a result, its copy, the answer, its residual, and the reference's temporaries.
 MEMORY_MULTIPLE = 6
+LEFT_OVER_BYTES = 1 << 28
 # With no candidate to judge, a CPU spends no minutes on a reference larger than this.
 IDLE_HOST_LIMIT = Work(flops=10**10, bytes=1 << 26)
 HOST_LIMIT = Work(flops=3 * 10**11, bytes=1 << 30)
@@ -37,7 +38,8 @@ class TorchOperands:
         self._trials: dict[Candidate, Trial] = {}
         self._modules: list[torch.nn.Module] = []
         if device.type == "cuda":
-            gc.collect()
+            if torch.cuda.memory_allocated() > LEFT_OVER_BYTES:  # a collection takes up to half a second
+                gc.collect()
             torch.cuda.empty_cache()
         torch.set_grad_enabled(problem.needs_grad)
         switches.apply(switches.STRICT)
