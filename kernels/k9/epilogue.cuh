@@ -48,7 +48,7 @@ __device__ inline void scale_and_add_bias(const Problem& p, const Outputs& outpu
       const float added = down < rows ? __ldg(bias + down) : 0;
       for (int c = 0; c < 2; ++c) sums[sum_index(r, c)] = fmaf(sums[sum_index(r, c)], p.alpha, added);
     }
-  } else if (p.bias || p.alpha != 1) {
+  } else {
     float added[2];
     for (int c = 0; c < 2; ++c)
       added[c] = p.bias && outputs.column + c < p.n ? __ldg(p.bias + outputs.column + c) : -0.0f;
@@ -57,25 +57,60 @@ __device__ inline void scale_and_add_bias(const Problem& p, const Outputs& outpu
   }
 }
 
-template <class T>
-__device__ inline void deliver(const Problem& p, const Job& job, int part, int slices, typename T::PartSums& sums) {
-  if (job.cut_tile >= 0 && !join_slices<T>(p, job, part, slices, sums)) return;
-  const Outputs outputs = job.outputs(part * T::PART);
-  const Squares<T::PART / 2> squares(p, job.product, outputs);
+// The usual case: a whole tile lies inside C, in aligned pairs along its rows, and C is not read. It has code of
+// its own because that is short and has no jump, each of which can cost a trip to memory.
+template <int SUMS>
+__device__ inline void store_plainly(const Problem& p, int product, const Outputs& outputs, const float (&sums)[SUMS]) {
+  const float bias[2] = {ptx::load_if(p.bias, p.bias + outputs.column),
+                         ptx::load_if(p.bias, p.bias + outputs.column + 1)};
+  float* at = p.c.at(product, outputs.row(0), outputs.column);
+#pragma unroll
+  for (int r = 0; r < SUMS / 2; at += (r % 2 ? 7 : 1) * p.c.row_step, ++r) {
+    ptx::store_if(true, at, fmaf(sums[sum_index(r, 0)], p.alpha, bias[0]),
+                  fmaf(sums[sum_index(r, 1)], p.alpha, bias[1]));
+  }
+}
+
+template <int SUMS>
+__device__ inline void store_anyhow(const Problem& p, int product, const Outputs& outputs, float (&sums)[SUMS]) {
+  const Squares<SUMS> squares(p, product, outputs);
   scale_and_add_bias(p, outputs, sums);
   // All reads of C come before any write, so that they overlap.
   if (p.beta != 0) {
     squares.template for_each<2, 2>(
         p, [&](float* c, int i, bool inside) { sums[i] = fmaf(p.beta, ptx::load_if(inside, c), sums[i]); });
   }
-  if (!p.c_in_pairs) {
-    squares.template for_each<2, 2>(p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i]); });
-  } else if (p.transposed) {
+  if (p.c_in_pairs && p.transposed) {
     squares.template for_each<1, 2>(
         p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i], sums[i + 1]); });
-  } else {
+  } else if (p.c_in_pairs) {
     squares.template for_each<2, 1>(
         p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i], sums[i + 2]); });
+  } else {
+    squares.template for_each<2, 2>(p, [&](float* c, int i, bool inside) { ptx::store_if(inside, c, sums[i]); });
+  }
+}
+
+template <class T>
+__device__ inline void deliver_part(const Problem& p, const Job& job, int part, int slices,
+                                    typename T::PartSums& sums) {
+  if (job.cut_tile >= 0 && !join_slices<T>(p, job, part, slices, sums)) return;
+  store_anyhow(p, job.product, job.outputs(part * T::PART), sums);
+}
+
+template <class T>
+__device__ inline void deliver(const Problem& p, const Job& job, int slices, typename T::Sums& sums) {
+  if (p.plain_c && job.cut_tile < 0 && job.row + T::BM <= p.m && job.column + T::BN <= p.n) {
+#pragma unroll
+    for (int part = 0; part < T::PARTS; ++part) store_plainly(p, job.product, job.outputs(part * T::PART), sums[part]);
+  } else {
+    // One copy of the code serves both parts.
+#pragma unroll 1
+    for (int part = 0; part < T::PARTS; ++part) {
+      deliver_part<T>(p, job, part, slices, sums[0]);
+#pragma unroll
+      for (int i = 0; i < T::PART / 2; ++i) sums[0][i] = sums[T::PARTS - 1][i];
+    }
   }
 }
 

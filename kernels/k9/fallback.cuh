@@ -3,7 +3,7 @@
 #pragma once
 
 #include "epilogue.cuh"
-#include "shared.cuh"
+#include "forecast.cuh"
 #include "wide_formats.cuh"
 
 namespace k9 {
@@ -19,7 +19,7 @@ struct CarrierOfA {
   float values[COUNT];
 
   __device__ CarrierOfA(const Problem& p, const Job& job, int top) {
-    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    const int thread = pinned(threadIdx.x), warp = thread / 32, lane = thread % 32;
     const int row = p.a_along_k ? warp : lane % 8, k = p.a_along_k ? lane : warp / 2 * 8 + lane / 8 * 2 + warp % 2;
     from = p.a.at(job.product, top + row, job.first_chunk * BK + k);
     rows = warp < 8 ? p.m - top - row : 0;
@@ -34,6 +34,11 @@ struct CarrierOfA {
 #pragma unroll
     for (int i = 0; i < COUNT; ++i, next = opaque(next + 8 * p.a.row_step))
       values[i] = ptx::load_if(8 * i < present, next);
+    // Between them, a warp's lanes ask for all its lines of a later step. Only a short part's fit in L1.
+    constexpr int AHEAD = (T::PART <= 64 ? 2 : 4) * WIDE_K;
+    const int row = p.a_along_k ? threadIdx.x % 16 * 8 : threadIdx.x % 8 * 16;
+    if (depth > AHEAD && row < min(rows, T::PART))
+      ptx::prefetch<T::PART <= 64>(from + row * p.a.row_step + AHEAD * p.a.column_step);
     from += WIDE_K * p.a.column_step, depth -= WIDE_K;
   }
 
@@ -87,10 +92,10 @@ __device__ inline float recompute_part(const Shared<T>& shared, const Problem& p
 }
 
 // Every warp computes, but only those that asked for it deliver: the others have done so already. A job that came by
-// forecast may turn out too large for TF32, which every part of it then finds.
+// forecast may turn out too large for TF32, which every part of it then finds. It and the rest then take FP64.
 template <class T>
 __device__ inline void recompute_job(Shared<T>& shared, const Problem& p, const Schedule& schedule, int index,
-                                     Verdict pass, ReaderOfB<T>& b, typename Shared<T>::WideRing& ring) {
+                                     Verdict format, ReaderOfB<T>& b, typename Shared<T>::WideRing& ring) {
   Verdicts& verdicts = schedule.verdicts(p, index);
   const bool asked = __all_sync(ALL_LANES, verdicts.of_warp[threadIdx.x / 32] != STANDS);
   bool too_large = false;
@@ -98,30 +103,26 @@ __device__ inline void recompute_job(Shared<T>& shared, const Problem& p, const 
   for (int part = 0; part < T::PARTS; ++part) {
     const Job job = schedule.job<T>(index);
     typename T::PartSums sums;
-    if (pass == NEEDS_FP64) {
+    if (format == NEEDS_FP64) {
       recompute_part<T, Doubles<T::PART>>(shared, p, job, part, b, ring, sums);
     } else {
       too_large = exceeds_tf32<T>(p, job, recompute_part<T, Tf32Halves<T::PART>>(shared, p, job, part, b, ring, sums));
     }
-    if (asked && !too_large) deliver<T>(p, job, part, schedule.slices, sums);
+    if (asked && !too_large) deliver_part<T>(p, job, part, schedule.slices, sums);
   }
-  if (asked) shared.record(verdicts, too_large ? NEEDS_FP64 : STANDS);
+  if (asked && too_large) atomicOr(&shared.surprised, 1);
+  if (!too_large) shared.record(schedule.verdicts(p, opaque(index)), STANDS);
+  ptx::arrive_as_warp(shared.verdicts_given.handle());
 }
 
 template <class T>
 __device__ inline void recompute_failures(Shared<T>& shared, const Problem& p, const Schedule& schedule,
                                           ReaderOfB<T>& b) {
   auto ring = shared.wide_ring();
-#pragma unroll 1
-  for (int pass = NEEDS_TF32; pass <= NEEDS_FP64; ++pass) {
-    ptx::arrive_as_warp(shared.pass_ended[pass - NEEDS_TF32].handle());
-    if (__all_sync(ALL_LANES, !shared.await_pass(Verdict(pass)))) return;
-    for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-      if (__all_sync(ALL_LANES, joint_verdict<T>(schedule.verdicts(p, index)) == pass)) {
-        recompute_job(shared, p, schedule, index, Verdict(pass), b, ring);
-      }
-    }
-  }
+  ptx::arrive_as_warp(shared.verdicts_given.handle());
+  for_each_failure<true>(shared, p, schedule, [&](int index, Verdict format) {
+    recompute_job(shared, p, schedule, index, format, b, ring);
+  });
 }
 
 }  // namespace k9

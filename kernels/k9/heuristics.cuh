@@ -88,7 +88,7 @@ inline double estimate(const SgemmArgs& args, const Choice& choice) {
   const double math = whole_waves * (s.chunks * chunk + finish) + cut_waves * ceil_div(s.chunks, s.slices) * chunk +
                       (cut_waves > 0) * finish;
   const double memory = 0.30 * b + 0.45 * c;
-  const double joins = cut_waves * (0.37 + s.slices * (0.09 + 0.33 * area)) + 0.26e-6 * choice.slice_bytes();
+  const double joins = cut_waves * (1.4 + s.slices * (0.09 + 0.33 * area)) + 0.26e-6 * choice.slice_bytes();
   // Math and memory overlap, though not perfectly when they are close.
   return side.turns * (start + std::pow(std::pow(math, 6) + std::pow(memory, 6), 1.0 / 6) + joins);
 }

@@ -47,6 +47,7 @@ inline Problem problem_of(const SgemmArgs& args, const Choice& choice, int turn,
   p.transposed = side.transposed, p.a_along_k = side.a_along_k, p.b_along_k = side.b_along_k;
   p.b_aligned = tma::can_address(p.b.data, line_step(p));
   p.c_in_pairs = reinterpret_cast<uintptr_t>(p.c.data) % 8 == 0 && (args.ldc | args.n | p.c.product_step) % 2 == 0;
+  p.plain_c = p.c_in_pairs && !p.transposed && p.beta == 0;
   p.safe_peak = 0x1p125f / args.k;                       // a scaled sum is below 2·K times the peak
   p.loss_units = args.k <= 1 << 24 ? 0x1p32f : 0x1p27f;  // K times UNDERFLOW_ERROR stays under 2^32 of them
 

@@ -37,9 +37,6 @@ __device__ inline void load_a(Shared<T>& shared, const CUtensorMap& map, const P
         }
       }
     }
-    // The guard will want these.
-#pragma unroll 1
-    for (int row = 0; row < T::BM; row += 16) ptx::prefetch(p.row_ranges + p.first_record(job.product) + job.row + row);
   }
   // The block must outlive its partner's last arrivals on these barriers.
   for (int slot = 0; slot < Shared<T>::A_SLOTS; ++slot, ring.advance()) ring.await_emptied();
@@ -78,18 +75,14 @@ template <class T>
 __device__ inline void load_b(Shared<T>& shared, const Maps& maps, const Problem& p, const Schedule& schedule) {
   auto ring = shared.b_ring();
   Forecast<T> forecast;
-#pragma unroll 1
-  for (int pass = STANDS; pass == STANDS || (pass <= NEEDS_FP64 && shared.await_pass(Verdict(pass))); ++pass) {
-    for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-      const Job job = schedule.job<T>(index);
-      const Verdict verdict =
-          pass == STANDS ? forecast.next(shared, schedule, index) : joint_verdict<T>(schedule.verdicts(p, index));
-#pragma unroll 1
-      for (int left = verdict != pass ? 0 : pass == STANDS ? 1 : T::PARTS; left > 0; --left) {
-        load_b_of(job, shared, ring, maps, p);
-      }
-    }
+  for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
+    const Job job = schedule.job<T>(index);
+    if (forecast.next(shared, schedule, index) == STANDS) load_b_of(job, shared, ring, maps, p);
   }
+  for_each_failure<false>(shared, p, schedule, [&](int index, Verdict) {
+#pragma unroll 1
+    for (int part = 0; part < T::PARTS; ++part) load_b_of(schedule.job<T>(index), shared, ring, maps, p);
+  });
 }
 
 // The host's side of the same: what load_a and load_b are to fetch.

@@ -81,6 +81,7 @@ struct Problem {
   bool a_along_k, b_along_k;  // neighbours along K are neighbours in memory
   bool b_aligned;             // B's lines start on 16-byte boundaries
   bool c_in_pairs;            // C's lines are whole, aligned float2s
+  bool plain_c;               // and they are its rows, and beta is 0
   float safe_peak;            // a column of B that stays below this cannot overflow a scaled sum
   float loss_units;           // rows' losses are multiplied by this, and added as integers
 

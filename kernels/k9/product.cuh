@@ -41,23 +41,23 @@ __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const 
   auto a = shared.a_ring();
   ReaderOfB<T> b{shared.b_ring(), ShareOfB<T::BN>(p)};
   Forecast<T> forecast;
+  dependent::wait();
   for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
     const Job job = schedule.job<T>(index);
     if (const Verdict expected = forecast.next(shared, schedule, index); __any_sync(ALL_LANES, expected != STANDS)) {
       shared.record(schedule.verdicts(p, index), expected);
       continue;
     }
+    if (threadIdx.x < T::BM / 4) ptx::prefetch(p.row_ranges + p.first_record(job.product) + job.row + 4 * threadIdx.x);
     typename T::Sums sums = {};
     ColumnRange range{};
     multiply_halves<T>(shared, p, job, schedule.cluster, a, b, sums, range);
 
-    dependent::wait();
     const Verdict verdict = unscale_and_judge<T>(p, job, sums, range, shared.column_clues);
     forecast.report(shared, schedule, index, verdict);
     shared.record(schedule.verdicts(p, index), verdict);
     if (__any_sync(ALL_LANES, verdict != STANDS)) continue;
-#pragma unroll
-    for (int part = 0; part < T::PARTS; ++part) deliver<T>(p, job, part, schedule.slices, sums[part]);
+    deliver<T>(p, job, schedule.slices, sums);
   }
   recompute_failures(shared, p, schedule, b);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "halves.cuh"
+#include "ptx.cuh"
 #include "schedule.cuh"
 
 namespace k9 {
@@ -35,7 +36,6 @@ struct Terms {
         b(p.b.at(product, 0, column)),
         to_units(RowBinade(row_peak).scale() * (1.0f / (1 << SCALED_EXPONENT))) {}
 
-  __device__ float a_at(const Problem& p, int k) const { return __ldg(a + k * p.a.column_step); }
   __device__ float b_at(const Problem& p, int k) const { return __ldg(b + k * p.b.row_step); }
   __device__ float size(float x, float y) const { return fabsf(x * to_units * y); }
 };
@@ -52,22 +52,32 @@ __device__ inline Floors tighter_floors(const Problem& p, const Job& job, const 
   return job.cut_tile < 0 ? Floors{row + column, 0} : Floors{row, column};
 }
 
-// Tries the terms at the row's and the column's witnesses. The row's peak nearly always does, where terms merely
-// cancel.
+// Tries the term at the row's peak, which nearly always does where terms merely cancel. Then it tries the four terms
+// around each witness, the column's too.
 __device__ inline void call_witnesses(const Problem& p, const Job& job, const Terms& terms, const RowClues& row,
                                       float at_peak, int of_column, Floors& floors) {
   const auto in_job = [&](int k) { return k >= job.first_chunk * BK && k < job.end_chunk * BK; };
-  const auto size_at = [&](int k) { return k < 0 ? 0 : terms.size(terms.a_at(p, k), terms.b_at(p, k)); };
-  float sizes = at_peak, sizes_in_job = in_job(row.witnesses[0]) ? at_peak : 0;
-  floors.lower(sizes, sizes_in_job);
-  if (floors.reached()) return;
+  const auto sizes_around = [&](int witness) {
+    const int k = witness & ~3;
+    const float *a = terms.a + k * p.a.column_step, *b = terms.b + k * p.b.row_step;
+    float sizes = 0;
 #pragma unroll
-  for (int i = 1; i < WITNESSES; ++i) {
-    const float size = size_at(row.witnesses[i]);
-    sizes += size, sizes_in_job += in_job(row.witnesses[i]) ? size : 0;
+    for (int i = 0; i < 4; ++i, a += p.a.column_step, b += p.b.row_step) {
+      const bool present = unsigned(k + i) < p.k;
+      sizes += terms.size(ptx::load_if(present, a), ptx::load_if(present, b));
+    }
+    return sizes;
+  };
+  floors.lower(at_peak, in_job(row.witnesses[0]) ? at_peak : 0);
+  if (floors.reached()) return;
+  const float by_column = sizes_around(of_column);
+  float sizes = 0, sizes_in_job = 0;
+#pragma unroll
+  for (const int witness : row.witnesses) {
+    const float by_row = sizes_around(witness);
+    sizes += by_row, sizes_in_job += in_job(witness) ? by_row : 0;
   }
-  const float size = size_at(of_column);
-  floors.lower(fmaxf(sizes, size), fmaxf(sizes_in_job, size));
+  floors.lower(fmaxf(sizes, by_column), fmaxf(sizes_in_job, by_column));
 }
 
 __device__ inline float warp_sum(float x) {

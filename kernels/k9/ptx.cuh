@@ -138,7 +138,7 @@ __device__ inline int count_in(int* counter) {
 // Predicated accesses to global memory. Written in C++, they become branches, and a float2 two stores.
 __device__ inline float load_if(bool wanted, const float* from) {
   float x = 0;
-  asm volatile("{ .reg .pred wanted; setp.ne.s32 wanted, %1, 0; @wanted ld.global.L2::256B.f32 %0, [%2]; }"
+  asm volatile("{ .reg .pred wanted; setp.ne.s32 wanted, %1, 0; @wanted ld.global.f32 %0, [%2]; }"
                : "+f"(x)
                : "r"(int{wanted}), "l"(from)
                : "memory");
@@ -158,7 +158,14 @@ __device__ inline void store_if(bool wanted, float* to, float x, float y) {
       : "memory");
 }
 
-__device__ inline void prefetch(const void* line) { asm volatile("prefetch.global.L1 [%0];" ::"l"(line)); }
+template <bool INTO_L1 = true>
+__device__ inline void prefetch(const void* line) {
+  if constexpr (INTO_L1) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(line));
+  } else {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+  }
+}
 
 __device__ inline void prefetch(const CUtensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 

@@ -7,7 +7,8 @@
 namespace k9 {
 
 // In shared memory, starting as zeros. Every field is an integer sum or a maximum, so the order of threads is nothing
-// to the result. Threads fall into WITNESSES classes, and each class names its largest value.
+// to the result. Threads fall into WITNESSES classes, which share no aligned four of K,
+// and each class names its largest value.
 struct alignas(16) RowTally {
   unsigned peaks[WITNESSES];      // the bits of magnitudes
   unsigned witnesses[WITNESSES];  // k + 1

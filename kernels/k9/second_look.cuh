@@ -16,6 +16,9 @@ struct Doubts {
   uint32_t rows[2][2];
 
   __device__ bool any() const { return rows[0][0] | rows[0][1] | rows[1][0] | rows[1][1]; }
+  __device__ int count() const {
+    return __popc(rows[0][0]) + __popc(rows[0][1]) + __popc(rows[1][0]) + __popc(rows[1][1]);
+  }
   __device__ uint32_t word(int c, int upper) const {
     return c ? (upper ? rows[1][1] : rows[1][0]) : (upper ? rows[0][1] : rows[0][0]);
   }
@@ -50,7 +53,7 @@ enum class Scanned { proven, recomputed, out_of_time };
 
 // A long job first tries the span around `hint`, since large values come in crowds. `spans` is what is left to spend.
 __device__ inline Scanned scan_terms(const Problem& p, const Job& job, const Terms& terms, int hint, Floors floors,
-                                     int& spans, float& value) {
+                                     float& spans, float& value) {
   const int begin = job.first_chunk * BK, end = min(job.end_chunk * BK, p.k);
   Scan scan;
 #pragma unroll 1
@@ -71,10 +74,13 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
                                       const ColumnClues* column_clues, typename T::Sums& sums) {
   const int lane = threadIdx.x % 32;
   const int64_t records = p.first_record(job.product);
-  // FP64 is so slow that no time may be lost before it. Otherwise, scans may take about a third of the job's time.
+  // Scans may take about as long as the job did. Most of that is earned doubt by doubt, so that a hopeless job ends
+  // soon. FP64 is so slow that no time may be lost before it.
   const bool huge = exceeds_tf32<T>(p, job, fmaxf(range.peak[0], range.peak[1]));
   const Verdict fallback = huge ? NEEDS_FP64 : NEEDS_TF32;
-  int spans = huge ? 0 : 8 + (job.end_chunk - job.first_chunk) * T::BM / 384;
+  const int budget = huge ? 0 : (job.end_chunk - job.first_chunk) * T::BM / 192;
+  const float per_doubt = __fdividef(budget, __reduce_add_sync(ALL_LANES, doubts.count()));
+  float spans = huge ? 0 : 3 + budget / 4;
   __syncwarp();
 
 #pragma unroll 1
@@ -84,6 +90,7 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
     if (huge && dealer.total > 32) return fallback;
 #pragma unroll 1
     for (int first = 0; first < dealer.total; first += 32) {
+      spans += per_doubt * min(dealer.total - first, 32);
       int owner, r;
       dealer.find(min(first + lane, dealer.total - 1), owner, r);
       r += word / 2 * 32;
@@ -102,7 +109,7 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
 
 #pragma unroll 1
       for (uint32_t lanes = __ballot_sync(ALL_LANES, open); lanes != 0; lanes &= lanes - 1) {
-        if (__all_sync(ALL_LANES, __popc(lanes) > min(spans, 16))) return fallback;
+        if (__all_sync(ALL_LANES, __popc(lanes) > spans)) return fallback;
         const auto theirs = [&](auto own) { return __shfl_sync(ALL_LANES, own, __ffs(lanes) - 1); };
         const Terms scanned(p, job.product, theirs(row), job.column + theirs(in_tile), theirs(of_row.peak));
         float value = 0;

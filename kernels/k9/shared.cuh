@@ -27,8 +27,9 @@ struct Shared {
   char a[A_SLOTS][A_SLOT_BYTES], b[T::B_SLOTS][B_SLOT_BYTES];
   ColumnClues column_clues[T::BN];
   BarrierPair a_barriers[A_SLOTS], b_barriers[T::B_SLOTS], wide_barriers[WIDE_SLOTS];
-  tma::Barrier probe_judged, pass_ended[2];  // the passes in FP16 and in TF32
-  unsigned probe_votes, failures;            // the latter has the bits of every verdict given
+  tma::Barrier probe_judged, verdicts_given;
+  unsigned probe_votes[2];     // probes take turns at these
+  unsigned failed, surprised;  // some job needs the fallback; some job turned out too large for TF32
 
   __device__ ARing a_ring() const { return ARing(tma::shared_address(a_barriers)); }
   __device__ BRing b_ring() const { return BRing(tma::shared_address(b_barriers)); }
@@ -41,22 +42,16 @@ struct Shared {
     b_ring().init(1, T::MATH_WARPS);
     wide_ring().init(T::MATH_WARPS, T::MATH_WARPS);
     probe_judged.init(T::MATH_WARPS * cluster);
-    for (tma::Barrier& barrier : pass_ended) barrier.init(T::MATH_WARPS);
-    probe_votes = failures = 0;
+    verdicts_given.init(T::MATH_WARPS);
+    probe_votes[0] = failed = surprised = 0;
     tma::publish_barriers();
-  }
-
-  // Waits for the end of the pass before this one, and says whether anything may be left to do.
-  __device__ bool await_pass(Verdict pass) {
-    pass_ended[pass - NEEDS_TF32].wait(0);
-    return failures >= pass;
   }
 
   // A math warp says what its share of a job still needs.
   __device__ void record(Verdicts& verdicts, Verdict verdict) {
     if (threadIdx.x % 32 != 0) return;
     verdicts.of_warp[threadIdx.x / 32] = verdict;
-    if (verdict != STANDS) atomicOr(&failures, verdict);
+    if (verdict != STANDS) atomicOr(&failed, 1);
   }
 };
 
@@ -75,14 +70,5 @@ struct ReaderOfB {
     ring.advance();
   }
 };
-
-// The widest format that any warp asks for.
-template <class T>
-__device__ inline Verdict joint_verdict(const Verdicts& verdicts) {
-  uint32_t all = 0;
-#pragma unroll
-  for (int i = 0; i < T::MATH_WARPS / 4; ++i) all |= __ldcg(reinterpret_cast<const uint32_t*>(&verdicts) + i);
-  return all & 0x01010101 * NEEDS_FP64 ? NEEDS_FP64 : all ? NEEDS_TF32 : STANDS;
-}
 
 }  // namespace k9

@@ -63,7 +63,10 @@ struct Tf32Halves {
     float step_sums[ROWS / 2];
     three_products<ptx::Tf32>(step_sums, b, slot);
 #pragma unroll
-    for (int i = 0; i < ROWS / 2; ++i) sums[i] = fmaf(step_sums[i], 1 / TF32_SCALE, sums[i]);
+    for (int i = 0; i < ROWS / 2; ++i) {
+      sums[i] = fmaf(step_sums[i], 1 / TF32_SCALE, sums[i]);
+      asm volatile("" : "+f"(sums[i]));  // or this is put off until the next step, whose sums then need registers too
+    }
   }
 
   __device__ float result(int i) const { return sums[i] * (1 / TF32_SCALE); }
