@@ -6,7 +6,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from made_up_report import LONG, add_inputs_and_tf32
-from made_up_run import LADDER, OWN, SHAPES, write_run
+from made_up_run import LADDER, OWN, SHAPES, throttle, write_run
 from ridgepoint.plan.derive import figures
 from ridgepoint.plan.derive.job import Job
 from ridgepoint.tabulate.folder import write_tables
@@ -62,7 +62,14 @@ def test_a_crowded_figure_keeps_its_texts_apart_and_says_what_it_is(crowded, dra
     if name == "shapes":
         assert any(text.endswith("of its roof\ncompute-bound, floor 550 µs") for text in words)
     if name == "inputs":
-        assert {"gaussian", "0.90×", "TN", "96 × 512×512×64"} <= words
+        assert {"gaussian", "0.90×", "TN", "Layouts at 4096³", "96 × 512×512×64"} <= words
+
+
+def test_the_copies_figure_says_that_the_card_was_heavily_throttled(tmp_path):
+    throttle(write_run(tmp_path, kernels=[], shapes={}))
+    draw("copies", tmp_path)
+    with Image.open(tmp_path / "copies.png") as picture:
+        assert picture.info["Description"].endswith("heavily throttled")
 
 
 def test_a_time_above_its_roof_is_marked(tmp_path, drawn):

@@ -29,7 +29,6 @@ def printed(made_up, tmp_path, monkeypatch):
         run.make_current()
         artifacts = dict.fromkeys(files, RESULTS / "run.json") | dict.fromkeys(missing, "it was not made")
         write_text(RESULTS / "manifest.txt", format_manifest("made up", artifacts))
-        write_text(RESULTS / "logs" / "stamped_archive", str(run.archive))
         return " ".join(summary().split())
 
     return summarise

@@ -50,8 +50,10 @@ def test_every_profile_depends_on_timing_and_shapes(tmp_path):
         assert {"timing", "shapes"} <= {rules[source] for source, target in edges if target == job}
 
 
-def test_a_second_all_does_nothing(finished):
-    assert "Nothing to be done" in finished.run("all")
+def test_a_second_all_does_nothing_but_give_the_answer(finished):
+    output = finished.run("all")
+    assert "Nothing to be done" in output
+    assert "2 worked, none failed" in output
 
 
 def test_one_figure_is_redrawn_alone(folder):

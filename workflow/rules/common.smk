@@ -1,3 +1,4 @@
+import atexit
 import json
 import os
 import shlex

@@ -1,6 +1,3 @@
-from ridgepoint.report.summary import summary
-
-
 rule pack:
     input:
         code("plan/archive.py", "plan/contents.py", "store/manifest.py"),
@@ -35,16 +32,19 @@ rule verdict:
         "python -m ridgepoint stage --log {log} verdict"
 
 
+logger.addFilter(conclude_when_idle)
+
+
 onsuccess:
     relay_from_jobs()
     slurm_jobs.SUBMITTED.unlink(missing_ok=True)
-    if INVOCATION.decided and INVOCATION.targets.whole_study:
-        warnings = [notice for notice in request().notices if notice.startswith("warning")]
-        print(*warnings, summary(), sep="\n", flush=True)
+    conclude()
 
 
 onerror:
     if INVOCATION.decided and request().action == "measure":
         current = " ".join(study for study, is_current in STUDY_IS_CURRENT.items() if is_current())
         shell(f"python -m ridgepoint stage salvage {current} || true")
+    elif {job.rule.name for job in workflow.dag.needrun_jobs() if job.output} == {"verdict"}:
+        conclude()
     relay_from_jobs()

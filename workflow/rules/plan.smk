@@ -64,6 +64,22 @@ def studied():
     return [file for files in STUDIES.values() for file in files]
 
 
+def conclude():
+    if INVOCATION.decided and INVOCATION.targets.whole_study:
+        # It brings pandas, which no other command should wait for.
+        from ridgepoint.report.summary import summary
+
+        warnings = [notice for notice in request().notices if notice.startswith("warning")]
+        print(*warnings, summary(), sep="\n", flush=True)
+
+
+def conclude_when_idle(record):
+    """A filter on Snakemake's log, since it calls no handler when it finds nothing to do."""
+    if str(record.msg).startswith("Nothing to be done") and not workflow.dryrun:
+        atexit.register(conclude)
+    return True
+
+
 def relay_from_jobs():
     for line in slurm_jobs.messages():
         logger.warning(line)

@@ -38,7 +38,8 @@ def _draw_group(bars: Axes, table: Axes, cases: pd.DataFrame, right: float) -> N
     bars.barh(cases["row"], cases["vs_cublas"], BAR_HEIGHT, color=list(map(kernel_colour, ran)))
     bars.axvline(1, color=INK, linewidth=0.9, linestyle=":")
     bars.set(xlim=(0, right))
-    bars.set_title(cases["group"].iloc[0], size=11)
+    place = f" at {cases['sides'].iloc[0]}" if cases["sides"].nunique() == 1 and cases["batch"].max() == 1 else ""
+    bars.set_title(cases["group"].iloc[0] + place, size=11)
     bars.xaxis.set_major_formatter("{x:g}×")
     shown = cases.assign(label=cases["row"], above_roof=False)
     columns = [

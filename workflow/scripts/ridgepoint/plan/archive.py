@@ -32,7 +32,6 @@ def pack(run: Run, studies: list[str]) -> None:
     # Studies go last, whether they were made here or came in an archive, so that packing again gives the same bytes.
     artifacts = dict(sorted(artifacts.items(), key=lambda artifact: artifact[0].split("/")[0] in STUDY_FOLDERS))
     write_text(RESULTS / manifest.NAME, _write(run.archive, identity, artifacts))
-    write_text(RESULTS / "logs" / "stamped_archive", str(run.archive))
     copy(run.archive, RESULTS / "run.tgz")
 
 

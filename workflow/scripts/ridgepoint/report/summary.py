@@ -4,7 +4,7 @@ import platform
 import re
 import shlex
 import textwrap
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from ridgepoint.report.answer import findings
 from ridgepoint.report.outcomes import faults, outcomes
@@ -24,15 +24,14 @@ RECORDING = ["This is the bundled recording of a real run. With an NVIDIA GPU, t
 def summary() -> str:
     listing = (RESULTS / manifest.NAME).read_text(encoding="utf-8")
     packed = list(manifest.listed_hashes(listing))
-    archive = Path((RESULTS / "logs" / "stamped_archive").read_text(encoding="utf-8"))
     run = require_current_run()
     lines = _sgemm(run, packed) if run.identity()["gpu"] else []
     lines += [_line(study, report) for study, report in _studies(packed, listing).items()]
     without = ", without the recording" if run.identity()["recording"] and "report.html" not in packed else ""
     lines.append(_line("Archive", f"{RESULTS / 'run.tgz'}{without}, listed in {RESULTS / manifest.NAME}"))
     if run.origin == "measured":
-        lines.append(_line("Copy it home", f"scp {shlex.quote(f'{platform.node()}:{archive.absolute()}')} ."))
-        lines.append(_line("Redraw there", f"ridgepoint run all --config source={archive.name}"))
+        lines.append(_line("Copy it home", f"scp {shlex.quote(f'{platform.node()}:{run.archive.absolute()}')} ."))
+        lines.append(_line("Redraw there", f"ridgepoint run all --config source={run.archive.name}"))
     return "\n".join(["", *lines])
 
 
