@@ -52,11 +52,11 @@ __device__ inline Floors tighter_floors(const Problem& p, const Job& job, const 
   return job.cut_tile < 0 ? Floors{row + column, 0} : Floors{row, column};
 }
 
-// Tries the term at the row's peak, which nearly always does where terms merely cancel. Then it tries the four terms
-// around each witness, the column's too.
+__device__ inline bool in_job(const Job& job, int k) { return k >= job.first_chunk * BK && k < job.end_chunk * BK; }
+
+// Tries the four terms around each witness, the column's too.
 __device__ inline void call_witnesses(const Problem& p, const Job& job, const Terms& terms, const RowClues& row,
-                                      float at_peak, int of_column, Floors& floors) {
-  const auto in_job = [&](int k) { return k >= job.first_chunk * BK && k < job.end_chunk * BK; };
+                                      int of_column, Floors& floors) {
   const auto sizes_around = [&](int witness) {
     const int k = witness & ~3;
     const float *a = terms.a + k * p.a.column_step, *b = terms.b + k * p.b.row_step;
@@ -68,14 +68,12 @@ __device__ inline void call_witnesses(const Problem& p, const Job& job, const Te
     }
     return sizes;
   };
-  floors.lower(at_peak, in_job(row.witnesses[0]) ? at_peak : 0);
-  if (floors.reached()) return;
   const float by_column = sizes_around(of_column);
   float sizes = 0, sizes_in_job = 0;
 #pragma unroll
   for (const int witness : row.witnesses) {
     const float by_row = sizes_around(witness);
-    sizes += by_row, sizes_in_job += in_job(witness) ? by_row : 0;
+    sizes += by_row, sizes_in_job += in_job(job, witness) ? by_row : 0;
   }
   floors.lower(fmaxf(sizes, by_column), fmaxf(sizes_in_job, by_column));
 }

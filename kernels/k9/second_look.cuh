@@ -69,6 +69,8 @@ __device__ inline Scanned scan_terms(const Problem& p, const Job& job, const Ter
   return Scanned::recomputed;
 }
 
+constexpr float WITNESSES_COST = 0.75f;  // in spans
+
 template <class T>
 __device__ inline Verdict second_look(const Problem& p, const Job& job, const Doubts& doubts, const ColumnRange& range,
                                       const ColumnClues* column_clues, typename T::Sums& sums) {
@@ -104,7 +106,13 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
       const ColumnClues& of_column = column_clues[in_tile];
       Floors floors =
           tighter_floors(p, job, terms, of_row.risk, clues.tinies, column_peak, column_risk, of_column.tinies);
-      call_witnesses(p, job, terms, clues, at_peak, int(of_column.witness) - 1, floors);
+      // The term at the row's peak nearly always does, where terms merely cancel.
+      floors.lower(at_peak, in_job(job, clues.witnesses[0]) ? at_peak : 0);
+      if (__any_sync(ALL_LANES, !floors.reached())) {
+        call_witnesses(p, job, terms, clues, int(of_column.witness) - 1, floors);
+        spans -= huge ? 0 : WITNESSES_COST;
+      }
+      if (__all_sync(ALL_LANES, spans < 0)) return fallback;
       const bool open = first + lane < dealer.total && !floors.reached();
 
 #pragma unroll 1
