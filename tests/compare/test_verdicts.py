@@ -149,3 +149,9 @@ def test_the_gate_fails_a_kernel_that_broke_but_not_one_that_was_dropped(side):
 def test_a_heavily_throttled_run_is_judged_against_nothing(side):
     rows = judge(side(), side(throttle, slowed={"k9": 1.5}))
     assert {(row["verdict"], row["reason"]) for row in rows} == {("unclear", "heavy throttling in B")}
+
+
+def test_a_time_under_the_floor_is_not_called_faster(side):
+    a, b = side(seed=1), side(seed=2, slowed={"k5": 0.7, "k7": 0.7})
+    assert (verdicts(a, b, "k5"), verdicts(a, b, "k7")) == ({"faster"}, {"unclear"})
+    assert all("under the floor" in row["reason"] for row in judge(a, b) if row["kernel"] == "k7")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ridgepoint.ops.call import Wrong
+from ridgepoint.ops.sgemm import families
 from ridgepoint.ops.sgemm.case import Case
 from ridgepoint.ops.sgemm.families import BEYOND_NORMAL_NUMBERS, EVERY_FAMILY, stored_operands
 
@@ -73,3 +74,10 @@ def test_the_real_families_are_what_they_are_called():
     np.testing.assert_allclose(factor, np.linalg.cholesky(0.9 ** abs(np.subtract.outer(*[np.arange(64)] * 2))), 1e-5)
     weights, _ = EVERY_FAMILY["causal_attention"](np.random.default_rng(0), 64, 64, 64)
     np.testing.assert_allclose(np.tril(weights).sum(axis=1), 1, 1e-5)
+
+
+def test_matrices_made_ahead_are_the_same_and_are_not_kept():
+    case = Case(5, 9, 3, inputs="spread")
+    families.make_ahead(case)
+    np.testing.assert_equal(stored_operands(case), stored_operands(case))
+    assert not families._ahead

@@ -27,6 +27,7 @@ class Estimate:
     unit: str
     flags: frozenset[str]  # the kernel's and cuBLAS's
     is_baseline: bool
+    floor_ms: float  # NaN if unknown
 
     @property
     def vs_cublas(self) -> float:
@@ -61,6 +62,7 @@ def _estimate(own: Rounds, baseline: Rounds) -> Estimate:
         unit=rows[0]["unit"],
         flags=frozenset(flag for row in rows for flag in row["flags"].split(",") if flag),
         is_baseline=own is baseline,
+        floor_ms=rows[0]["floor_ms"],
     )
 
 

@@ -1,5 +1,6 @@
 """One of the two runs, read from the raw records in its archive."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 from ridgepoint.build.resources import FIGURES
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
+from ridgepoint.ops.sgemm.case import sgemm_roofs
 from ridgepoint.sass.table import counts_by_kernel
 from ridgepoint.store.caption import caption
 from ridgepoint.store.operators import Index, read_index
@@ -17,6 +19,7 @@ from ridgepoint.store.run_record import Identity
 from ridgepoint.store.unpack import unpacked
 from ridgepoint.tabulate.folder import read_run
 from ridgepoint.tabulate.measurements import in_order, read_measurements
+from ridgepoint.tabulate.roofs import floors
 
 STAGES = ("timing", "shapes")
 OPERATORS = "operators"  # the stage of their rows
@@ -58,8 +61,13 @@ def read_side(folder: Path) -> Side:
         throttled=bool(run["throttling"]),
         facts=_of_run(run) | index.libraries,
         kernels={name: _of_kernel(kernel, sass.get(name, {})) for name, kernel in built.items()},
-        measured=pd.concat(measured, ignore_index=True),
+        measured=_with_floors(pd.concat(measured, ignore_index=True), folder / "ceilings.json"),
     )
+
+
+def _with_floors(measured: pd.DataFrame, ceilings: Path) -> pd.DataFrame:
+    roofs = sgemm_roofs(read_json(ceilings)) if ceilings.is_file() else {"dram_gbps": math.nan}
+    return measured.assign(floor_ms=floors(measured, roofs)["floor_ms"])
 
 
 def _of_operators(index: Index) -> Iterator[pd.DataFrame]:

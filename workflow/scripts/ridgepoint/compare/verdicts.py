@@ -49,6 +49,8 @@ def _judged(a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:
         verdict, reason = "unclear", obstacle
     elif "other_process" in a.flags | b.flags:
         verdict, reason = "unclear", "another process was on the GPU"
+    elif a.ms < a.floor_ms or b.ms < b.floor_ms:
+        verdict, reason = "unclear", "a time is under the floor that the roofs allow"
     elif math.isnan(reach):
         verdict, reason = "unclear", "one sample gives no interval"
     elif (verdict := _beyond(low, margin)) != _beyond(high, margin):

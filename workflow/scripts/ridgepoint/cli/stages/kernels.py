@@ -1,5 +1,6 @@
 """The stages that build, measure, derive and pack a run."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -36,8 +37,10 @@ def build() -> None:
         show(stored_run(request), STAGES["build"], request.options)
     elif request.settings:
         from ridgepoint.build.stage import build_results
+        from ridgepoint.measure.rehearsal import rehearsing
 
-        build_results(request.settings)
+        with rehearsing() if request.action == "measure" and request.needs_gpu("build") else nullcontext():
+            build_results(request.settings)
 
 
 @app.command()

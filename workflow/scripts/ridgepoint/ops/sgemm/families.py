@@ -1,5 +1,7 @@
 """Every family of inputs by name, and a case's matrices from it."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
+
 import numpy as np
 
 from ridgepoint.ops.sgemm.case import Case
@@ -8,11 +10,26 @@ from ridgepoint.ops.sgemm.real_inputs import REAL_FAMILIES
 
 EVERY_FAMILY = FAMILIES | REAL_FAMILIES
 # Their inputs or results hold subnormal numbers, Inf or NaN.
-BEYOND_NORMAL_NUMBERS = ("near_smallest", "gaussian_kernel", "cholesky", "inf_nan", "infinite_row")
+BEYOND_NORMAL_NUMBERS = ("near_smallest", "gaussian_kernel", "cholesky", "inf_nan", "infinite_row", "misleading")
 
 
-def stored_operands(case: Case) -> dict[str, np.ndarray]:
+Stacks = dict[str, np.ndarray]
+
+_ahead: dict[Case, Future[Stacks]] = {}
+
+
+def make_ahead(case: Case) -> None:
+    """Making a large case's matrices takes the host as long as timing the case before it takes the GPU."""
+    if case.inputs and case not in _ahead:
+        _ahead[case] = ThreadPoolExecutor(1).submit(_made, case)
+
+
+def stored_operands(case: Case) -> Stacks:
     """A and B as the case stores them, the same on every call. Nothing for a case without a family."""
+    return _ahead.pop(case).result() if case in _ahead else _made(case)
+
+
+def _made(case: Case) -> Stacks:
     if not case.inputs:
         return {}
     rng = np.random.default_rng(0)

@@ -4,13 +4,14 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from ridgepoint.ops.call import Launch, Operands
 from ridgepoint.ops.operator import Check, Operator, Work
 from ridgepoint.ops.sgemm.candidates import Candidate
 from ridgepoint.ops.sgemm.case import Case
 from ridgepoint.ops.sgemm.cases import HARD_INPUT_SIZE, verified_cases
-from ridgepoint.ops.sgemm.families import BEYOND_NORMAL_NUMBERS, EVERY_FAMILY
+from ridgepoint.ops.sgemm.families import BEYOND_NORMAL_NUMBERS, EVERY_FAMILY, make_ahead
 from ridgepoint.ops.sgemm.python_kernel import load_function
 from ridgepoint.store.run import Settings
 
@@ -35,6 +36,8 @@ class Sgemm(Operator[Case, Candidate]):
     def operands(self, case: Case, library: ctypes.CDLL) -> Operands:
         from ridgepoint.ops.sgemm.operands import ProductOperands
 
+        for following in (after for before, after in pairwise(self.cases.values()) if before == case):
+            make_ahead(following)
         return ProductOperands(case, library)
 
     def bare(self, case: Case, candidate: Candidate, library: ctypes.CDLL) -> Launch:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from ridgepoint.ops.sgemm.inputs import Family, Pair, normal, positive, uniform
+from ridgepoint.ops.sgemm.inputs import Family, Pair, normal, positive, rescaled, uniform
 
 GAUSSIAN_WIDTH = 0.005
 CORRELATION = 0.9
@@ -87,22 +87,30 @@ def sparse(rng: Generator, m: int, n: int, k: int) -> Pair:
 
 
 def infinite_row(rng: Generator, m: int, n: int, k: int) -> Pair:
-    """The worst that we could construct for k9: B's last row is ±Inf, so every output is redone after a whole pass."""
+    """Uniform, but B's last row is ±Inf, and so is every output."""
     a, b = uniform(rng, m, n, k)
     b[-1] = np.copysign(np.inf, b[-1])
     return a, b
 
 
 def extreme(rng: Generator, m: int, n: int, k: int) -> Pair:
-    """The worst finite one: A·D and D⁻¹·B for a diagonal D within 2^±100."""
+    """A·D and D⁻¹·B for a diagonal D within 2^±100."""
     (a, b), exponents = uniform(rng, m, n, k), rng.integers(-100, 101, k, dtype=np.int32)
     return np.ldexp(a, exponents), np.ldexp(b, -exponents[:, None])
+
+
+def misleading(rng: Generator, m: int, n: int, k: int) -> Pair:
+    """The worst that we could construct for k9: its first tiles ask for TF32, and the rest then need FP64 as well."""
+    a, b = rescaled(rng, m, n, k)
+    late = b[-1, 9 * n // 32 :]
+    late[...] = np.copysign(np.inf, late)
+    return a, b
 
 
 REAL_FAMILIES: dict[str, Family] = {
     family.__name__: family
     for family in (
         *(orthogonal, times_identity, causal_attention, gaussian_kernel, cholesky, softmax_gradient),
-        *(triangular, sparse, inf_nan, infinite_row, extreme),
+        *(triangular, sparse, inf_nan, infinite_row, extreme, misleading),
     )
 }
