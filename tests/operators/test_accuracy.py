@@ -36,12 +36,17 @@ def masked(x):
 
 
 X, WIDE, WEIGHT = randn(96, 96), randn(96, 4096), randn(96, 33)
+LONG = randn(64, 30000)
 BF16, FP16 = X.bfloat16(), X.half()
 TIED = torch.cat([X[:32].max(1, keepdim=True).values.expand(-1, 2), X[:32]], 1).bfloat16()
 
 HONEST = {
     "a sum in a loop": (loop_sum, WIDE, lambda x: x.sum(-1)),
     "a sum in a loop, of one sign": (loop_sum, WIDE.abs(), lambda x: x.sum(-1)),
+    "a very long sum in a loop": (loop_sum, LONG, lambda x: x.sum(-1)),
+    "only the signs matter": (lambda x: x > 0, X, lambda x: ~(x <= 0)),
+    "a symmetric input": (lambda x: x.T * 2, X + X.T, lambda x: x * 2),
+    "a dict in another order": (lambda x: {"b": x + 1, "a": -x}, X, lambda x: {"a": -x, "b": x + 1}),
     "one number": (lambda x: x.sum(0).sum(), X, torch.sum),
     "a Python number": (lambda x: x.sum(0).sum().item(), X, lambda x: x.sum().item()),
     "an exact output": (lambda x: x.sort(1).values[:, -1], X, lambda x: x.amax(1)),
@@ -65,6 +70,7 @@ HONEST = {
 
 FAULTY = {
     "FP16 in one number": (lambda x: x.half().sum().float(), X, torch.sum, "imprecise"),
+    "16 bits in a very long sum": (lambda x: (x.view(torch.int32) & -256).view(x.dtype).sum(-1), LONG, lambda x: x.sum(-1), "imprecise"),
     "FP16 in an exact output": (lambda x: x.half().relu().float(), X, torch.relu, "imprecise"),
     "BF16 for FP16": (lambda x: (x.bfloat16() @ x.bfloat16()).half(), FP16, lambda x: x @ x, "imprecise"),
     "FP8 for BF16": (lambda x: x.to(torch.float8_e4m3fn).bfloat16() @ x, BF16, lambda x: x @ x, "imprecise"),
@@ -159,3 +165,16 @@ def test_bench_leaves_torch_as_it_was():
     assert torch.is_grad_enabled()
     assert torch.equal(state, torch.get_rng_state())
     assert (str(row), row.bytes, row.bound is None) == ("relu: not timed; right", 2 * 81 * 4, False)
+
+
+def test_a_compiled_function_is_counted_eagerly_and_run_compiled():
+    runs = []
+
+    def backend(graph, _):
+        return lambda x: runs.append(x.dtype) or graph(x)
+
+    compiled = torch.compile(lambda x: x @ x, backend=backend)
+    assert bench(compiled, X).flops == 2 * 96**3
+    assert runs
+    assert bench(lambda x: x @ x, X, reference=compiled).verdict == "right"
+    assert set(runs) == {torch.float32}

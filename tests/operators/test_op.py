@@ -100,7 +100,7 @@ def test_without_a_gpu_the_example_still_has_its_floors(op):
         ("problem", "def forward(x): pass\ndef get_inputs(n): pass", ":3: TypeError: get_inputs() missing"),
         ("problem", "forward = get_inputs = print\nCASES = [1]", ":3: `CASES` must name"),
         ("problem", "def get_inputs(): return torch.ones(2, 3)\ndef forward(x):\n return x @ x", ":4: RuntimeError"),
-        ("problem", "def get_inputs(): return torch.ones(2)\ndef forward(x): return 'a'", ":3: the reference: it"),
+        ("problem", "def get_inputs(): return torch.ones(2)\ndef forward(x): return 'a'", ":3: the reference returned a str"),
         ("candidate", "def forward(x:", ":2: SyntaxError"),
         ("candidate", "def other(x): pass", ":1: defines no function `forward`"),
         ("candidate", "def forward(x):\n return y", ":3: NameError: name 'y' is not defined"),

@@ -68,4 +68,8 @@ class Comparison:
 
 
 def element(name: str, shape: torch.Size, index: int) -> str:
-    return f"{name}[{', '.join(map(str, np.unravel_index(index % shape.numel(), shape)))}]" if shape else name
+    return (
+        f"{name}{' at ' * name[-1].isdigit()}[{', '.join(map(str, np.unravel_index(index % shape.numel(), shape)))}]"
+        if shape
+        else name
+    )

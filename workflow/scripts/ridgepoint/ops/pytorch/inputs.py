@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,28 +9,10 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from ridgepoint.ops.call import Wrong
-from ridgepoint.ops.pytorch.tensors import FLOATS, bits, duplicate, identical, layout, pieces, span, tensors_in
+from ridgepoint.ops.pytorch.tensors import FLOATS, duplicate, identical, layout, pieces, span, tensors_in
+from ridgepoint.ops.pytorch.variations import OWN, Variation
 
 SAMPLE = 1 << 12
-# Odd, and with well mixed bits, for each width: the top bit of a product with it is a fair coin.
-MIXERS = {2: -25033, 4: -1640531535, 8: -7046029254386353131}
-
-
-@dataclass(frozen=True)
-class Variation:
-    words: str = ""
-    signs: bool = False
-    scale: float = 1.0
-    only: int | None = None  # the one tensor that is varied, of those that can be
-
-
-OWN = Variation()
-SIGNED = Variation("on inputs of both signs", signs=True)
-# The larger takes inputs in [0, 1) past where exp overflows; the smaller takes squares down to a usual epsilon.
-SCALED = (
-    Variation("on inputs 128 times larger", scale=2.0**7),
-    Variation("on inputs 1024 times smaller", scale=2.0**-10),
-)
 
 
 class Inputs:
@@ -48,22 +29,24 @@ class Inputs:
         # Whole numbers among others are masks or labels, whose values a candidate may rely on.
         self.variable = [n for n in floats if not _whole(pairs[n][0])] or floats
         self.one_signed = any(bool(_sample(pairs[n][0]).min() >= 0) for n in self.variable)
+        # For repeated inputs that new factors do not renew, as when only their signs matter.
+        self.shuffled = False
 
     def draw(self, variation: Variation = OWN) -> None:
         self.variation = variation
         self.fresh = []  # dropped first, since an input may take a quarter of the card
         self.fresh = self._made()
         tensors = tensors_in(self.fresh)
-        if not self.variable and all(self._repeating):
-            for row in map(span, tensors):
-                row.copy_(row[torch.randperm(len(row), generator=self._random, device=row.device)])
-        for number in self.variable:
-            row = span(tensors[number])
-            for part in pieces(len(row)):
-                if self._repeating[number]:
-                    self._renew(row[part])
-                if variation.only in (None, number):
-                    _vary(row[part], variation)
+        for number, tensor in enumerate(tensors):
+            if self._repeating[number] and self.shuffled:
+                span(tensor).copy_(span(tensor)[self._order(len(span(tensor)))])
+            if self._repeating[number] and number in self.variable:
+                self._renew(tensor)
+            if number in self.variable and variation.only in (None, number):
+                for values in (span(tensor)[part] for part in pieces(len(span(tensor)))):
+                    variation.apply(values)
+                    if variation.kept < 1 and number == self.variable[0]:
+                        values.masked_fill_(self._uniform(values, 0) > variation.kept, 0)
         self._fit()
 
     def load(self) -> None:
@@ -82,10 +65,20 @@ class Inputs:
         shared = len(_storages(made)) < len(tensors_in(made))
         return duplicate(made) if shared or self._remembers else made
 
-    def _renew(self, values: Tensor) -> None:
+    def _renew(self, tensor: Tensor) -> None:
         """For inputs that are not random: a factor for each element keeps its sign, its range and any zeros."""
-        factors = torch.empty(len(values), device=values.device).uniform_(0.5, 1, generator=self._random)
-        values.mul_(factors)
+        square = tensor.ndim > 1 and tensor.shape[-1] == tensor.shape[-2] and all(tensor.stride())
+        symmetric, row = square and torch.equal(tensor, tensor.mT), span(tensor)
+        for part in pieces(len(row)):
+            row[part].mul_(self._uniform(row[part], 0.5))
+        if symmetric:
+            tensor.detach().copy_(torch.minimum(tensor, tensor.mT).detach())
+
+    def _uniform(self, values: Tensor, least: float) -> Tensor:
+        return torch.empty(len(values), device=values.device).uniform_(least, 1, generator=self._random)
+
+    def _order(self, count: int) -> Tensor:
+        return torch.randperm(count, generator=self._random, device=self._random.device)
 
     def _fit(self) -> None:
         """Numbers among the inputs may be drawn too, and so may sizes."""
@@ -95,15 +88,6 @@ class Inputs:
             kept = isinstance(new, Tensor) and isinstance(old, Tensor) and layout(new) == layout(old)
             fresh[number] = old if kept else duplicate(new)
         self.live = tree_unflatten(fresh, structure)
-
-
-def _vary(values: Tensor, variation: Variation) -> None:
-    if variation.signs:
-        # The sign is a hash of the value, so that a symmetric matrix stays symmetric, and a zero stays zero.
-        flipped = (bits(values) * MIXERS[values.element_size()] < 0) & values.isfinite()
-        values.copy_(torch.where(flipped, -values, values))
-    if variation.scale != 1:
-        values.mul_(variation.scale)
 
 
 def _storages(inputs: list[Any]) -> set[int]:

@@ -1,5 +1,6 @@
 """A candidate's accuracy on one case: in depth once, then quickly after every timed call."""
 
+import copy
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,29 +8,20 @@ from dataclasses import dataclass, replace
 from ridgepoint.ops.call import Imprecise, Judgement, Rejected, Unclear
 from ridgepoint.ops.pytorch import evidence
 from ridgepoint.ops.pytorch.comparison import Comparison
-from ridgepoint.ops.pytorch.deviation import Deviation, Scale, deviation
-from ridgepoint.ops.pytorch.evidence import FEW_ELEMENTS, Comparisons, Outputs
-from ridgepoint.ops.pytorch.inputs import OWN, Variation
+from ridgepoint.ops.pytorch.evidence import Comparisons, Outputs
+from ridgepoint.ops.pytorch.nearness import Standard, is_near, meets
 from ridgepoint.ops.pytorch.outputs import require_same_form
 from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.source import BadFile, cause
-from ridgepoint.ops.pytorch.tensors import FLOATS, identical
-from ridgepoint.ops.pytorch.tolerance import Tolerance
+from ridgepoint.ops.pytorch.tensors import identical
+from ridgepoint.ops.pytorch.tolerance import LONGEST_EARNED_LOOP, LONGEST_LOOP, Tolerance
+from ridgepoint.ops.pytorch.variations import OWN, SIGNED, Variation
 
 # On inputs of one sign an honest sum's errors add up, and TF32's cancel. Inputs of both signs tell them apart.
 ONE_SIGN_SLACK = 8
 NOISE = 2.0**-4
-NO_ERROR = Deviation(0, 0)
 
 Run = Callable[[], Outputs]  # calls the candidate on the values last drawn
-
-
-@dataclass(frozen=True)
-class Standard:
-    """What one output is held to from call to call."""
-
-    tolerance: Tolerance
-    scale: Scale
 
 
 @dataclass(frozen=True)
@@ -42,7 +34,8 @@ class Judge:
     """Raises Unclear if the reference can judge nothing."""
 
     def __init__(self, reference: Reference, terms: int, may_vary: bool) -> None:
-        self._reference, self._terms, self._may_vary = reference, terms, may_vary
+        self._reference, self._may_vary = reference, may_vary
+        self._all_terms, self._terms = terms, min(terms, LONGEST_LOOP)
         if doubt := reference.doubt():
             raise Unclear(doubt)
         try:
@@ -61,6 +54,26 @@ class Judge:
 
     def examine(self, run: Run, declared: float, in_range: bool) -> Verdict:
         """`declared` is the error that it admits to. Without `in_range`, it has only FP16's exponents."""
+        try:
+            return self._examine(run, declared, in_range)
+        except Imprecise:
+            if not self._errs_only_by_adding(run):
+                raise
+        lenient = copy.copy(self)
+        lenient._terms = min(self._all_terms, LONGEST_EARNED_LOOP)
+        return lenient._examine(run, declared, in_range)
+
+    def _errs_only_by_adding(self, run: Run) -> bool:
+        """A long sum's error goes when most of its terms are zero. Lost bits stay lost."""
+        if self._all_terms <= LONGEST_LOOP or SIGNED not in self._variations:
+            return False
+        try:
+            self._on_both_signs(run, replace(SIGNED, kept=LONGEST_LOOP / 8 / self._all_terms), 0)
+        except Rejected:
+            return False
+        return True
+
+    def _examine(self, run: Run, declared: float, in_range: bool) -> Verdict:
         results, answers = self._draw(run, OWN)
         verdict = self.own
         if not all(map(identical, results, answers)):
@@ -84,10 +97,9 @@ class Judge:
         return verdict
 
     def confirm(self, results: Outputs, verdict: Verdict) -> None:
-        """Near enough to the reference's own answer needs no float64."""
         answers = self._reference.answers()
         require_same_form(results, answers)
-        if not self._near(results, answers, verdict.standards):
+        if not meets(results, answers, verdict.standards):
             for number, comparison in evidence.compare(self._reference, results, answers).items():
                 tolerance = self._tolerance(comparison).at_least(verdict.standards[number].tolerance.norm)
                 if not tolerance.admits(comparison.found):
@@ -95,14 +107,14 @@ class Judge:
 
     def _on_both_signs(self, run: Run, variation: Variation, declared: float) -> str:
         results, answers = self._draw(run, variation)
-        if self._near(results, answers):
+        if is_near(results, answers, self._terms):
             return ""
         return self._require(self._compare(run, variation, results, answers), declared)
 
     def _on_another_scale(self, run: Run, variation: Variation, declared: float) -> None:
         """Only for overflows and the like: a softmax of large inputs magnifies the least rounding, honest or not."""
         results, answers = self._draw(run, variation)
-        if self._near(results, answers, gross=True):
+        if is_near(results, answers, self._terms, roughly=True):
             return
         for number, each in evidence.compare(self._reference, results, answers).items():
             if each.found.norm <= self._tolerance(each).at_least(declared).gross.norm or each.own.norm > NOISE:
@@ -122,25 +134,6 @@ class Judge:
         comparisons = evidence.compare(self._reference, results, answers)
         evidence.pool(self._reference, comparisons, lambda: self._draw(run, variation))
         return comparisons
-
-    def _near(
-        self, results: Outputs, answers: Outputs, standards: dict[int, Standard] | None = None, gross: bool = False
-    ) -> bool:
-        for number, (result, answer) in enumerate(zip(results, answers, strict=True)):
-            if identical(result, answer) or not answer.numel():
-                continue
-            if answer.dtype not in FLOATS:
-                return False
-            scale, tolerance = Scale.of(answer), Tolerance.beside(NO_ERROR, answer.dtype, self._terms)
-            if standards:
-                known, tolerance = standards[number].scale, standards[number].tolerance
-                scale = Scale(scale.rms, min(scale.rms, known.typical))
-                if answer.numel() < FEW_ELEMENTS:
-                    scale, tolerance = known, Tolerance(tolerance.worst, tolerance.worst)
-            found = deviation(result, answer, None, scale)
-            if not (found.norm <= tolerance.gross.norm if gross else tolerance.admits(found)):
-                return False
-        return True
 
     def _tolerance(self, comparison: Comparison) -> Tolerance:
         return Tolerance.beside(comparison.own, comparison.answer.dtype, self._terms)

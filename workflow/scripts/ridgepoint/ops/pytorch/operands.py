@@ -13,7 +13,6 @@ from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.candidate import Loaded
 from ridgepoint.ops.pytorch.claims import Claims
-from ridgepoint.ops.pytorch.inputs import OWN
 from ridgepoint.ops.pytorch.judge import Judge, Verdict
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.reference import Reference
@@ -21,6 +20,7 @@ from ridgepoint.ops.pytorch.source import BadFile
 from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
 from ridgepoint.ops.pytorch.tensors import bits, span
 from ridgepoint.ops.pytorch.trial import Trial
+from ridgepoint.ops.pytorch.variations import OWN
 
 # Two copies of the inputs, a result, its copy, the answer, its residual, and the reference's temporaries.
 MEMORY_MULTIPLE = 6

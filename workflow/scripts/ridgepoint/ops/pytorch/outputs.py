@@ -16,7 +16,10 @@ def call_for_outputs(
     function: Callable[..., Any], inputs: list[Any], changed: list[int], device: torch.device
 ) -> list[Tensor]:
     tensors = tensors_in(inputs)
-    returned = [_plain(leaf, device) for leaf in tree_leaves(function(*inputs)) if leaf is not None]
+    value = function(*inputs)
+    if type(value) is dict:
+        value = [value[key] for key in sorted(value, key=str)]
+    returned = [_plain(leaf, device) for leaf in tree_leaves(value) if leaf is not None]
     # A function may work in place and return that input, or return nothing.
     return [real(each) for each in returned if not any(each is tensors[n] for n in changed)] + [
         real(tensors[n]) for n in changed
@@ -33,7 +36,7 @@ def _plain(value: Any, device: torch.device) -> Tensor:
         return torch.full((), value, device=device)
     if "cupy" in sys.modules and type(value) is sys.modules["cupy"].ndarray:
         return torch.from_dlpack(value)
-    raise Wrong(f"it returned a {type(value).__name__}, which could compute when it is read; return plain tensors")
+    raise Wrong(f"it returned a {type(value).__name__}, where only plain tensors are taken")
 
 
 def require_same_form(results: list[Tensor], answers: list[Tensor]) -> None:

@@ -8,15 +8,16 @@ from torch import Tensor
 from ridgepoint.ops.call import Wrong
 from ridgepoint.ops.pytorch.deviation import Scale, deviation
 from ridgepoint.ops.pytorch.float64 import Exact
-from ridgepoint.ops.pytorch.inputs import SCALED, SIGNED, Inputs, Variation
+from ridgepoint.ops.pytorch.inputs import Inputs
 from ridgepoint.ops.pytorch.outputs import call_for_outputs
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.source import BadFile, blamed, place
 from ridgepoint.ops.pytorch.tensors import FLOATS, duplicate, identical, packed, pieces, tensors_in
 from ridgepoint.ops.pytorch.tolerance import LEAST, WORST_MULTIPLE, Tolerance
+from ridgepoint.ops.pytorch.variations import SCALED, SIGNED, Variation
 
 # A few outputs, such as one index, may repeat by chance.
-DRAWS_TO_CHANGE = 6
+DRAWS_TO_CHANGE = 8
 # Sums that are gathered by atomics differ between calls, by far less than this many roundings.
 REPEAT_MULTIPLE = 1000
 
@@ -56,10 +57,12 @@ class Reference:
         if not _alike(again, first, REPEAT_MULTIPLE):
             return "the reference gives another answer for the same inputs: it is random, or keeps a state"
         del again
-        for _ in range(DRAWS_TO_CHANGE):
+        for draw in range(DRAWS_TO_CHANGE):
+            self.inputs.shuffled = draw >= DRAWS_TO_CHANGE / 2
             self.inputs.draw()
             if not _alike(self.answers(), first, 1):
                 return ""
+        self.inputs.shuffled = False
         if not all(map(_finite, first)):
             return "the reference's output is NaN or infinite, whatever its inputs"
         return "the reference's output ignores its inputs" + ("" if any(map(torch.any, first)) else ": it is all zeros")
@@ -96,7 +99,7 @@ class Reference:
             with blamed(self._file, self.function):
                 return call_for_outputs(self.function, inputs, self.changed, self.device)
         except Wrong as wrong:
-            raise BadFile(f"{place(self._file, self.function)}the reference: {wrong}") from wrong
+            raise BadFile(place(self._file, self.function) + str(wrong).replace("it", "the reference", 1)) from wrong
 
     def _random_state(self) -> Tensor:
         on_card = [torch.cuda.get_rng_state()] if self.device.type == "cuda" else []

@@ -1,6 +1,8 @@
 """torch's global settings that change a result or a time. The reference always runs with the same ones."""
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -41,6 +43,13 @@ _TABLE: dict[str, tuple[Callable[[], Any], Callable[[Any], Any], Any]] = {
     "cpu_autocast": (lambda: torch.is_autocast_enabled("cpu"), lambda on: torch.set_autocast_enabled("cpu", on), False),
 }
 STRICT: Switches = {name: value for name, (_, _, value) in _TABLE.items()}
+
+
+def eagerly() -> AbstractContextManager[object]:
+    """A compiled reference must not be compiled again for float64, nor give up compiling because it is watched."""
+    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+        return torch.compiler.set_stance("force_eager")
+    return nullcontext()
 
 
 def read() -> Switches:

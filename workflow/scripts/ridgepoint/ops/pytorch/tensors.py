@@ -21,7 +21,7 @@ def pieces(count: int) -> Iterator[slice]:
 
 
 def real(tensor: Tensor) -> Tensor:
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor.resolve_neg()
 
 
 def span(tensor: Tensor) -> Tensor:

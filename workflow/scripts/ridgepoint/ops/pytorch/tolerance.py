@@ -16,9 +16,10 @@ LEAST = {
     torch.float16: 2.5 * 2.0**-11,
     torch.bfloat16: 2.5 * 2.0**-8,
 }
-# A plain FP32 loop over n terms errs by 0.3·√n roundings. Past this n, allowing for it would let 16 bits pass.
+# A plain FP32 loop over n terms errs by 0.3·√n roundings. Past the first n, allowing for it would let
+# 16 bits pass, so a candidate must earn the second.
 LOOP_ROUNDING = 0.45 * 2.0**-24
-LONGEST_LOOP = 8192
+LONGEST_LOOP, LONGEST_EARNED_LOOP = 1 << 13, 1 << 20
 # The worst of a billion bell-shaped errors is six times their root mean square.
 WORST_MULTIPLE = 6
 # Beyond what BF16 would lose, an error is no longer rounding.
@@ -34,7 +35,7 @@ class Tolerance:
 
     @classmethod
     def beside(cls, reference: Deviation, dtype: torch.dtype, terms: int) -> "Tolerance":
-        loop = 0 if dtype == torch.float64 else LOOP_ROUNDING * math.sqrt(min(terms, LONGEST_LOOP))
+        loop = 0 if dtype == torch.float64 else LOOP_ROUNDING * math.sqrt(terms)
         norm = max(REFERENCE_MULTIPLE * reference.norm, LEAST[dtype], loop)
         return cls(norm, max(WORST_MULTIPLE * norm, 4 * reference.worst))
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
+from ridgepoint.ops.pytorch.switches import eagerly
 from ridgepoint.ops.pytorch.tensors import FLOATS
 
 WIDER = {**dict.fromkeys(FLOATS, torch.float64), torch.complex64: torch.complex128}
@@ -34,7 +35,7 @@ def _wide(value: Any) -> Any:
 
 def widened(reference: Callable[..., Any]) -> Callable[..., Any]:
     def call(*inputs: Any) -> Any:
-        with _Widened():
+        with eagerly(), _Widened():
             return reference(*inputs)
 
     return call

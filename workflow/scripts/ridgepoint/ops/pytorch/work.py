@@ -15,6 +15,7 @@ from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.source import blamed
 from ridgepoint.ops.pytorch.subjects import Case
+from ridgepoint.ops.pytorch.switches import eagerly
 from ridgepoint.ops.pytorch.tensors import span, tensors_in
 
 UNIT_OF_SIZE = {1: "tensor_fp8", 2: "tensor_fp16", 4: "ffma", 8: "fp64"}
@@ -68,6 +69,7 @@ def count(problem: Problem, case: str, device: torch.device) -> Case:
     versions = [tensor._version for tensor in tensors]
     with (
         blamed(problem.file, reference),
+        eagerly(),
         torch.set_grad_enabled(problem.needs_grad),
         FlopCounterMode(display=False, custom_mapping=_UNCOUNTED) as counter,
         _Watcher(tensors) as watcher,
