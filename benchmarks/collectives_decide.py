@@ -1,4 +1,4 @@
-"""How often `collectives decide` finds a true gain, how often it invents one, and how near the fit comes, on simulated times."""
+"""On simulated times: how often `collectives decide` finds a true gain or invents one, and how near the fit comes."""
 
 import numpy as np
 import pandas as pd

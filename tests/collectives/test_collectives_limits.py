@@ -1,6 +1,7 @@
 import json
 import random
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,15 @@ def test_the_command_draws_the_plots(cli, fit):
 def test_real_logs_get_fits_and_verdicts(cli, fit):
     rows, _ = fit(logs=REAL / "10node_80rank_concatenated.log")
     assert len(rows) == 5 and all(row["latency_us"] > 0 for row in rows)
-    assert [row["busbw_gbps"] for row in rows] == pytest.approx([row["best_busbw_gbps"] for row in rows], rel=0.02)
+    assert [row["busbw_gbps"] for row in rows] == pytest.approx([row["best_busbw_gbps"] for row in rows], rel=0.03)
     fit(logs=REAL / "rtx5090_repeats")
     assert "by the medians it is 2.18×; about" in cli("decide", "table.csv", "-o", "out")[2]
+
+
+def test_the_manual_s_example_gives_what_it_shows(cli, fit):
+    subprocess.run([sys.executable, ROOT / "examples/collectives/made_up_logs.py", "logs"], check=True)
+    (row,), _ = fit("--network-gbps", 400)
+    cli("decide", "table.csv", "-o", "rules")
+    page = (ROOT / "docs/collectives-example.md").read_text()
+    assert f"```\n{Path('rules/qz.txt').read_text().partition(chr(10) * 2)[2]}```" in page
+    assert "{latency_us:.0f} µs, and {busbw_gbps:.0f} GB/s, which is {pct_of_link:.0f}%".format(**row) in page

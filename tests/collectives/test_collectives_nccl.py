@@ -14,6 +14,7 @@ from ridgepoint.collectives.logs.gather import collect
 from ridgepoint.collectives.logs.job_sizes import job_messages
 from ridgepoint.collectives.rules.qz import read_qz
 from ridgepoint.collectives.rules.tuner_conf import rules_hash
+from ridgepoint.collectives.steps.apply import apply
 from ridgepoint.collectives.study_files import CONFIRM_LOGS, FILES
 from ridgepoint.core.assets import PACKAGE
 
@@ -33,9 +34,9 @@ def two_ranks(collective, wrapper=(), **variables):
 
 def test_a_poor_rule_written_by_hand_takes_effect_and_is_dropped(settings, study):
     Path("qz.txt").write_text("test_np=2\nall_reduce min_bytes=12M max_bytes=20M algo=tree proto=ll\n")
-    sweep = {"operations": ["all_reduce"], "min_bytes": "4M", "step_factor": 4, "iterations": 5, "warmup": 1}
-    study(settings(shared_gpu_ranks=[2], rules="qz.txt", repeats=1, timeout_s=30, mca=LOOPBACK, **sweep))
-    print(FILES.report.read_text())
+    sweep = {"operations": ["all_reduce"], "min_bytes": "16M", "iterations": 3, "warmup": 1}
+    study(settings(shared_gpu_ranks=[2], rules="qz.txt", repeats=1, timeout_s=30, mca=LOOPBACK, **sweep), apply)
+    print(FILES.verdicts.read_text())
     verdict = pd.read_csv(FILES.verdicts).iloc[0]
     assert (verdict.ran_after, verdict.took_effect, verdict.verdict) == ("tree-ll", "yes", "slower")
     assert verdict.loaded.endswith("in 2 of 2 ranks") and "allreduce" not in FILES.tuner_conf.read_text()

@@ -3,7 +3,7 @@
 import math
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -53,12 +53,16 @@ def fit(table: Table, gpu_link_gbps: GpuLink = None, network_gbps: Network = Non
     if json:
         print_json(fits.to_dict("records"))
     else:
-        columns = ["latency_us", "busbw_gbps", "half_bandwidth_bytes", "best_busbw_gbps", "pct_of_link", "note"]
-        halves = fits.half_bandwidth_bytes.map(format_bytes, na_action="ignore")
-        print_table(
-            fits.round(2).assign(half_bandwidth_bytes=halves).to_dict("records"),
-            ["collective", "nodes", "ranks", *columns],
-        )
+        print_fits(fits)
+
+
+def print_fits(fits: Any) -> None:
+    columns = ["latency_us", "busbw_gbps", "half_bandwidth_bytes", "best_busbw_gbps", "pct_of_link", "note"]
+    halves = fits.half_bandwidth_bytes.map(format_bytes, na_action="ignore")
+    print_table(
+        fits.round(2).assign(half_bandwidth_bytes=halves).to_dict("records"),
+        ["collective", "nodes", "ranks", *columns],
+    )
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ridgepoint.cli import collective_limits, collective_rules
-from ridgepoint.cli.collective_limits import GpuLink, MinGain, Network, Table
+from ridgepoint.cli.collective_limits import GpuLink, MinGain, Network, Table, print_fits
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 from ridgepoint.collectives.link_rates import LinkRates
 from ridgepoint.errors import RidgepointError
@@ -97,6 +97,8 @@ def decide(
     if json:
         print_json(rows)
         return
+    print_fits(fits)
+    print()
     if rows:
         print_table(rows, [field.name for field in fields(Rule)])
     print(f"Rules written to {qz} and {conf}: {len(rows)}")

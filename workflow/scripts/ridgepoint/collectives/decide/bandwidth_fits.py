@@ -29,8 +29,8 @@ COLUMNS = [
 ]
 # A first row this much slower than the second carries warm-up.
 WARM_UP = 1.2
-# A curve that lies further from the model anywhere is fitted by its ends, this far from the size of half bandwidth.
-MISS_PCT, ENDS_FACTOR = 15, 16
+# A curve that lies further from the model anywhere is fitted by its smallest and largest sizes.
+MISS_PCT, ENDS = 15, [0, 1, 2, -2, -1]
 POOR_FIT_PCT = 20
 
 
@@ -67,9 +67,7 @@ def _fit_curve(sizes: Floats, times: Floats) -> Fit:
     whole = fit(sizes, times)
     if whole.worst_residual_pct < MISS_PCT or len(sizes) < 6:
         return whole
-    half = whole.half_peak_bytes.value
-    ends = (sizes <= max(half / ENDS_FACTOR, sizes[1])) | (sizes >= min(half * ENDS_FACTOR, sizes[-2]))
-    found = fit(sizes[ends], times[ends])
+    found = fit(sizes[ENDS], times[ENDS])
     residual = 100 * math.sqrt(np.mean((times / found.model.time_us(sizes) - 1) ** 2))
     shares = gbps(sizes, times) / found.peak_gbps.value
     last = max(np.flatnonzero(shares < 0.5), default=len(sizes))
@@ -94,5 +92,7 @@ def _doubts(row: dict, sizes: pd.Series) -> Iterator[str]:
         yield "the latency is extrapolated: measure smaller sizes"
     if row["residual_pct"] > POOR_FIT_PCT:
         yield f"the times lie {row['residual_pct']:.0f}% from the model"
+    if math.isnan(row["link_gbps"]):
+        yield "the link's rate is unknown"
     if row["pct_of_link"] > 100:
         yield "over the link's rate: trees and in-switch reduction send less than a ring, or the rate is too low"

@@ -37,7 +37,7 @@ def job_files(paths: Iterable[Path]) -> list[Path]:
 def job_messages(paths: list[Path]) -> Counter[Message]:
     """How often each was sent. COLL lines are preferred, since TUNING lines repeat them without the rank count."""
     calls, choices = Counter[Message](), Counter[Message]()
-    for line in (line for path in job_files(paths) for line in read_lines(path, JOB_LOG_LIMIT)):
+    for line in (line.replace("\xa0", " ") for path in job_files(paths) for line in read_lines(path, JOB_LOG_LIMIT)):
         if "opCount" in line and (call := CALL.search(line)):
             if (name := canonical(call[1], COLLECTIVES)) and int(call[3]) < len(ELEMENT):
                 calls[Message(name, int(call[4]), int(call[2]) * ELEMENT[int(call[3])], name in SHARED_OUT)] += 1

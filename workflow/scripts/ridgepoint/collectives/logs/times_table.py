@@ -48,7 +48,7 @@ def read_table(path: Path) -> pd.DataFrame:
                 if len(cells) <= max(places) or "".join(cells[len(names) :]).strip():
                     raise ValueError(f"it has {len(cells)} cells, and the header {len(names)}")
                 *key, time_us = (read(cells[place].strip()) for read, place in zip(readers, places, strict=True))
-                context = (sys.intern("".join(cells[place : place + 1]).strip()) for place in others)
+                context = (sys.intern(" ".join("".join(cells[place : place + 1]).split())) for place in others)
                 if times.setdefault((*key, *context), time_us) != time_us:
                     raise ValueError("an earlier line has another time for this repeat; number each repeat differently")
         except (ValueError, csv.Error) as error:
