@@ -124,3 +124,19 @@ def test_the_manual_s_example_gives_what_it_shows(cli, fit):
     page = (ROOT / "docs/collectives-example.md").read_text()
     assert f"```\n{Path('rules/qz.txt').read_text().partition(chr(10) * 2)[2]}```" in page
     assert "{latency_us:.0f} µs, and {busbw_gbps:.0f} GB/s, which is {pct_of_link:.0f}%".format(**row) in page
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["all_reduce,1,8,0,auto,auto,1,5"],
+        ["all_reduce,1,1,8,auto,auto,1,5", "all_reduce,1,1,8,tree,ll,1,4"],
+        ["gather,2,8,8,auto,auto,1,5", "gather,2,8,16,auto,auto,1,5"],
+        ["broadcast,4,2,8,tree,ll,1,5", "alltoall,2,2,8,auto,ll,1,5"],
+    ],
+)
+def test_a_table_with_little_in_it_gives_no_rule_and_no_fit(cli, rows):
+    Path("t.csv").write_text("\n".join(["collective,nodes,ranks,bytes,algo,proto,repeat,time_us", *rows]))
+    assert cli("decide", "t.csv", "-o", "out")[0] == 0 and "algo=" not in Path("out/tuner.conf").read_text()
+    assert all(row["latency_us"] is None for row in json.loads(cli("fit", "t.csv", "--json")[1]))
+    assert all(Path(name).exists() for name in json.loads(cli("plot", "t.csv", "-o", "out", "--json")[1]))

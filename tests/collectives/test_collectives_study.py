@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from collectives import made_up
 from collectives.made_up import tuning_source
 from ridgepoint.collectives.cluster.library_build import rebuild
 from ridgepoint.collectives.rules.qz import read_qz
@@ -18,8 +19,9 @@ from ridgepoint.collectives.study_files import (
     LOGS,
     PATCH,
     QZ,
+    RECORDING,
 )
-from ridgepoint.core.files import read_json
+from ridgepoint.core.files import copy, read_json, write_json
 from ridgepoint.errors import RidgepointError
 from standins import wait_for_end_of
 
@@ -160,3 +162,20 @@ def test_rules_that_displace_the_site_s_tuner_to_its_harm_are_dropped(
     assert "a tuner of its own (nccl_ofi_tuner" in FILES.report.read_text()
     plugins = {Path(launch["env"]["NCCL_TUNER_PLUGIN"]).name for launch in launches()[3:]}
     assert plugins == {"libnccl-ofi-tuner.so", FILES.plugin.name}
+
+
+def test_a_study_of_the_first_release_keeps_the_edges_that_it_confirmed(settings):
+    LOGS.mkdir(parents=True)
+    for name, time in {"auto.1": 30, "auto.2": 30, "tree-ll.1": 20, "tree-ll.2": 20}.items():
+        (LOGS / f"all_reduce.{name}.log").write_text(made_up.log({1024: 30, 2048: time, 4096: 30}))
+    copy(RECORDING / "study.json", FILES.study)
+    write_json(FILES.study, read_json(FILES.study) | {"format_version": 1})
+    analyse(settings(), FILES)
+    assert [(rule.min_bytes, rule.max_bytes) for rule in read_qz(QZ)] == [(2048, 2048)]
+
+
+def test_a_launch_that_fails_with_the_rules_drops_them(automatic_only, study, script):
+    wrapper = script("wrapper", '[ -z "$NCCL_TUNER_PLUGIN" ] && exec "$@"')
+    Path("mine.txt").write_text(f"test_np=2\n{HELPS}")
+    study(automatic_only(repeats=1, rules="mine.txt", wrapper=str(wrapper)))
+    assert pd.read_csv(FILES.verdicts).verdict[0].startswith("the launch with rules failed")
