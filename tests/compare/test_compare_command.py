@@ -45,6 +45,11 @@ def test_the_table_has_both_runs_side_by_side(archive, compare):
     assert lines[-1] == "0 faster, 1 slower, 2 same, 0 unclear"
 
 
+def test_a_tf32_kernel_is_named_as_less_accurate(archive, compare):
+    _, output, _ = compare(archive("a"), archive("b", kernels=["k0", "k5", "triton_tf32"]))
+    assert "being TF32: triton_tf32\n" in output
+
+
 def test_the_gate(archive, compare):
     a, b = archive("a", noise=0), archive("b", noise=0, slowed={"k7": 1.03})
     status, output, error = compare(a, b, "--fail-on-slower", 2, "--json")

@@ -56,6 +56,8 @@ def compare(
         print()
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         print(f"A: {before.caption}\nB: {after.caption}")
+        if inexact := sorted({*before.less_accurate, *after.less_accurate}):
+            print(f"Less accurate than the FP32 cuBLAS that they are held against, being TF32: {', '.join(inexact)}")
         _print_differences(differences(before, after))
         _print_unmatched("A", "B", lost)
         _print_unmatched("B", "A", only_in(after, before))

@@ -34,6 +34,11 @@ class Side:
     kernels: dict[str, dict[str, Any]]  # the same for each kernel
     measured: pd.DataFrame
 
+    @property
+    def less_accurate(self) -> list[str]:
+        rows = self.measured[self.measured["stage"].isin(STAGES) & self.measured["kernel"].isin(self.kernels)]
+        return list(rows.loc[rows["accuracy"] == "tf32", "kernel"].unique())
+
 
 def read_archive(path: Path) -> Side:
     with unpacked(path) as folder:

@@ -84,18 +84,23 @@ def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Ite
     The caption, of one or more lines, says what the figure shows and stands below it. The user's matplotlibrc is
     ignored, so that the same data gives the same bytes.
     """
-    suffix = path.suffix.lower()
-    if suffix not in FORMATS:
-        raise RidgepointError(f"{path}: a figure's name must end in {', '.join(FORMATS)}")
-    metadata = {**dict.fromkeys(FORMATS[suffix]), "Subject" if suffix == ".pdf" else "Description": caption}
     with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a letter is drawn as a box
         drawing = Figure(figsize=size)
         FigureCanvasAgg(drawing)
         _add_caption(drawing, caption)
         yield drawing
-        with atomic(path) as scratch:
-            drawing.savefig(scratch, format=suffix[1:], metadata=metadata)
+        save(drawing, path, caption)
+
+
+def save(drawing: Figure, path: Path, caption: str) -> None:
+    """Inside the block of `figure`, it makes a copy in another format."""
+    suffix = path.suffix.lower()
+    if suffix not in FORMATS:
+        raise RidgepointError(f"{path}: a figure's name must end in {', '.join(FORMATS)}")
+    metadata = {**dict.fromkeys(FORMATS[suffix]), "Subject" if suffix == ".pdf" else "Description": caption}
+    with atomic(path) as scratch:
+        drawing.savefig(scratch, format=suffix[1:], metadata=metadata)
 
 
 def say_only(path: Path, caption: str, message: str) -> None:

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ridgepoint.core.files import atomic
 from ridgepoint.draw.labels import Label, place_labels
-from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, OTHER_COLOURS, figure
+from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, OTHER_COLOURS, figure, save
 from ridgepoint.fixpipe.report import parameters, shapes
 from ridgepoint.fixpipe.study import Study
 from ridgepoint.latency.model import LatencyModel
@@ -57,10 +56,8 @@ def roofline_axes(paths: Sequence[Path], caption: str, size: tuple[float, float]
         axes = drawing.subplots()
         axes.set(xlabel="Destination size (KiB)", ylabel="Bandwidth (GB/s)")
         yield axes
-        notes = {".pdf": {"CreationDate": None, "Subject": caption}, ".svg": {"Date": None, "Description": caption}}
         for path in vectors:
-            with atomic(path) as scratch:
-                drawing.savefig(scratch, dpi="figure", metadata=notes[path.suffix])
+            save(drawing, path, caption)
 
 
 def set_limits(axes: Axes, studies: list[Study]) -> None:

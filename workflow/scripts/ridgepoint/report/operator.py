@@ -4,13 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ridgepoint.ncu.table import HOT_LINES
 from ridgepoint.report.content import (
     Block,
-    Card,
     Cards,
     Column,
-    Command,
     Definitions,
     Heading,
     Paragraph,
@@ -61,18 +58,9 @@ def _diagnoses(profiles: pd.DataFrame) -> list[Block]:
     blocks: list[Block] = [Paragraph(f"No profile of {', '.join(kernels)}: {reason}") for reason, kernels in lacking]
     if len(found := profiles[profiles["status"] == "ok"]):
         found = found.assign(place=found["metrics_shape"])
-        blocks.append(Cards([_card(profile) for _, profile in found.iterrows()]))
+        blocks.append(Cards([limits.card(profile["kernel"], profile) for _, profile in found.iterrows()]))
         blocks += [Heading("Counters"), table(found, *limits.COUNTERS), Paragraph(limits.COUNTERS_NOTE)]
     return blocks
-
-
-def _card(profile: pd.Series) -> Card:
-    facts: list[tuple[str, str | list[Command]]] = [
-        ("Why", profile["diagnosis"] or profile["reason"]),
-        ("Warps wait", profile["stalls"]),
-        ("Hottest lines", [Command(line) for line in profile[HOT_LINES] if line]),
-    ]
-    return Card(f"{profile['kernel']} at {profile['place']}", [(term, text) for term, text in facts if text])
 
 
 def _instructions(sass: pd.DataFrame) -> list[Block]:

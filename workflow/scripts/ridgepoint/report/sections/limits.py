@@ -48,11 +48,16 @@ def _card(evidence: Evidence, profile: pd.Series) -> Card:
     kernel, medians = profile["kernel"], evidence.medians
     same = medians[(medians["kernel"] == kernel) & (_shapes(medians) == profile["metrics_shape"])]
     name = views.with_choice(kernel, same["path"].iloc[0]) if len(same) else kernel
+    return card(name, profile, advice="" if kernel == BASELINE else profile["advice"])
+
+
+def card(name: str, profile: pd.Series, advice: str = "") -> Card:
+    """From a row of ncu.csv, and its `place`."""
     facts: list[tuple[str, str | list[Command]]] = [
         ("Why", profile["diagnosis"] or profile["reason"]),
         ("Warps wait", profile["stalls"]),
         ("Hottest lines", [Command(line) for line in profile[HOT_LINES] if line]),
-        ("Try", "" if kernel == BASELINE else profile["advice"]),
+        ("Try", advice),
     ]
     return Card(f"{name} at {profile['place']}", [(term, text) for term, text in facts if text])
 
