@@ -22,6 +22,7 @@ def counted(binary, folder):
     return counts_by_kernel(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", ["sm_90a", "sm_89"])
 def test_the_tuned_targets_have_the_instructions_that_the_kernels_are_about(arch, tmp_path):
     binary = build(select(list(LADDER), []), arch)
@@ -37,6 +38,7 @@ def test_the_tuned_targets_have_the_instructions_that_the_kernels_are_about(arch
     assert (described["k5"]["loads_per_fma"], described["k9"]["unit"]) == (0.375, "tensor_fp16")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_120"])
 def test_the_other_targets_build(arch):
     record = build(select(list(LADDER), []), arch).record

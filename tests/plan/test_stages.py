@@ -44,6 +44,13 @@ def test_a_target_needs_no_more_than_it_is_made_from():
     assert maker_of("ladder.svg") == maker_of("ladder.pdf") == STAGES["ladder_figure"]
 
 
+def test_naming_one_optional_stage_adds_no_other():
+    for stage in at(Step.MEASURE, Step.PROFILE, Step.DERIVE):
+        assert {asked.setting for asked in Targets.of([stage.name]).asked_for} <= {stage.setting, ""}
+    assert STAGES["inputs"] in Targets.of(["results/inputs.svg"]).asked_for
+    assert not Targets.of(["all"]).asked_for
+
+
 def test_one_named_profile_needs_no_other():
     assert Targets.of(["results/prof_k1.ncu-rep", "tables"]).files(SETTINGS, Step.PROFILE) == ["prof_k1.json"]
     both = ["prof_k0.json", "prof_k1.json"]

@@ -55,6 +55,10 @@ def test_forcing_a_measurement_says_what_to_type(finished, tmp_path):
     assert "Use the target `remeasure`" in finished.copy_to(tmp_path / "copy").run("-R", "timing", status=1)
 
 
+def test_a_stage_that_the_run_lacks_says_what_to_set(finished, tmp_path):
+    assert "set `operators`" in finished.copy_to(tmp_path / "copy").run("results/operators.csv", status=1)
+
+
 def test_all_remakes_a_deleted_table_and_clears_what_a_kill_left(finished, tmp_path):
     folder = finished.copy_to(tmp_path / "copy")
     (folder.results / "bench_median.csv").unlink()

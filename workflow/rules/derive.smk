@@ -18,8 +18,9 @@ for stage in at(Step.DERIVE, Step.GATHER):
         params:
             code=version,
             stage=stage.name,
+            skip=unless_off(stage),
         shell:
-            "python -m ridgepoint stage --log {log} derive {params.stage} '{input}' '{output}'"
+            "{params.skip}python -m ridgepoint stage --log {log} derive {params.stage} '{input}' '{output}'"
 
     # For a file that is asked for by name and not declared above, such as a figure as .svg.
     if stage.other_files:

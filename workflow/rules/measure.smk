@@ -21,11 +21,12 @@ for stage in at(Step.MEASURE, Step.PROFILE):
         resources:
             **one_gpu(stage.name),
         params:
+            skip=unless_off(stage),
             modules=modules(stage.name),
             stage=stage.name,
             kernel=KERNEL if per_kernel else "",
         shell:
-            "{params.modules}python -m ridgepoint stage --log {log} measure {params.stage} {params.kernel:q}"
+            "{params.skip}{params.modules}python -m ridgepoint stage --log {log} measure {params.stage} {params.kernel:q}"
 
     if stage.other_files and not per_kernel:
 

@@ -54,6 +54,11 @@ def modules(rule):
     return loading
 
 
+def unless_off(stage):
+    """Ends the job of an optional stage that the run does not have."""
+    return lambda wildcards, input: "" if stage.is_on(request().settings) else "exit 0; "
+
+
 def everything(_):
     """Each file is named, since Snakemake remakes a deleted one only for a job that is to run."""
     verdict = ["results/logs/verdict.passed"] if request().settings else []

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ridgepoint.errors import RidgepointError
+from ridgepoint.plan.derive.job import Job
 from ridgepoint.plan.stage import Stage
 from ridgepoint.plan.stages import maker_of
 from ridgepoint.store.request import Request
@@ -11,14 +12,10 @@ from ridgepoint.store.run import RESULTS, Settings
 
 def derive(stage: Stage, request: Request, inputs: list[Path], outputs: list[Path]) -> None:
     settings = request.settings or {}
-    if stage.is_on(settings):
-        from ridgepoint.plan.derive.job import Job
-
-        stage.function()(Job(_by_name(inputs, settings), _by_name(outputs, settings)))
+    stage.function()(Job(_by_name(inputs, settings), _by_name(outputs, settings)))
     for path in outputs:
         if path.suffix != ".done" and not path.exists():
-            why = "" if stage.is_on(settings) else f"; set `{stage.setting}`, and use the target `all` on a GPU"
-            raise RidgepointError(f"the current run has nothing to make {path} from{why}")
+            raise RidgepointError(f"the current run has nothing to make {path} from")
 
 
 def _by_name(paths: list[Path], settings: Settings) -> dict[str, Path]:

@@ -66,6 +66,8 @@ class Invocation:
         request = decide(self._config, self.targets, self.on_cluster)
         request.targets = sorted(self.targets.names)
         self._refuse_forcing(request)
+        if off := [stage for stage in self.targets.named if not stage.is_on(request.settings or {})]:
+            raise RidgepointError(f"the run has no `{off[0].name}`; set `{off[0].setting}`, and run `all` on a GPU")
         if not self._busy:
             request.save()
         for notice in request.notices:

@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 
 def complete(stage: Stage, request: Request, kernel: str = "") -> None:
     run, settings = require_current_run(), request.settings or {}
-    if not stage.is_on(settings):
-        return
     if request.action == "measure":
         file = stored_name(stage.files[0].replace(KERNEL, kernel), request.options)
         # The first profile's job takes the others too, since starting ncu is slow.

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from ridgepoint.plan.stage import KERNEL, Stage, Step, for_kernels
-from ridgepoint.plan.stages import STAGES, maker_of, needs
+from ridgepoint.plan.stages import STAGES, at, maker_of, needs
 from ridgepoint.store.run import RESULTS, Settings
 
 WHOLE_STUDY = {"all", "remeasure", "reprofile"}
@@ -40,8 +40,12 @@ class Targets:
 
     @property
     def asked_for(self) -> list[Stage]:
-        """What the targets are made from, rather than what a report or a profile merely waits for."""
-        return _with_needs([stage for stage in self.named if stage.step in (Step.MEASURE, Step.DERIVE)])
+        """What the targets are made from, rather than what a report takes if it is there, or a measurement follows."""
+        found = set(self.named)
+        for stage in reversed(at(Step.DERIVE)):
+            if stage in found:
+                found |= {maker for _, maker in needs(stage)}
+        return [stage for stage in self.stages if stage in found]
 
     @property
     def build_only(self) -> bool:
