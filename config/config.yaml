@@ -30,10 +30,19 @@ shapes:
   - {name: decode-b8, m: 8, n: 18944, k: 3584}
   - {name: decode-b1, m: 1, n: 18944, k: 3584}
 
-# A Hugging Face config.json adds its model's shapes, for each token count.
+# The products of a model's forward pass; see docs/models.md.
 model:
+  # Its folder, its config.json, or a trace from `ridgepoint exec --trace`.
   config: null
   tokens: [1, 32, 2048]
+  # From fp32, bf16, fp16 and fp8.
+  dtypes: [fp32, bf16, fp8]
+  # The GPUs that tensor parallelism splits it over; one GPU's share is measured.
+  tp: 1
+  # Python functions that compete with cuBLASLt, each {name, file, dtypes}.
+  candidates: []
+  # Also add its products to `shapes`, for every kernel.
+  add_to_shapes: true
 
 # Verified but not timed: a square just past a tile boundary, and the next multiple of 4.
 boundary_size: 4097
@@ -55,6 +64,10 @@ sanitize: true
 copies: true
 # Time k0 and auto on real matrices, in every layout, and in batches.
 inputs: true
+# Launch k0, these kernels and cuBLASLt's BF16 back to back, for their speed and energy. With 0 seconds, don't.
+sustained:
+  kernels: [k7, auto]
+  seconds: 2.5
 
 # auto: warn and go on if profiling is refused. require: stop at once. skip: don't try.
 ncu: auto

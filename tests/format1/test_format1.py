@@ -15,6 +15,7 @@ from ridgepoint.build.catalog import select
 from ridgepoint.build.sources import source_hash
 from ridgepoint.core import config as configuration
 from ridgepoint.plan.decide import decide
+from ridgepoint.plan.settings import default_settings
 from ridgepoint.plan.stage import Step
 from ridgepoint.plan.stages import at
 from ridgepoint.plan.targets import Targets
@@ -91,7 +92,7 @@ def test_a_finished_run_is_still_finished(measured_here):
 
 
 def test_a_newer_stage_is_added_to_it_only_when_named(measured_here):
-    defaults = configuration.load()
+    defaults = default_settings()
     for stage in at(Step.MEASURE):
         if stage.setting and defaults.get(stage.setting):
             request = request_for(stage.name)

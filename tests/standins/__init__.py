@@ -4,7 +4,7 @@ Kernels compute on the CPU, and every time that they give is made up. STANDIN_* 
 OTHERS (a file that, while it exists, puts another process on the card), NCU (`refuse`, or for profiles alone `fail`,
 `killed` or `old`), SLOW_ROOFS (anything beats the tensor roofs), SANITIZER (the name of a kernel in which it finds a
 race), DELAY_US (added to each launch), CUDA (the newest version that the driver runs, as 12040), WATTS (the power
-limit, of 700) and PAUSE_AT (see python/sitecustomize.py).
+limit, of 700), NO_ENERGY (the card has no energy counter) and PAUSE_AT (see python/sitecustomize.py).
 """
 
 import os
@@ -32,6 +32,7 @@ SMALL_STUDY = {
     "roofline_size": 64,
     "rounds": 2,
     "samples": 3,
+    "sustained": {"seconds": 0.15},
 }
 
 
@@ -48,7 +49,7 @@ def gpu_environment(folder):
     for program in (toolkit / "bin").iterdir():
         program.write_text(program.read_text().replace("/usr/bin/env python3", sys.executable, 1))
     (toolkit / "lib").mkdir()
-    cublas = ["g++", "-shared", "-fPIC", toolkit / "source/cublas.cpp", "-o", toolkit / "lib/libcublas.so.13"]
+    cublas = ["g++", "-O2", "-shared", "-fPIC", toolkit / "source/cublas.cpp", "-o", toolkit / "lib/libcublas.so.13"]
     subprocess.run(cublas, check=True)
     plain = plain_environment()
     return plain | {

@@ -34,6 +34,23 @@ properties:
     properties:
       config: {type: [string, "null"], format: path}
       tokens: {type: array, minItems: 1, uniqueItems: true, items: *side}
+      dtypes: &dtypes {type: array, minItems: 1, uniqueItems: true, items: {enum: [fp32, bf16, fp16, fp8]}}
+      tp: *side
+      candidates:
+        type: array
+        items:
+          type: object
+          additionalProperties: false
+          required: [name, file]
+          properties:
+            name: *name
+            file: {type: string, minLength: 1, format: path}
+            function: &function
+              type: string
+              pattern: '^[A-Za-z_]\w*\Z'
+              description: the name of a Python function
+            dtypes: *dtypes
+      add_to_shapes: {type: boolean}
   boundary_size: *side
   rounds: {type: integer, minimum: 1, maximum: 100}
   samples: {type: integer, minimum: 1, maximum: 10000}
@@ -44,6 +61,12 @@ properties:
   sanitize: {type: boolean}
   copies: {type: boolean}
   inputs: {type: boolean}
+  sustained:
+    type: object
+    additionalProperties: false
+    properties:
+      kernels: {type: array, uniqueItems: true, items: *name}
+      seconds: {type: number, minimum: 0, maximum: 3600}
   ncu: {enum: [auto, require, skip]}
   metrics_size: *side
   roofline_size: *side
@@ -64,10 +87,7 @@ properties:
       properties:
         name: *name
         file: {type: string, minLength: 1, format: path}
-        function:
-          type: string
-          pattern: '^[A-Za-z_]\w*\Z'
-          description: the name of a Python function
+        function: *function
         arrays: {enum: [cupy, torch]}
         accuracy: {enum: [fp32, tf32]}
         include: {type: array, items: {type: string, format: path}}

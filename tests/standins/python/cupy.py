@@ -75,6 +75,9 @@ class Event:
     def record(self, stream):
         self.time = time.perf_counter() + Event.skipped_s
 
+    def synchronize(self):
+        pass
+
 
 def _copy(target, source, size, kind, stream):
     Event.skipped_s += 1e-3 + size / 1e10

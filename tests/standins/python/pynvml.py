@@ -1,6 +1,7 @@
 """Stand-in for NVML: one made-up card."""
 
 import os
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -29,6 +30,13 @@ globals().update({name: lambda *_, answer=answer: answer for name, answer in ANS
 
 class NVMLError(Exception):
     pass
+
+
+def nvmlDeviceGetTotalEnergyConsumption(handle):
+    """Millijoules at 300 W. It moves in steps, as the real one does."""
+    if os.environ.get("STANDIN_NO_ENERGY"):
+        raise NVMLError("Not Supported")
+    return 3000 * int(100 * time.monotonic())
 
 
 def nvmlDeviceGetComputeRunningProcesses(handle):

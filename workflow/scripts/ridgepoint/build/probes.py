@@ -8,6 +8,8 @@ import cupy
 
 from ridgepoint.errors import RidgepointError
 
+TENSOR_TYPES = ("fp16", "bf16", "tf32", "fp8")
+
 
 def address(array: Any) -> int:
     return array.data.ptr
@@ -45,8 +47,8 @@ class Probes:
     def ffma_roof(self, blocks: int, iterations: int) -> float:
         return self._counted("ffma_roof", blocks, iterations)
 
-    def tensor_roof(self, unit: int, iterations: int) -> float:
-        return self._counted("tensor_roof", unit, iterations)
+    def tensor_roof(self, dtype: str, iterations: int) -> float:
+        return self._counted("tensor_roof", TENSOR_TYPES.index(dtype), iterations)
 
     def _counted(self, name: str, *arguments: Any) -> float:
         """For a probe that reports the bytes or FLOPs that it launched."""

@@ -6,7 +6,21 @@ from typing import Annotated
 
 import typer
 
-from ridgepoint.cli import bench, collectives, compare, doctor, exec, fixpipe, new, op, roofline, run, sass, stages
+from ridgepoint.cli import (
+    bench,
+    collectives,
+    compare,
+    doctor,
+    exec,
+    fixpipe,
+    new,
+    op,
+    roofline,
+    run,
+    sass,
+    shapes,
+    stages,
+)
 from ridgepoint.core.assets import VERSION
 from ridgepoint.errors import RidgepointError
 
@@ -28,6 +42,7 @@ app.add_typer(bench.app)
 app.add_typer(exec.app)
 app.add_typer(op.app)
 app.add_typer(new.app)
+app.add_typer(shapes.app)
 app.add_typer(sass.app)
 app.add_typer(roofline.app)
 app.add_typer(compare.app)

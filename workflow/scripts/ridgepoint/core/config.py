@@ -56,10 +56,10 @@ def check_for_snakemake(file: Path) -> None:
         raise RidgepointError(f"{file}: Snakemake takes a value for a date or a number ({error}); quote it") from error
 
 
-def existing_file(text: str, key: str) -> Path:
+def existing_file(text: str, key: str, or_folder: bool = False) -> Path:
     """The file that the setting `key` names."""
     path = user_path(text, key)
-    if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises for a name that is too long)
+    if not (os.path.exists if or_folder else os.path.isfile)(path):  # pathlib raises for a name that is too long
         problem = "is a folder" if os.path.isdir(path) else "does not exist"  # noqa: PTH112
         raise RidgepointError(f"config: `{key}`: {path} {problem}; correct the path")
     return path

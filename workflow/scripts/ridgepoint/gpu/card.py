@@ -35,20 +35,20 @@ class Card:
 
     def power_limits_w(self) -> tuple[float, float] | None:
         """The limit in force, and the card's default. None if it does not say."""
-        enforced = _ask("nvmlDeviceGetEnforcedPowerLimit", self.handle)
-        default = _ask("nvmlDeviceGetPowerManagementDefaultLimit", self.handle)
+        enforced = ask("nvmlDeviceGetEnforcedPowerLimit", self.handle)
+        default = ask("nvmlDeviceGetPowerManagementDefaultLimit", self.handle)
         return (enforced / 1000, default / 1000) if enforced and default else None
 
     def process_ids(self) -> list[int]:
         """Compute processes on the card. In a container these are the host's ids, so only their count is telling."""
-        return [process.pid for process in _ask("nvmlDeviceGetComputeRunningProcesses", self.instance) or []]
+        return [process.pid for process in ask("nvmlDeviceGetComputeRunningProcesses", self.instance) or []]
 
     def _memory(self) -> tuple[int, int] | tuple[None, None]:
         """Total and free; None where NVML may not tell."""
         if self.capability in INTEGRATED:
             host = psutil.virtual_memory()
             return host.total, host.available
-        memory = _ask("nvmlDeviceGetMemoryInfo", self.instance)
+        memory = ask("nvmlDeviceGetMemoryInfo", self.instance)
         return (memory.total, memory.free) if memory and memory.total else (None, None)
 
 
@@ -85,13 +85,13 @@ def _handles(visible: str) -> tuple[Any, Any]:
     """The chip and the instance. On a chip in MIG mode, CUDA takes the first MIG device unless one is named."""
     if visible.startswith("MIG-"):
         instance = pynvml.nvmlDeviceGetHandleByUUID(visible)
-        chip = _ask("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", instance)
+        chip = ask("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", instance)
         return instance if chip is None else chip, instance
     by_index = visible.isdecimal()
     chip = pynvml.nvmlDeviceGetHandleByIndex(int(visible)) if by_index else pynvml.nvmlDeviceGetHandleByUUID(visible)
-    mig_mode, _pending = _ask("nvmlDeviceGetMigMode", chip) or (0, 0)
-    for index in range(_ask("nvmlDeviceGetMaxMigDeviceCount", chip) or 0) if mig_mode else ():
-        if (instance := _ask("nvmlDeviceGetMigDeviceHandleByIndex", chip, index)) is not None:
+    mig_mode, _pending = ask("nvmlDeviceGetMigMode", chip) or (0, 0)
+    for index in range(ask("nvmlDeviceGetMaxMigDeviceCount", chip) or 0) if mig_mode else ():
+        if (instance := ask("nvmlDeviceGetMigDeviceHandleByIndex", chip, index)) is not None:
             return chip, instance
     return chip, chip
 
@@ -101,7 +101,7 @@ def _describe(chip: Any, instance: Any) -> Card:
     return Card(
         handle=chip,
         instance=instance,
-        name=_ask("nvmlDeviceGetName", instance) or pynvml.nvmlDeviceGetName(chip),
+        name=ask("nvmlDeviceGetName", instance) or pynvml.nvmlDeviceGetName(chip),
         uuid=pynvml.nvmlDeviceGetUUID(instance),
         capability=(major, minor),
         driver=pynvml.nvmlSystemGetDriverVersion(),
@@ -109,7 +109,7 @@ def _describe(chip: Any, instance: Any) -> Card:
     )
 
 
-def _ask(query: str, *arguments: Any) -> Any:
+def ask(query: str, *arguments: Any) -> Any:
     """None for what this card, this user or these bindings cannot tell."""
     try:
         return getattr(pynvml, query)(*arguments) if hasattr(pynvml, query) else None

@@ -63,11 +63,15 @@ class Engine:
         """`count` samples, or fewer once they add up to the budget."""
         return self._outcome("time", case, candidate, count, budget_ms)
 
-    def _outcome(self, method: str, case: Case, candidate: Candidate, *arguments: Any) -> Outcome:
+    def sustain(self, case: Case, candidate: Candidate, seconds: float) -> Outcome:
+        """Launches back to back until their speed has settled, and then for `seconds`."""
+        return self._outcome("sustain", case, candidate, seconds, longer_s=3 * seconds)
+
+    def _outcome(self, method: str, case: Case, candidate: Candidate, *arguments: Any, longer_s: float = 0) -> Outcome:
         self.prepare(case)
         try:
             answer = self._worker.call("load", candidate, timeout=PREPARE_TIMEOUT_S)
-            answer = answer or self._worker.call(method, candidate, *arguments, timeout=self._timeout)
+            answer = answer or self._worker.call(method, candidate, *arguments, timeout=self._timeout + longer_s)
         except WorkerLost as lost:
             return Outcome(lost.status, str(lost))
         if isinstance(answer, Rejected):

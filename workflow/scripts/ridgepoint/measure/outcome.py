@@ -10,6 +10,17 @@ SYNCHRONISES = "synchronises"
 
 
 @dataclass(frozen=True)
+class Loop:
+    """The measured part of a run of launches. Its ends are by time.monotonic, which processes share."""
+
+    start_s: float
+    end_s: float
+    launches: int
+    ms: float  # for each, by the card's events
+    settled: bool
+
+
+@dataclass(frozen=True)
 class Outcome:
     status: str = "ok"  # or that of a Rejected, or crashed, hung, unverified, skipped or unavailable
     note: str = ""
@@ -17,6 +28,7 @@ class Outcome:
     arithmetic: Arithmetic | None = None
     samples: tuple[float, ...] = ()  # milliseconds
     flags: frozenset[str] = frozenset()
+    loop: Loop | None = None
 
     @property
     def ok(self) -> bool:

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def verify(session: Session) -> None:
-    operator, journal = _sgemm(session), session.journal("verify.txt", verifying.LEGEND)
+    operator, journal = sgemm_of(session), session.journal("verify.txt", verifying.LEGEND)
     with session.engine(operator) as engine:
         verifying.verify(engine, journal)
     sound = verifying.standing(operator.candidates[1:], journal)  # cuBLAS is exempt
@@ -45,7 +45,7 @@ def verify(session: Session) -> None:
 
 def measure_ceilings(session: Session) -> None:
     reads = {name: case.k * case.n for name, case in cases.named_shapes(session.settings).items()}
-    with session.engine(_sgemm(session)) as engine:
+    with session.engine(sgemm_of(session)) as engine:
         ceilings = engine.ceilings(reads)
     log.info("ceilings: FFMA %.0f GFLOP/s, DRAM %.0f GB/s", ceilings["ffma_gflops"], ceilings["dram_gbps"])
     write_json(session.run.folder / "ceilings.json", ceilings)
@@ -63,14 +63,14 @@ def time_shapes(session: Session) -> None:
 
 def time_inputs(session: Session) -> None:
     """One round is enough, since making a family's matrices takes longer than timing them."""
-    operator = _only(_sgemm(session, cases.input_cases(session.settings)), ["auto"])
+    operator = _only(sgemm_of(session, cases.input_cases(session.settings)), ["auto"])
     session = replace(session, settings=session.settings | {"rounds": 1})
     _time(session, "inputs.txt", operator, only=None if len(operator.candidates) > 1 else {}).finish()
 
 
 def time_random_shapes(session: Session) -> None:
     wanted = session.options["random_shapes"]
-    operator = _sgemm(session, cases.random_shapes(wanted["count"], wanted["seed"]))
+    operator = sgemm_of(session, cases.random_shapes(wanted["count"], wanted["seed"]))
     known = [candidate.name for candidate in operator.candidates]
     for name in set(wanted["kernels"]) - set(known):
         raise unknown_kernel(name, known)
@@ -79,7 +79,7 @@ def time_random_shapes(session: Session) -> None:
 
 def retime_winners(session: Session) -> None:
     """The fastest of many variants owes part of its lead to luck, so its figure is taken afresh."""
-    operator, faulty = _sgemm(session), faults(session.run)
+    operator, faulty = sgemm_of(session), faults(session.run)
     ceilings = read_json(session.run.folder / "ceilings.json")
     variants = {c.name: c for c in operator.candidates if c.kernel.sweep and not c.portable and c.name not in faulty}
     winners = sweep_winners(variants, session.run.records("timing.txt", "shapes.txt"), ceilings)
@@ -88,19 +88,19 @@ def retime_winners(session: Session) -> None:
 
 
 def measure_copies(session: Session) -> None:
-    with session.engine(_sgemm(session)) as engine:
+    with session.engine(sgemm_of(session)) as engine:
         rows = engine.copies() if session.settings["copies"] else []
     lines = "".join(f"{direction},{size},{time_us:.6g}\n" for direction, size, time_us in rows)
     write_text(session.run.folder / "copies.csv", f"{COPIES_HEADER}\n{lines}")
 
 
 def profile(session: Session, kernels: list[str], refusal: str) -> None:
-    operator, keys = _sgemm(session), ("metrics_size", "roofline_size")
+    operator, keys = sgemm_of(session), ("metrics_size", "roofline_size")
     wanted = {name: [cases.profiled_cases(session.settings, key, name) for key in keys] for name in kernels}
     collect.profile(session, operator, session.run.folder, wanted, faults(session.run), refusal)
 
 
-def _sgemm(session: Session, shapes: Mapping[str, Case] | None = None) -> Sgemm:
+def sgemm_of(session: Session, shapes: Mapping[str, Case] | None = None) -> Sgemm:
     settings, build = session.settings, read_json(session.run.folder / "build.json")
     candidates = built_candidates(select(settings["kernels"], settings["own_kernels"]), build, settings["portable"])
     return Sgemm(cases.timed_shapes(settings) if shapes is None else shapes, candidates, settings)
@@ -115,7 +115,7 @@ def _clock_journal(session: Session) -> Journal:
 
 
 def _time_all(session: Session, stage: str, shapes: Mapping[str, Case]) -> RecordJournal:
-    operator = _sgemm(session, shapes)
+    operator = sgemm_of(session, shapes)
     operator = replace(operator, candidates=[*operator.candidates, *tf32_yardstick(operator.candidates)])
     return _time(session, f"{stage}.txt", operator, clocks=ClockLog(session.card, stage, _clock_journal(session)))
 

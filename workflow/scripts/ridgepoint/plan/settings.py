@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ridgepoint.build.catalog import LADDER, select
-from ridgepoint.core.config import DEFAULTS, Config, existing_file, read_file
+from ridgepoint.core.config import DEFAULTS, Config, read_file
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
-from ridgepoint.models.shapes import model_shapes
 from ridgepoint.ops.pytorch.configured import operator_settings
 from ridgepoint.plan.stage import Stage, Step
 from ridgepoint.plan.stages import at
+from ridgepoint.plan.study_settings import as_measured, model_settings, sustained_settings
 from ridgepoint.store.run import Settings
 
 AS_CONFIGURED = (
@@ -24,21 +24,21 @@ OPTIONS = ("ncu", "kernel_timeout_s", "allow_other_processes", "random_shapes")
 
 def run_settings(config: Config) -> Settings:
     kernels = select(config["kernels"], config["own_kernels"])
-    model = config["model"]
-    from_model = (
-        model_shapes(existing_file(model["config"], "model.config"), model["tokens"]) if model["config"] else []
-    )
+    known = [*LADDER, *(kernel.name for kernel in kernels)]
+    model, from_model = model_settings(config["model"], known)
     shapes = config["shapes"] + from_model
     names = Counter([*map(str, config["sizes"]), *(shape["name"] for shape in shapes)])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise RidgepointError(f"config: two shapes or sizes are named `{repeated[0]}`; rename one")
-    _check_profile_shapes(config["profile_shapes"], [*LADDER, *(kernel.name for kernel in kernels)], list(names))
+    _check_profile_shapes(config["profile_shapes"], known, list(names))
     return {
         "kernels": [kernel.name for kernel in kernels],
         "profiled": [kernel.name for kernel in kernels if not kernel.sweep],
         "sizes": sorted(config["sizes"]),
         "shapes": shapes,
         "operators": operator_settings(config["operators"]),
+        "model": model,
+        "sustained": sustained_settings(config["sustained"], known),
         **{key: config[key] for key in AS_CONFIGURED},
     }
 
@@ -60,6 +60,7 @@ def default_settings() -> Settings:
 def differences(stored: Settings, wanted: Settings) -> list[str]:
     """A setting that is newer than the run counts as having been at its default."""
     then = stored if set(wanted) <= set(stored) else default_settings() | stored
+    then, wanted = (settings | {"model": as_measured(settings.get("model"))} for settings in (then, wanted))
     return [key for key in wanted if key != "profiled" and then.get(key) != wanted[key]]
 
 

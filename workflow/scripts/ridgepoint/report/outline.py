@@ -12,10 +12,12 @@ from ridgepoint.report.sections import (
     inputs,
     ladder,
     limits,
+    model,
     operators,
     questions,
     shapes,
     spread,
+    sustained,
     sweeps,
 )
 from ridgepoint.tabulate.evidence import Evidence
@@ -27,6 +29,8 @@ SECTIONS = (
     limits.section,
     shapes.section,
     inputs.section,
+    model.section,
+    sustained.section,
     operators.section,
     questions.section,
     sweeps.section,

@@ -30,6 +30,7 @@ def failed_kernels(run: Run) -> dict[str, str]:
     found, built = faults(run), read_json(run.folder / "build.json")["kernels"]
     working_sweeps = {entry["sweep"] for name, entry in built.items() if name not in found} - {None}
     failed = {name: why for name, why in found.items() if built.get(name, {}).get("sweep") not in working_sweeps}
+    failed = first_faults(run.records("model.txt")) | failed
     for operator in read_index(run.folder).folders:
         records = run.records(*(f"{folder_of(operator)}/{stage}.txt" for stage in ("verify", "timing")))
         failed |= {f"{operator}/{name}": why for name, why in first_faults(records).items()}

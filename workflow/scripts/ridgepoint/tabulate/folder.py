@@ -18,7 +18,7 @@ from ridgepoint.tabulate.sweeps import sweep_table
 _TEXT_COLUMNS = (
     *("shape", "kernel", "best_kernel", "sweep", "stage", "unit", "accuracy", "wall", "path", "flags", "defines"),
     *("status", "check", "inputs", "note", "reason", "diagnosis", "throttle", "verdict", "features"),
-    *("operator", "bound"),
+    *("operator", "bound", "dtype", "worst_shapes", "best_kernels"),
     *("best_wall", "family", "layout", "metrics_shape", "stalls", "advice", "hot_line_1", "hot_line_2", "hot_line_3"),
 )
 # The quote that write_csv puts before what a spreadsheet would run.

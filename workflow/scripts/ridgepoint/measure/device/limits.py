@@ -7,8 +7,7 @@ from typing import Any
 
 import cupy
 
-from ridgepoint.build.launcher import UNITS
-from ridgepoint.build.probes import address
+from ridgepoint.build.probes import TENSOR_TYPES, address
 from ridgepoint.measure.device.stopwatch import Stopwatch
 
 SAMPLES = 9
@@ -32,8 +31,10 @@ class Limits:
         in_l2 = data[: attributes["L2CacheSize"] // 4 // data.itemsize]
         return {
             "ffma_gflops": self._best_rate(probes.ffma_roof, blocks, 500),
-            "tensor_fp16_gflops": self._best_rate(probes.tensor_roof, UNITS.index("tensor_fp16"), 1000),
-            "tensor_tf32_gflops": self._best_rate(probes.tensor_roof, UNITS.index("tensor_tf32"), 1000),
+            **{
+                f"tensor_{dtype}_gflops": self._best_rate(probes.tensor_roof, dtype, 1000) or None
+                for dtype in TENSOR_TYPES
+            },
             "dram_gbps": self._best_rate(probes.read, data),
             "l2_gbps": self._best_rate(probes.read, in_l2, 500),
             "l1_gbps": self._best_rate(probes.l1_roof, in_l2, blocks, 1000),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import cupy
 
 from ridgepoint.measure.device.limits import Limits
+from ridgepoint.measure.device.loop import run_loop
 from ridgepoint.measure.device.originals import Originals
 from ridgepoint.measure.device.stopwatch import Stopwatch
 from ridgepoint.measure.outcome import SYNCHRONISES, Outcome
@@ -92,6 +93,17 @@ class Worker:
             if SYNCHRONISES in outcome.flags:
                 count = min(count, SYNCHRONISING_SAMPLES)
         return outcome
+
+    @_watched
+    def sustain(self, candidate: Candidate, seconds: float) -> Outcome:
+        """The result of the loop's last launch is judged."""
+        call = self._operands.bind(candidate)
+        self._warmed_up(call)
+        call.load()
+        loop = run_loop(call.launch, seconds)
+        call.capture()
+        cupy.cuda.Device().synchronize()
+        return Outcome(judgement=call.judge(), arithmetic=call.arithmetic, loop=loop)
 
     def _warmed_up(self, call: Call) -> Outcome:
         """Run every step of a sample once, and judge the result that stands when the whole device is idle."""

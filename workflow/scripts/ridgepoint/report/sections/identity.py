@@ -6,6 +6,7 @@ import shlex
 from ridgepoint.core.config import DEFAULTS, read_file
 from ridgepoint.report.content import Command, Definitions, Heading, Paragraph, Section
 from ridgepoint.report.words import counted
+from ridgepoint.store.run import Settings
 from ridgepoint.tabulate.evidence import Evidence
 
 
@@ -38,9 +39,18 @@ def command(evidence: Evidence) -> str:
         "kernels": [name for name, kernel in evidence.kernels.items() if kernel["kind"] == "builtin"],
         "shapes": [{key: shape[key] for key in ("name", "m", "n", "k")} for shape in settings["shapes"]],
     }
+    if "sustained" in settings:
+        configured["sustained"] = settings["sustained"] or {"seconds": 0}
+    configured["model"] = _model(settings["model"], defaults["model"]) if settings.get("model") else defaults["model"]
     changed = [
         f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for key, value in configured.items()
         if key in defaults and value != defaults[key]
     ]
     return shlex.join(["ridgepoint", "run", "remeasure", "--config", "source=measure", *changed])
+
+
+def _model(stored: Settings, defaults: Settings) -> Settings:
+    candidates = [{key: value for key, value in entry.items() if key != "sha256"} for entry in stored["candidates"]]
+    configured = stored | {"candidates": candidates, "add_to_shapes": False}
+    return {key: configured[key] for key, default in defaults.items() if configured[key] != default}

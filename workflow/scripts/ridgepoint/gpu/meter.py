@@ -1,0 +1,96 @@
+"""A card's power over a stretch of time, from NVML's energy counter, with its clock and temperature."""
+
+import itertools
+import statistics
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import pynvml
+
+from ridgepoint.gpu.card import Card, ask
+from ridgepoint.gpu.throttles import throttle_names
+
+PERIOD_S = 0.01
+FEWEST_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Reading:
+    time_s: float  # by time.monotonic
+    millijoules: int | None
+    sm_mhz: int | None
+    temperature_c: int | None
+    throttles: int
+    processes: int
+
+
+@dataclass(frozen=True)
+class Draw:
+    watts: float | None
+    note: str  # why there is no such figure
+    sm_mhz: float | None
+    temperature_c: float | None
+    flags: frozenset[str]
+
+
+class Meter:
+    def __init__(self, card: Card) -> None:
+        self._card, self._stopped = card, threading.Event()
+        self._readings: list[Reading] = []
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def between(self, start_s: float, end_s: float) -> Draw:
+        readings = [reading for reading in self._readings if start_s <= reading.time_s <= end_s]
+        watts, note = power(readings)
+        if self._card.instance is not self._card.handle:
+            watts, note = None, "the energy counter is the whole chip's, and this is one MIG device of it"
+        flags = {name for reading in readings for name in throttle_names(reading.throttles)}
+        flags |= {"other_process" for reading in readings if reading.processes > 1}  # one is our worker
+        sm_mhz, temperature_c = (_mean([getattr(r, name) for r in readings]) for name in ("sm_mhz", "temperature_c"))
+        return Draw(watts, note, sm_mhz, temperature_c, frozenset(flags))
+
+    def _watch(self) -> None:
+        handle = self._card.handle
+        while not self._stopped.wait(PERIOD_S):
+            millijoules = ask("nvmlDeviceGetTotalEnergyConsumption", handle)
+            self._readings.append(
+                Reading(
+                    time.monotonic(),
+                    millijoules,
+                    ask("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
+                    ask("nvmlDeviceGetTemperature", handle, pynvml.NVML_TEMPERATURE_GPU),
+                    ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle) or 0,
+                    len(self._card.process_ids()),
+                )
+            )
+
+
+def power(readings: Sequence[Reading]) -> tuple[float | None, str]:
+    """The counter moves only every 100 ms or so. Watts are the slope of a line through the moments when it did."""
+    counted = [(reading.time_s, reading.millijoules) for reading in readings if reading.millijoules is not None]
+    if readings and not counted:
+        return None, "this card or its driver has no energy counter"
+    steps = [
+        ((before_s + after_s) / 2, after / 1000)
+        for (before_s, before), (after_s, after) in itertools.pairwise(counted)
+        if after != before
+    ]
+    if len(steps) < FEWEST_STEPS:
+        return None, f"the energy counter moved {len(steps)} times, too few for a figure; raise `sustained.seconds`"
+    return statistics.linear_regression(*zip(*steps, strict=True)).slope, ""
+
+
+def _mean(values: Sequence[int | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None

@@ -1,0 +1,48 @@
+"""What is measured of a model. A run keeps it in its settings, so that its tables need none of the model's files."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ridgepoint.models.products import Product, Weight
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A forward pass, or all that a traced program multiplies in one type."""
+
+    tokens: int | None
+    dtype: str
+    products: list[Product]
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    tp: int
+    tokens: list[int]
+    dtypes: list[str]
+    weights: list[Weight]
+    traced: list[Product]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> Self:
+        """`stored` is the run's setting `model`."""
+        return cls(
+            **{key: stored[key] for key in ("name", "tp", "tokens", "dtypes", "warnings")},
+            weights=[Weight(**weight) for weight in stored["weights"]],
+            traced=[Product(**product) for product in stored["traced"]],
+        )
+
+    @property
+    def is_trace(self) -> bool:
+        return bool(self.traced)
+
+    def forward(self, tokens: int, dtype: str) -> Pass:
+        return Pass(tokens, dtype, [weight.product(tokens) for weight in self.weights])
+
+    def passes(self) -> list[Pass]:
+        if self.is_trace:
+            dtypes = dict.fromkeys(product.dtype for product in self.traced)
+            return [Pass(None, dtype, [p for p in self.traced if p.dtype == dtype]) for dtype in dtypes]
+        return [self.forward(tokens, dtype) for tokens in self.tokens for dtype in self.dtypes]
