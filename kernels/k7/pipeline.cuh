@@ -29,10 +29,10 @@ __global__ void __launch_bounds__(CONSUMERS + PRODUCERS, 1)
     dependent::allow();
 
     if (threadIdx.x < CONSUMERS) {
-      if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.inc.sync.aligned.u32 216;");
+      if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.inc.sync.aligned.u32 224;");
       consume<T>(args, schedule, ring, c_is_aligned);
     } else {
-      if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 72;");
+      if constexpr (T::BORROWS_REGISTERS) asm volatile("setmaxnreg.dec.sync.aligned.u32 56;");
       produce<T>(a, b, args.k, schedule, ring, threadIdx.x - CONSUMERS);
     }
   }
@@ -42,7 +42,7 @@ constexpr int JOIN_THREADS = 128;
 
 // A thread adds four neighbouring outputs of the split tile blockIdx.y.
 template <class T>
-__global__ void __launch_bounds__(JOIN_THREADS) join_pieces(const SgemmArgs args, const Schedule schedule) {
+__global__ void __launch_bounds__(JOIN_THREADS, 8) join_pieces(const SgemmArgs args, const Schedule schedule) {
   constexpr int SLOT_VECTORS = T::BM * T::BN / 4;
   static_assert(SLOT_VECTORS % JOIN_THREADS == 0);
   const int tile = blockIdx.y, vector = blockIdx.x * JOIN_THREADS + threadIdx.x;
@@ -50,8 +50,14 @@ __global__ void __launch_bounds__(JOIN_THREADS) join_pieces(const SgemmArgs args
   const int64_t row = corner.row + 4 * vector / T::BN, column = corner.column + 4 * vector % T::BN;
   const int first = schedule.first_block(tile), count = schedule.last_block(tile) - first + 1;
   const float4* pieces = static_cast<const float4*>(args.workspace) + (first + tile) * SLOT_VECTORS + vector;
+  // All that can be done while the first kernel still runs.
+  float* const c = args.c + corner.product * args.stride_c + row * args.ldc + column;
+  const int columns = row < args.m ? min(args.n - column, int64_t{4}) : 0;
+  float bias[4];
+#pragma unroll
+  for (int j = 0; j < 4; ++j) bias[j] = args.bias && j < columns ? __ldca(args.bias + column + j) : NO_BIAS;
   dependent::wait();
-  if (row >= args.m || column >= args.n) return;
+  if (columns <= 0) return;
 
   float sums[4] = {};
   constexpr int BATCH = 8;  // loads in flight
@@ -64,7 +70,7 @@ __global__ void __launch_bounds__(JOIN_THREADS) join_pieces(const SgemmArgs args
   }
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
-    if (column + j < args.n) store_output(args, corner.product, row, column + j, sums[j]);
+    if (j < columns) store_biased(c + j, sums[j], args.alpha, args.beta, bias[j]);
   }
 }
 

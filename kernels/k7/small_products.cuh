@@ -81,7 +81,7 @@ inline SgemmStatus run_small_products(const SgemmArgs& args, SgemmPlan& plan) {
   const int64_t side = std::max(args.m, args.n);
   if (args.batch <= LARGEST_TILED_BATCH) {
     if (side > 32) return run_block_a_product<Small<LARGEST_SMALL_SIDE, 8, 4>>(args, plan);
-    if (side > 16) return run_block_a_product<Small<32, 4, 4>>(args, plan);
+    if (side > 16) return run_block_a_product<Small<32, 8, 2>>(args, plan);
     if (side > 8) return run_block_a_product<Small<16, 2, 2>>(args, plan);
   }
   plan.name_path("small products, a thread an output");

@@ -19,7 +19,7 @@ inline SgemmStatus run_thin(const SgemmArgs& args, const Thin& problem, SgemmPla
   }
   if (wide.aligned && thin.aligned && thin.along_k) {
     // The thin side, rows and runs of a warp, blocks on an SM.
-    if (thin.side > 4) return run_dots<Dots<8, 4, 4, 3>>(args, problem, plan, card);
+    if (thin.side > 4) return run_dots<Dots<8, 4, 2, 3>>(args, problem, plan, card);
     if (thin.side > 1) return run_dots<Dots<4, 4, 4, 3>>(args, problem, plan, card);
     return run_dots<Dots<1, 2, 4, 7>>(args, problem, plan, card);
   }
