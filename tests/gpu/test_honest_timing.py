@@ -96,15 +96,15 @@ def test_an_honest_kernel_that_claims_fp32_gets_its_time(bench):
     assert json.loads(bench(HONEST).stdout)["error"] < 2e-6
 
 
-def test_the_real_sanitizer_tells_a_race_and_a_stray_read_from_their_sound_twin(tmp_path):
+@pytest.mark.parametrize(
+    ("check", "racy", "past", "finding"),
+    [("racecheck", 1, 0, "Race reported"), ("memcheck", 0, 1, "Invalid __global__")],
+)
+def test_the_real_sanitizer_tells_a_fault_from_its_sound_twin(tmp_path, check, racy, past, finding):
     (tmp_path / "row.cu").write_text(SHARED_ROW)
-    kernels = own_kernels({"name": "row", "file": str(tmp_path / "row.cu"), "sweep": {"RACY": [0, 1], "PAST": [0, 1]}})
-    candidates = list(map(Candidate, kernels[:3]))
-    sanitizer = Sanitizer(
-        Sgemm({}, candidates, {}), build([LADDER["k0"], *kernels], require_card().arch).path, SANITIZED
-    )
-    outcomes = sanitizer.outcomes(dict.fromkeys(CHECKS, candidates))
-    found = {key: outcome.note for key, outcome in outcomes.items() if not outcome.ok}
-    assert set(found) == {("racecheck", "row-RACY1-PAST0"), ("memcheck", "row-RACY0-PAST1")}, found
-    assert "Race reported" in found["racecheck", "row-RACY1-PAST0"]
-    assert "Invalid __global__ read" in found["memcheck", "row-RACY0-PAST1"]
+    sweep = {"RACY": sorted({0, racy}), "PAST": sorted({0, past})}
+    kernels = own_kernels({"name": "row", "file": str(tmp_path / "row.cu"), "sweep": sweep})
+    binary, candidates = build([LADDER["k0"], *kernels], require_card().arch).path, list(map(Candidate, kernels))
+    outcomes = Sanitizer(Sgemm({}, candidates, {}), binary, SANITIZED[:1]).outcomes({check: candidates})
+    sound, faulty = (outcomes[check, kernel.name] for kernel in kernels)
+    assert (sound.status, faulty.status, finding in faulty.note) == ("ok", "wrong", True), outcomes

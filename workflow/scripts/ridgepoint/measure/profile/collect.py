@@ -81,8 +81,11 @@ def _collect(session: Session, operator: Operator, folder: Path, wanted: Wanted)
 def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path) -> list[ProfileRecord]:
     """Leaves each candidate's roofline report in `scratch`."""
     timeout = TIMEOUT_MULTIPLE * session.options["kernel_timeout_s"]
-    found = {}
-    for index, (title, options) in enumerate(passes_for(session.card.capability).items()):
+    passes, found = passes_for(session.card.capability), {}
+    if len(wanted) > 1:
+        # A report that is cut from another keeps the GPU code of all its kernels: 10 MB each.
+        passes["roofline"] += ["--import-sass", "no"]
+    for index, (title, options) in enumerate(passes.items()):
         cases = {name: by_pass[index] for name, by_pass in wanted.items()}
         found[title] = profile_pass(operator, session.run.binary, cases, options, scratch / f"{title}.ncu-rep", timeout)
     samples = read_samples(scratch / "metrics.ncu-rep")
