@@ -37,9 +37,15 @@ class Logged(Launcher):
         super().__init__(ctypes.CDLL(str(binary)), "kernel")
         self.log = log
 
-    def launch_again(self, args):
-        self.log.append(type(args).from_buffer_copy(args))
-        super().launch_again(args)
+    def repeater(self, args):
+        launch = super().repeater(args)
+
+        def logged(alpha, beta, a, b, c, stream, workspace, bias):
+            self.log.append(type(args).from_buffer_copy(args))
+            self.log[-1].a, self.log[-1].b, self.log[-1].bias = a, b, bias
+            launch(alpha, beta, a, b, c, stream, workspace, bias)
+
+        return logged
 
 
 @pytest.fixture(scope="module")

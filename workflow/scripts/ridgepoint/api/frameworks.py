@@ -54,6 +54,14 @@ class CuPy:
                 return cupy.empty(shape, self.float32)
         return cupy.empty(shape, self.float32)
 
+    def borrow(self, size: int, stream: int) -> tuple[int, Any]:
+        """The address of that many bytes, and what `give_back` needs."""
+        array = self.scratch(None, (-(-size // ITEM_BYTES),))
+        return array.data.ptr, array
+
+    def give_back(self, loan: Any) -> None:
+        """It is enough that the caller drops it."""
+
     def written(self, array: Any) -> None:
         pass
 
@@ -94,9 +102,17 @@ class Torch:
         return self._torch._C._cuda_getCurrentRawStream(device)
 
     def empty(self, like: Any, shape: tuple[int, ...]) -> Any:
-        return like.new_empty(shape)
+        return like.new_empty(*shape)
 
     scratch = empty  # what is allocated during a capture stays in the graph's own pool
+
+    def borrow(self, size: int, stream: int) -> tuple[int, Any]:
+        """`torch.cuda.caching_allocator_alloc` without its change of device, which costs more than a tensor does."""
+        address = self._torch._C._cuda_cudaCachingAllocator_raw_alloc(size, stream)
+        return address, address
+
+    def give_back(self, loan: Any) -> None:
+        self._torch.cuda.caching_allocator_delete(loan)
 
     def written(self, array: Any) -> None:
         """So that autograd notices if it had saved the old values."""

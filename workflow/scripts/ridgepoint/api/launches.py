@@ -18,7 +18,10 @@ class Axis(NamedTuple):
 
 
 class Launches:
-    """Each of `a` and `b` is row-major or its transpose is, and `c` is row-major. Raises Declined."""
+    """Each of `a` and `b` is row-major or its transpose is, and `c` is row-major. Raises Declined.
+
+    `run` takes the arguments of `Launcher.repeater`'s function.
+    """
 
     def __init__(self, kernel: Launcher, options: Args, a: Form, b: Form, c: Form) -> None:
         self._kernel = kernel
@@ -42,7 +45,8 @@ class Launches:
             args.a, args.b, args.c = (SOMEWHERE + address for address in addresses)
             self.workspace_bytes = max(self.workspace_bytes, self._kernel.plan(args).workspace_bytes)
         args.workspace_bytes = self.workspace_bytes
-        self._args = args
+        self._launch = self._kernel.repeater(args)
+        self.run = self._run_loops if self._loops else self._launch
 
     def _addresses(self, a: int, b: int, c: int, most: int | None = None) -> Iterator[tuple[int, int, int]]:
         for indices in itertools.product(*(range(axis.size)[:most] for axis in self._loops)):
@@ -53,12 +57,9 @@ class Launches:
                 c + sum(step * axis.c for step, axis in steps),
             )
 
-    def run(self, a: int, b: int, c: int, bias: int, alpha: float, beta: float, stream: int, workspace: int) -> None:
-        args = Args.from_buffer_copy(self._args)  # threads share this object
-        args.bias, args.alpha, args.beta, args.stream, args.workspace = bias, alpha, beta, stream, workspace
-        for addresses in self._addresses(a, b, c) if self._loops else ((a, b, c),):
-            args.a, args.b, args.c = addresses
-            self._kernel.launch_again(args)
+    def _run_loops(self, alpha: float, beta: float, a: int, b: int, c: int, *shared: int) -> None:
+        for addresses in self._addresses(a, b, c):
+            self._launch(alpha, beta, *addresses, *shared)
 
 
 def _stack_axes(a: Form, b: Form, c: Form) -> list[Axis]:

@@ -18,7 +18,7 @@ class Route:
     device: int
     shape: tuple[int, ...]
     forms: dict[str, Form]
-    extents: dict[str, tuple[float, float]]
+    near: dict[str, tuple[float, float]]  # the distances from out at which an input's extent meets out's
     copies: set[str] = field(default_factory=set)  # operands that the kernel cannot take in place
     launches: Launches | None = None
     swapped: bool = False  # they compute the transpose, bᵀ·aᵀ
@@ -33,7 +33,7 @@ def find_route(framework: Framework, kernel: str, alpha: float, beta: float, ope
         raise ValueError("beta scales out, so a beta other than 0 needs one")
     device = common_device(framework, operands)
     forms = {operand: framework.form(signature) for operand, signature in operands.items()}
-    route = Route(device, result_shape(forms), forms, {operand: form.extent for operand, form in forms.items()})
+    route = Route(device, result_shape(forms), forms, _near(forms) if "out" in forms else {})
     a, b, c = forms["a"], forms["b"], forms.get("out") or Form.dense(route.shape)
     if 0 in c.shape or a.shape[-1] == 0 or not alpha:  # as in BLAS, a and b are then not read
         return route
@@ -59,3 +59,9 @@ def find_route(framework: Framework, kernel: str, alpha: float, beta: float, ope
             except Declined as declined:
                 raise ValueError(f"{name} declines {c.shape[-2]}×{c.shape[-1]}×{a.shape[-1]}: {declined}") from None
     return route
+
+
+def _near(forms: dict[str, Form]) -> dict[str, tuple[float, float]]:
+    extents = {operand: form.extent for operand, form in forms.items()}
+    start, end = extents.pop("out")
+    return {operand: (start - last, end - first) for operand, (first, last) in extents.items()}

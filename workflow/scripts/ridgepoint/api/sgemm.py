@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepoint.api.checks import OVERLAP
 from ridgepoint.api.frameworks import Framework, Signature, framework_of
-from ridgepoint.api.matrix import ITEM_BYTES, overlap
+from ridgepoint.api.matrix import overlap
 
 if TYPE_CHECKING:
     from ridgepoint.api.route import Route
@@ -39,13 +39,16 @@ def sgemm(
             framework.written(out)
 
         if launches := route.launches:
-            # Both frameworks reuse freed memory only on the stream that it was taken for, so no two streams share it.
-            floats = -(-launches.workspace_bytes // ITEM_BYTES)
-            workspace = framework.scratch(a, (floats,)) if floats else None
             if route.swapped:
                 at_a, at_b = at_b, at_a
-            at_workspace, stream = framework.address(workspace) if floats else 0, framework.stream(route.device)
-            launches.run(at_a, at_b, at_c, at_bias if route.fused_bias else 0, alpha, beta, stream, at_workspace)
+            # Both frameworks reuse freed memory only on the stream that it was taken for, so no two streams share it.
+            stream, size = framework.stream(route.device), launches.workspace_bytes
+            workspace, loan = framework.borrow(size, stream) if size else ABSENT
+            try:
+                launches.run(alpha, beta, at_a, at_b, at_c, stream, workspace, at_bias if route.fused_bias else 0)
+            finally:
+                if size:
+                    framework.give_back(loan)
         elif route.copies:
             return _through_copies(framework, route, (a, b, out, bias), alpha, beta, kernel)
         elif beta:
@@ -66,10 +69,9 @@ def _route(framework: Framework, kernel: str, alpha: bool, beta: bool, *signatur
 
 
 def _refuse_overlap(route: "Route", at_out: int, addresses: dict[str, int]) -> None:
-    start, end = route.extents["out"]
-    for name, (first, last) in route.extents.items():
-        near = name != "out" and start - last < addresses[name] - at_out < end - first
-        if near and overlap(route.forms["out"], at_out, route.forms[name], addresses[name]):
+    for name, (below, above) in route.near.items():
+        address = addresses[name]
+        if below < address - at_out < above and overlap(route.forms["out"], at_out, route.forms[name], address):
             raise ValueError(OVERLAP)
 
 

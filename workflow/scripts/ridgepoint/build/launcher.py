@@ -1,6 +1,8 @@
 """The Python side of kernels/include/sgemm.cuh."""
 
 import ctypes
+import struct
+from collections.abc import Callable
 from ctypes import c_bool, c_char, c_float, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cached_property
 from typing import Any
@@ -72,7 +74,7 @@ class Plan(ctypes.Structure):
 
 class Launcher:
     def __init__(self, library: ctypes.CDLL, symbol: str) -> None:
-        self._function = library[symbol]
+        self._function, self._unchecked = library[symbol], library[symbol]
         self._function.argtypes = (ctypes.POINTER(Args), ctypes.POINTER(Plan))
 
     @cached_property
@@ -90,10 +92,23 @@ class Launcher:
     def launch(self, args: Args) -> None:
         self._accepted(*self._call(args, plan_only=False))
 
-    def launch_again(self, args: Args) -> None:
-        """`launch` at less cost, for a problem that `plan` has accepted, with at most other addresses and scalars."""
-        args.plan_only, plan = False, Plan()
-        self._accepted(self._function(args, plan), plan)
+    def repeater(self, args: Args) -> Callable[..., None]:
+        """A cheap `launch` of a problem that `plan` accepted, with other scalars and addresses. It is thread-safe.
+
+        Packing the fields in one step, past ctypes's conversions, halves the cost of a call.
+        """
+        args.plan_only = False
+        head, middle = bytes(args)[: Args.alpha.offset], bytes(args)[Args.workspace_bytes.offset : Args.bias.offset]
+        pack, function = struct.Struct(f"{len(head)}s 2f 5P {len(middle)}s P").pack, self._unchecked
+
+        def launch(alpha: float, beta: float, a: int, b: int, c: int, stream: int, workspace: int, bias: int) -> None:
+            plan = Plan()
+            if status := function(
+                pack(head, alpha, beta, a, b, c, stream, workspace, middle, bias), ctypes.byref(plan)
+            ):
+                self._accepted(status, plan)
+
+        return launch
 
     def _call(self, args: Args, plan_only: bool) -> tuple[int, Plan]:
         # An old launcher cannot see the newer fields, so it cannot decline them itself.
