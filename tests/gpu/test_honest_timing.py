@@ -9,7 +9,7 @@ from dishonest import DISHONEST, HONEST, PRODUCT
 from ridgepoint.build.binary import build
 from ridgepoint.build.catalog import LADDER, own_kernels
 from ridgepoint.gpu.card import require_card
-from ridgepoint.measure.sanitizer import CHECKS, Sanitizer
+from ridgepoint.measure.sanitizer import Sanitizer
 from ridgepoint.ops.sgemm.candidates import Candidate
 from ridgepoint.ops.sgemm.fixed_cases import SANITIZED
 from ridgepoint.ops.sgemm.operator import Sgemm

@@ -1,16 +1,15 @@
+"""The build hides a rehearsal's errors, so one that never gets anywhere would go unnoticed."""
+
 import subprocess
 import sys
 
 import pytest
 
-# Without `suppress`, so that a rehearsal that never gets anywhere is noticed.
 REHEARSE = """
-import contextlib
-from ridgepoint.measure import rehearsal
-rehearsal.suppress = lambda *_: contextlib.nullcontext()
-rehearsal.CASES = [case for case in rehearsal.CASES if case.work.flops < 1e6]
-rehearsal._rehearse()
-print(len(rehearsal.CASES))
+from ridgepoint.measure.rehearsal import CASES, rehearse
+small = [case for case in CASES if case.work.flops < 1e6]
+rehearse(small)
+print(len(small))
 """
 
 

@@ -1,8 +1,9 @@
 """With an empty cache, CuPy takes seconds to compile the checks. It can do that while nvcc builds the binary."""
 
-import multiprocessing
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from ridgepoint.build.binary import build_probes
 from ridgepoint.gpu.card import pin, require_card
@@ -23,22 +24,25 @@ CASES = (
 
 @contextmanager
 def rehearsing() -> Iterator[None]:
-    """For as long as the block takes, and no longer."""
-    process = multiprocessing.get_context("spawn").Process(target=_rehearse)
-    process.start()
-    try:
-        yield
-    finally:
-        process.kill()
-        process.join()
+    """For as long as the block takes. Whatever goes wrong there, verification meets it again and reports it."""
+    command = [sys.executable, "-m", "ridgepoint.measure.rehearsal"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
-def _rehearse() -> None:
-    # Whatever goes wrong here, verification meets it again and reports it.
-    with suppress(Exception, KeyboardInterrupt), gpu_lock((card := require_card()).uuid, wait=False):
+def rehearse(cases: Iterable[Case]) -> None:
+    card = require_card()
+    with gpu_lock(card.uuid, wait=False):
         pin(card)
         from ridgepoint.measure.device.worker import Worker
 
         worker = Worker(build_probes(card.arch))
-        for case in CASES:
+        for case in cases:
             worker.prepare(Sgemm({}, [], {}), case)
+
+
+if __name__ == "__main__":
+    rehearse(CASES)
