@@ -55,7 +55,7 @@ def test_the_host_s_time_is_left_out_and_the_clocks_agree(stopwatch):
     stopwatch.warm_up(dawdle)
     spans = [stopwatch.time(dawdle) for _ in range(5)]
     assert min(span.ms for span in spans) < 5
-    assert any(span.confirmed and span.stamped_ms > span.ms - 0.002 for span in spans)
+    assert any(stopwatch.confirms(span) and span.stamped_ms > span.ms - 0.002 for span in spans)
 
 
 def test_a_launch_that_waits_for_the_device_is_released(stopwatch, cupy):

@@ -48,7 +48,10 @@ def test_every_step_is_queued_behind_the_hold_and_l2_is_flushed_just_before_the_
     assert recorder.flushed >= 2 * stopwatch.attributes["L2CacheSize"]
 
 
-def test_events_are_not_believed_if_the_card_s_clock_counts_far_more(recorded):
+@pytest.mark.parametrize(("timed_s", "empty_s", "believed"), [(0, 0, True), (1000, 0, False), (1000, 900, True)])
+def test_events_are_believed_unless_the_card_s_clock_counts_far_more_than_for_nothing(
+    recorded, timed_s, empty_s, believed
+):
     stopwatch, recorder = recorded
-    recorder.clock = iter([0, 0, 0, 10**12])
-    assert [stopwatch.time(lambda: None).confirmed for _ in range(2)] == [True, False]
+    recorder.clock = iter([0, timed_s * 10**9] + [0, empty_s * 10**9] * 3)
+    assert stopwatch.confirms(stopwatch.time(lambda: None)) == believed

@@ -36,8 +36,8 @@ class Span:
     timed_out: bool  # the hold gave up, since the launch waited for the device
 
     @property
-    def confirmed(self) -> bool:
-        return self.stamped_ms <= STAMP_DRIFT * self.ms + (UNHELD_STAMP_SLACK_MS if self.timed_out else STAMP_SLACK_MS)
+    def unexplained_ms(self) -> float:
+        return self.stamped_ms - STAMP_DRIFT * self.ms
 
 
 class Stopwatch:
@@ -94,6 +94,12 @@ class Stopwatch:
         self.rest()
         ms, stamped_ms = self._elapsed_ms(self._start, self._stop), (self._stamps[1] - self._stamps[0]) / 1e6
         return Span(ms, stamped_ms, bool(self._flags[1]))
+
+    def confirms(self, span: Span) -> bool:
+        """Where a driver leaves longer gaps than we have seen, a span with nothing in it shows how long."""
+        if span.unexplained_ms <= (UNHELD_STAMP_SLACK_MS if span.timed_out else STAMP_SLACK_MS):
+            return True
+        return span.unexplained_ms <= 2 * min(self.time(_nothing).unexplained_ms for _ in range(3))
 
     def rest(self) -> None:
         """Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too."""

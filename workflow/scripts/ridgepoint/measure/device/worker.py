@@ -123,7 +123,7 @@ class Worker:
                 hint = "right at first, but not at the end of a timed call on new values"
                 cause = "is its work skipped, remembered, or on another stream or thread?"
                 raise type(wrong)(f"{hint}: {cause} {wrong}") from wrong
-            if span.confirmed:
+            if self.stopwatch.confirms(span):
                 flags = frozenset([SYNCHRONISES] * span.timed_out)
                 return Outcome(judgement=judgement, arithmetic=call.arithmetic, samples=(span.ms,), flags=flags)
         raise Wrong(f"its events are {span.ms:.4g} ms apart, but the card's own clock counts {span.stamped_ms:.4g} ms")
