@@ -1,5 +1,6 @@
 """The stage that times a model's products in each type."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from ridgepoint.ops.linear.case import Case
 from ridgepoint.ops.linear.operator import CUBLASLT, Candidate, Function, Library, Linear
 from ridgepoint.ops.sgemm import candidates as sgemm
 from ridgepoint.store.faults import faults
+from ridgepoint.store.run import Settings
 
+SAMPLES_DIVISOR = 3  # a pass adds up several products, whose noise averages out
 LEGEND = (
     "ms is the median of samples, each one launch from a cold L2. A first call is checked against float64 in full, "
     "and each timed one in some columns."
@@ -41,8 +44,10 @@ def time_model(session: Session) -> None:
             lineup.setdefault(replace(case, layout="NN") if plain else case, []).append(kernel)
     operator = Linear({case.name: case for case in lineup}, [Library(), *functions, *kernels])
     only = {case.name: candidates for case, candidates in lineup.items()}
+    sampling = Sampling.of(session.settings)
+    sampling = replace(sampling, samples=math.ceil(sampling.samples / SAMPLES_DIVISOR))
     with session.engine(operator) as engine, ClockLog(session.card) as clocks:
-        timing.time_cases(engine, clocks, journal, Sampling.of(session.settings), faults(session.run), only)
+        timing.time_cases(engine, clocks, journal, sampling, faults(session.run), only)
     journal.finish()
 
 
@@ -52,7 +57,7 @@ def _competes(candidate: sgemm.Candidate) -> bool:
     return entered and candidate.accuracy == "fp32" and not candidate.portable
 
 
-def _function(session: Session, entry: dict) -> Function:
+def _function(session: Session, entry: Settings) -> Function:
     file = Path(entry["file"])
     copy(file, session.run.folder / "sources" / "model" / entry["name"] / file.name)
     kernel = Kernel(entry["name"], file, kind="python", function=entry["function"], arrays="torch")

@@ -26,6 +26,7 @@ UNTELLING = ("albert", "deepseek_v4", "gemma3n_text", "ouro", "zamba", "zamba2")
 def matrices(tensors: dict[str, Tensor], config: ModelConfig | None) -> list[Weight]:
     if config and config.family in UNTELLING:
         raise Unknowable("its tensors' shapes do not tell how it uses them")
+    tensors = {name: tensor for name, tensor in tensors.items() if all(tensor.shape)}
     tables = [tensor.shape for name, tensor in tensors.items() if TOKEN_TABLE.search(name) and len(tensor.shape) == 2]
     if packed := next(filter(PACKED.search, tensors), ""):
         raise Unknowable(f"its weights are packed, such as `{packed[:80]}`")
@@ -46,7 +47,7 @@ def _is_multiplied(name: str, tensor: Tensor, layers: int) -> bool:
     """DeepSeek stores a drafting layer after its last."""
     number = LAYER.search(name)
     is_extra = bool(layers and number and int(number[1]) == layers)
-    return len(tensor.shape) > 1 and all(tensor.shape) and not NOT_MULTIPLIED.search(name) and not is_extra
+    return len(tensor.shape) > 1 and not NOT_MULTIPLIED.search(name) and not is_extra
 
 
 def _matrix(name: str, tensor: Tensor, hidden: int, transposed: bool) -> Weight:

@@ -1,0 +1,105 @@
+"""Shapes from safetensors files, of which these tests write only the headers."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ridgepoint.errors import RidgepointError
+from ridgepoint.models.source import read_model
+
+LAYER = {"self_attn.q_proj": (96, 64), "self_attn.k_proj": (24, 64), "self_attn.v_proj": (24, 64)}
+LAYER |= {"self_attn.o_proj": (64, 96), "input_layernorm": (64,)}
+MLP = {"mlp.gate_proj": (200, 64), "mlp.up_proj": (200, 64), "mlp.down_proj": (64, 200)}
+EXPECTED = {"qkv": (32, 144, 64, 2), "attn-out": (32, 64, 96, 2), "vocab": (32, 1000, 64, 1)}
+DENSE = EXPECTED | {"ffn-up": (32, 200, 64, 4), "ffn-down": (32, 64, 200, 2)}
+
+
+def tensors(layer, layers=2):
+    named = {f"model.layers.{number}.{name}.weight": shape for number in range(layers) for name, shape in layer.items()}
+    return {"model.embed_tokens.weight": (1000, 64), **named}
+
+
+def header(shapes, dtype="BF16"):
+    entries = {name: {"dtype": dtype, "shape": shape, "data_offsets": [0, 0]} for name, shape in shapes.items()}
+    text = json.dumps({"__metadata__": {"format": "pt"}, **entries}).encode()
+    return len(text).to_bytes(8, "little") + text
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def write(shapes, name="model.safetensors", **options):
+        (tmp_path / name).write_bytes(header(shapes, **options))
+        return tmp_path / name
+
+    return write
+
+
+def test_a_file_alone_is_enough_for_a_dense_model(shapes, stored):
+    assert shapes(stored(tensors(LAYER | MLP))) == DENSE
+
+
+def test_the_headers_outrank_the_config_and_other_towers_do_not_count(shapes, stored, config_file):
+    others = {"visual.blocks.0.attn.qkv.weight": (30, 10), "model.layers.0.mlp.up_proj.weight_scale_inv": (2, 1)}
+    stored(tensors(LAYER | MLP, layers=3) | others, dtype="F8_E4M3")
+    assert shapes(config_file({"model_type": "novel", "num_hidden_layers": 2}).parent) == DENSE
+
+
+def test_any_shard_stands_for_all_and_none_may_be_missing(shapes, refusal, stored, config_file):
+    first, second = (f"model-0000{number}-of-00002.safetensors" for number in (1, 2))
+    shard, other = stored(tensors(LAYER), first), stored(tensors(MLP), second)
+    assert shapes(shard) == shapes(shard.parent) == DENSE
+    index = config_file({"weight_map": {"a": first, "b": second}}, "model.safetensors.index.json")
+    stored(tensors(LAYER | MLP), "consolidated.safetensors")
+    assert shapes(index) == shapes(index.parent) == DENSE
+    other.unlink()
+    assert f"{second} is missing" in refusal(shard) and f"{second} is missing" in refusal(index.parent)
+
+
+def test_experts_need_the_config(shapes, refusal, stored, config_file):
+    experts = {name.replace("mlp", f"mlp.experts.{number}"): shape for name, shape in MLP.items() for number in range(8)}
+    file = stored(tensors(LAYER | experts | {"mlp.gate": (8, 64)}))
+    assert "how many experts a token goes to" in refusal(file)
+    config_file({"model_type": "novel", "num_experts_per_tok": 2})
+    assert shapes(file) == EXPECTED | {"expert-up": (8, 200, 64, 32), "expert-down": (8, 64, 200, 16)}
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("qweight", "I32"), ("weight", "U8")])
+def test_packed_weights_leave_the_answer_to_the_config(shapes, refusal, stored, config_file, name, dtype):
+    file = stored(tensors({}) | {f"model.layers.0.self_attn.q_proj.{name}": (8, 96)}, dtype=dtype)
+    assert "packed" in refusal(file)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 1}
+    config_file({"model_type": "llama", "head_dim": 24, "intermediate_size": 200, "vocab_size": 1000} | sizes)
+    assert shapes(file) == DENSE
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "truncated"),
+        (header(tensors(LAYER))[:5], "truncated"),
+        (header(tensors(LAYER))[:-1], "truncated"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"<!DOCTYPE html>", "no safetensors file"),
+        (b"\2\0\0\0\0\0\0\0[]", "no list of tensors"),
+        (header({"a": [1.5]}), "no list of sizes"),
+        (header({"a": [2, 2]}), "no table of token embeddings"),
+    ],
+    ids=range(8),
+)
+def test_a_broken_file_gets_one_message(refusal, tmp_path, content, message):
+    (tmp_path / "model.safetensors").write_bytes(content)
+    assert message in refusal(tmp_path)
+
+
+@given(st.dictionaries(st.sampled_from(list(tensors(LAYER | MLP))), st.lists(st.integers(0, 3), max_size=4)))
+def test_any_shapes_give_sound_weights_or_a_clear_error(tmp_path_factory, changes):
+    file = tmp_path_factory.getbasetemp() / "any.safetensors"
+    file.write_bytes(header(tensors(LAYER | MLP) | changes))
+    try:
+        weights = read_model(file).weights
+    except RidgepointError as error:
+        assert str(file) in str(error)
+    else:
+        assert all(min(weight.n, weight.k, weight.count) > 0 for weight in weights)
