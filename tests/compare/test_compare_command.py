@@ -29,7 +29,8 @@ def compare(ridgepoint):
 
 
 def test_json_is_alone_on_standard_output(archive, compare):
-    a, b = archive("a"), archive("b", seed=1, slowed={"k7": 0.8}, kernels=["k0", "k7", "mine"], driver="590.1")
+    a = archive("a", slowed={"k7": 1.25})
+    b = archive("b", seed=1, kernels=["k0", "k7", "mine"], driver="590.1")
     status, output, notes = compare(a, b, "--json")
     rows = [(row["shape"], row["kernel"], round(row["ratio"], 2), row["verdict"]) for row in json.loads(output)]
     assert (status, rows) == (0, [("4096", "k0", 1, "same"), ("4096", "k7", 1.25, "faster")])
