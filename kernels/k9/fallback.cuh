@@ -15,6 +15,7 @@ struct CarrierOfA {
   static constexpr int COUNT = T::PART / 8;
   const float* from;
   int rows, depth;  // left from this thread's first element
+  int scouted_row;  // between them, a warp's lanes prefetch all its lines of a later step
   uint32_t offset;
   float values[COUNT];
 
@@ -24,21 +25,26 @@ struct CarrierOfA {
     from = p.a.at(job.product, top + row, job.first_chunk * BK + k);
     rows = warp < 8 ? p.m - top - row : 0;
     depth = min(job.end_chunk * BK, p.k) - job.first_chunk * BK - k;
+    scouted_row = min(p.a_along_k ? lane % 16 * 8 : lane % 8 * 16, min(rows, T::PART) - 1);
     offset = Format::offset(row, k);
   }
 
   // Not __ldg: ptxas would start those loads before carry()'s fence, which would then wait for them.
   __device__ void fetch(const Problem& p) {
     const int present = depth > 0 ? rows : 0;
-    const float* next = from;
+    const auto load_all = [&](auto is_present) {
+      const float* next = from;
 #pragma unroll
-    for (int i = 0; i < COUNT; ++i, next = opaque(next + 8 * p.a.row_step))
-      values[i] = ptx::load_if(8 * i < present, next);
-    // Between them, a warp's lanes ask for all its lines of a later step. Only a short part's fit in L1.
-    constexpr int AHEAD = (T::PART <= 64 ? 2 : 4) * WIDE_K;
-    const int row = p.a_along_k ? threadIdx.x % 16 * 8 : threadIdx.x % 8 * 16;
-    if (depth > AHEAD && row < min(rows, T::PART))
-      ptx::prefetch<T::PART <= 64>(from + row * p.a.row_step + AHEAD * p.a.column_step);
+      for (int i = 0; i < COUNT; ++i, next = opaque(next + 8 * p.a.row_step))
+        values[i] = ptx::load_if(is_present(i), next);
+    };
+    if (__all_sync(ALL_LANES, 8 * (COUNT - 1) < present)) {
+      load_all([](int) { return true; });
+    } else {
+      load_all([&](int i) { return 8 * i < present; });
+    }
+    constexpr int AHEAD = 4 * WIDE_K;
+    if (depth > AHEAD && rows > 0) ptx::prefetch_into_l2(from + scouted_row * p.a.row_step + AHEAD * p.a.column_step);
     from += WIDE_K * p.a.column_step, depth -= WIDE_K;
   }
 
@@ -51,7 +57,7 @@ struct CarrierOfA {
       for (int i = 0; i < COUNT; ++i) Format::store(to + 8 * i * Format::ROW_BYTES, values[i]);
     }
     if constexpr (Format::READ_BY_WGMMA) tma::fence_shared();
-    ptx::arrive_as_warp(ring.filled());
+    ring.filled().arrive();
     ring.advance();
     fetch(p);
   }
@@ -78,7 +84,7 @@ __device__ inline float recompute_part(const Shared<T>& shared, const Problem& p
       if (half == 0) b.release();
       ring.await_filled();
       format.multiply(raw, half, shared.a_slot(ring.slot()));
-      ptx::arrive_as_warp(ring.emptied());
+      ring.emptied().arrive();
       ring.advance();
 #pragma unroll
       for (int i = half * STEPS; i < (half + 1) * STEPS; ++i) {
@@ -95,23 +101,26 @@ __device__ inline float recompute_part(const Shared<T>& shared, const Problem& p
 // forecast may turn out too large for TF32, which every part of it then finds. It and the rest then take FP64.
 template <class T>
 __device__ inline void recompute_job(Shared<T>& shared, const Problem& p, const Schedule& schedule, int index,
-                                     Verdict format, ReaderOfB<T>& b, typename Shared<T>::WideRing& ring) {
-  Verdicts& verdicts = schedule.verdicts(p, index);
-  const bool asked = __all_sync(ALL_LANES, verdicts.of_warp[threadIdx.x / 32] != STANDS);
-  bool too_large = false;
+                                     bool in_fp64, ReaderOfB<T>& b, typename Shared<T>::WideRing& ring) {
 #pragma unroll 1
   for (int part = 0; part < T::PARTS; ++part) {
     const Job job = schedule.job<T>(index);
     typename T::PartSums sums;
-    if (format == NEEDS_FP64) {
+    bool too_large = false;
+    if (in_fp64) {
       recompute_part<T, Doubles<T::PART>>(shared, p, job, part, b, ring, sums);
     } else {
       too_large = exceeds_tf32<T>(p, job, recompute_part<T, Tf32Halves<T::PART>>(shared, p, job, part, b, ring, sums));
     }
-    if (asked && !too_large) deliver_part<T>(p, job, part, schedule.slices, sums);
+    Verdicts& verdicts = schedule.verdicts(p, opaque(index));
+    if (__all_sync(ALL_LANES, verdicts.of_warp[thread_index() / 32] == STANDS)) continue;
+    if (!too_large) {
+      if (part == T::PARTS - 1) shared.record(verdicts, STANDS);
+      deliver_part<T>(p, job, part, schedule.slices, sums);
+    } else if (thread_index() % 32 == 0) {
+      atomicOr(&shared.surprised, 1);
+    }
   }
-  if (asked && too_large) atomicOr(&shared.surprised, 1);
-  if (!too_large) shared.record(schedule.verdicts(p, opaque(index)), STANDS);
   ptx::arrive_as_warp(shared.verdicts_given.handle());
 }
 
@@ -120,9 +129,8 @@ __device__ inline void recompute_failures(Shared<T>& shared, const Problem& p, c
                                           ReaderOfB<T>& b) {
   auto ring = shared.wide_ring();
   ptx::arrive_as_warp(shared.verdicts_given.handle());
-  for_each_failure<true>(shared, p, schedule, [&](int index, Verdict format) {
-    recompute_job(shared, p, schedule, index, format, b, ring);
-  });
+  for_each_failure<true>(shared, p, schedule,
+                         [&](int index, bool in_fp64) { recompute_job(shared, p, schedule, index, in_fp64, b, ring); });
 }
 
 }  // namespace k9

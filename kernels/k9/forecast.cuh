@@ -1,6 +1,6 @@
 // Where one tile needs the fallback, the next ones mostly do, and their FP16 products would be wasted. So every fourth
-// whole tile of a block is a probe: if most of its warps fail, or any needs FP64, the next three go straight to the
-// fallback.
+// whole tile of a block is a probe: if a quarter of its warps fail, or any needs FP64, the next three go straight to
+// the fallback.
 #pragma once
 
 #include "schedule.cuh"
@@ -19,15 +19,15 @@ struct Forecast {
     if (!schedule.forecasts || index < schedule.cut_tiles * schedule.slices || tiles++ % PERIOD == 0) return STANDS;
     shared.probe_judged.wait(turn());
     const unsigned votes = shared.probe_votes[turn()];
-    return votes >= FP64_VOTE ? NEEDS_FP64 : 2 * votes > T::MATH_WARPS * schedule.cluster ? NEEDS_TF32 : STANDS;
+    return votes >= FP64_VOTE ? NEEDS_FP64 : 4 * votes >= T::MATH_WARPS * schedule.cluster ? NEEDS_TF32 : STANDS;
   }
 
   // A math warp tells every block of the cluster, unless no job follows.
   __device__ void report(Shared<T>& shared, const Schedule& schedule, int index, Verdict verdict) const {
     if (tiles % PERIOD != 1 || index + schedule.job_step() >= schedule.jobs()) return;
-    if (threadIdx.x == 0) shared.probe_votes[turn() ^ 1] = 0;
+    if (thread_index() == 0) shared.probe_votes[turn() ^ 1] = 0;
     __syncwarp();
-    const int rank = threadIdx.x % 32;
+    const int rank = thread_index() % 32;
     if (rank >= schedule.cluster) return;
     if (verdict != STANDS) ptx::add_at(shared.probe_votes[turn()], verdict == NEEDS_FP64 ? FP64_VOTE : 1, rank);
     ptx::arrive_at(shared.probe_judged.handle(), rank);
@@ -36,13 +36,13 @@ struct Forecast {
   __device__ unsigned turn() const { return (tiles - 1) / PERIOD % 2; }
 };
 
-// Calls recompute(index, format) until every job stands. The math warps and B's loader go through this in step: the
-// former arrive at `verdicts_given` before it, and at the end of each call.
+// Calls recompute(index, whether in FP64) until every job stands. The math warps and B's loader go through this in
+// step: the former arrive at `verdicts_given` before it, and at the end of each call.
 template <bool WHOLE_WARP, class T, class Recompute>
 __device__ inline void for_each_failure(Shared<T>& shared, const Problem& p, const Schedule& schedule,
                                         Recompute recompute) {
-  // The shuffle tells the compiler that a warp stays together.
-  const auto agreed = [](uint32_t x) { return WHOLE_WARP ? __shfl_sync(ALL_LANES, x, 0) : x; };
+  // The vote tells the compiler that a warp stays together.
+  const auto agreed = [](bool x) -> bool { return WHOLE_WARP ? __any_sync(ALL_LANES, x) : x; };
   uint32_t parity = 0;
   shared.verdicts_given.wait(parity);
   if (!agreed(shared.failed)) return;
@@ -52,10 +52,10 @@ __device__ inline void for_each_failure(Shared<T>& shared, const Problem& p, con
 #pragma unroll
     for (int i = 0; i < T::MATH_WARPS / 4; ++i)
       all |= __ldcg(reinterpret_cast<uint32_t*>(&schedule.verdicts(p, index)) + i);
-    if (agreed(all) == 0) {
+    if (!agreed(all)) {
       index += schedule.job_step();
     } else {
-      recompute(index, agreed(all & 0x01010101 * NEEDS_FP64 | shared.surprised) ? NEEDS_FP64 : NEEDS_TF32);
+      recompute(index, agreed(all & 0x01010101 * NEEDS_FP64 | shared.surprised));
       shared.verdicts_given.wait(parity ^= 1);
     }
   }

@@ -79,7 +79,7 @@ __device__ inline void load_b(Shared<T>& shared, const Maps& maps, const Problem
     const Job job = schedule.job<T>(index);
     if (forecast.next(shared, schedule, index) == STANDS) load_b_of(job, shared, ring, maps, p);
   }
-  for_each_failure<false>(shared, p, schedule, [&](int index, Verdict) {
+  for_each_failure<false>(shared, p, schedule, [&](int index, bool) {
 #pragma unroll 1
     for (int part = 0; part < T::PARTS; ++part) load_b_of(schedule.job<T>(index), shared, ring, maps, p);
   });

@@ -10,6 +10,14 @@ constexpr int BK = 64;  // a chunk of K: what the tensor cores sum before FP32 t
 constexpr int WARP_COLUMNS = 16;
 constexpr unsigned ALL_LANES = ~0u;
 
+// threadIdx.x, read anew. Otherwise all that follows from it is lifted out of the loop over jobs, and spills.
+__device__ inline unsigned thread_index() {
+  unsigned index;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  __builtin_assume(index < 1024);
+  return index;
+}
+
 // A block computes BM × BN outputs at a time, with a math warpgroup for each 64 columns and one more that loads.
 template <int BM_, int BN_, int B_SLOTS_>
 struct Tiling {
@@ -102,8 +110,8 @@ struct Problem {
 struct Outputs {
   int top, column;
 
-  __device__ int row(int r, int lane = threadIdx.x % 32) const { return top + r / 2 * 8 + lane % 4 * 2 + r % 2; }
-  __device__ static int column_in_tile() { return threadIdx.x / 4 * 2; }
+  __device__ int row(int r, unsigned lane = thread_index()) const { return top + r / 2 * 8 + lane % 4 * 2 + r % 2; }
+  __device__ static int column_in_tile() { return thread_index() / 4 * 2; }
 };
 
 __device__ constexpr int sum_index(int r, int c) { return r / 2 * 4 + c * 2 + r % 2; }

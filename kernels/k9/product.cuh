@@ -9,29 +9,55 @@
 
 namespace k9 {
 
-// While one warpgroup splits or adds, another has the tensor cores.
+// While one warpgroup splits or adds, the other has the tensor cores, and whatever outlasts its products leaves them
+// idle. A tile of two parts has two such gaps in a chunk. It uses the first to look at the next chunk of B, which it
+// then reads a second time, as no registers are free to keep it.
 template <class T>
 __device__ inline void multiply_halves(Shared<T>& shared, const Problem& p, const Job& job, int cluster,
                                        typename Shared<T>::ARing& a, ReaderOfB<T>& b, typename T::Sums& sums,
                                        ColumnRange& range) {
   __syncwarp();
-  if (threadIdx.x % 2 == 0) shared.column_clues[threadIdx.x / 2] = {};
+  if (const int thread = thread_index(); thread % 2 == 0) shared.column_clues[thread / 2] = {};
   __syncwarp();
+
+  const auto add_part = [&](typename T::PartSums& part, const SplitB& split, const ColumnScales& scales) {
+    typename T::PartSums chunk_sums;
+    a.await_filled();
+    three_products<ptx::Fp16>(chunk_sums, split, shared.a_slot(a.slot()));
+    // Every block of the cluster writes to the slot, so each is told.
+    if (threadIdx.x % 32 < cluster) ptx::arrive_at(a.emptied(), threadIdx.x % 32);
+    a.advance();
+#pragma unroll
+    for (int i = 0; i < T::PART / 2; ++i)
+      part[i] = ptx::settled(fmaf(chunk_sums[i], scales.unscale(i / 2 % 2), part[i]));
+  };
+
+  if constexpr (T::PARTS == 1) {
 #pragma unroll 1
-  for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
-    const ScaledB split = split_b(b.read(shared, p), chunk, range, shared.column_clues + Outputs::column_in_tile());
-    b.release();
-#pragma unroll
-    for (int part = 0; part < T::PARTS; ++part) {
-      typename T::PartSums chunk_sums;
-      a.await_filled();
-      three_products<ptx::Fp16>(chunk_sums, split, shared.a_slot(a.slot()));
-      // Every block of the cluster writes to the slot, so each is told.
-      if (threadIdx.x % 32 < cluster) ptx::arrive_at(a.emptied(), threadIdx.x % 32);
-      a.advance();
-#pragma unroll
-      for (int i = 0; i < T::PART / 2; ++i)
-        sums[part][i] = fmaf(chunk_sums[i], split.unscale[i / 2 % 2], sums[part][i]);
+    for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
+      const RawB raw = b.read(shared, p);
+      const ColumnScales scales = scales_of(raw, range);
+      const SplitB split = split_b(raw, scales);
+      if (may_hold_tinies(split)) note_tinies(raw, chunk, scales, range, shared.column_clues);
+      b.release();
+      add_part(sums[0], split, scales);
+    }
+  } else {
+    const auto look_at = [&](int chunk) {
+      const RawB raw = b.read(shared, p);
+      const ColumnScales scales = scales_of(raw, range);
+      note_tinies(raw, chunk, scales, range, shared.column_clues);
+      return scales;
+    };
+    ColumnScales next = look_at(job.first_chunk);
+#pragma unroll 1
+    for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
+      const ColumnScales scales = next;
+      const SplitB split = split_b(b.read_again(shared, p), scales);
+      b.release();
+      add_part(sums[0], split, scales);
+      if (chunk + 1 < job.end_chunk) next = look_at(chunk + 1);
+      add_part(sums[1], split, scales);
     }
   }
 }
@@ -48,7 +74,8 @@ __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const 
       shared.record(schedule.verdicts(p, index), expected);
       continue;
     }
-    if (threadIdx.x < T::BM / 4) ptx::prefetch(p.row_ranges + p.first_record(job.product) + job.row + 4 * threadIdx.x);
+    if (const int row = 4 * thread_index(); row < T::BM)
+      ptx::prefetch(p.row_ranges + p.first_record(job.product) + job.row + row);
     typename T::Sums sums = {};
     ColumnRange range{};
     multiply_halves<T>(shared, p, job, schedule.cluster, a, b, sums, range);

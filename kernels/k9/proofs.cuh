@@ -89,7 +89,7 @@ struct Scan {
   float sizes = 0, values = 0;  // of this lane's terms
 
   __device__ void add_span(const Problem& p, const Terms& terms, int first, int end) {
-    const int k = first + threadIdx.x % 32;
+    const int k = first + thread_index() % 32;
     const float *a = terms.a + k * p.a.column_step, *b = terms.b + k * p.b.row_step;
     float x[LOADS], y[LOADS];
 #pragma unroll

@@ -113,6 +113,12 @@ __device__ inline void mark_unless_at_least(uint32_t& marks, uint32_t mark, floa
       : "r"(mark), "f"(value), "f"(floor), "f"(enable));
 }
 
+// Keeps the compiler from putting off the work that makes x, whose operands would then stay in registers.
+__device__ inline float settled(float x) {
+  asm volatile("" : "+f"(x));
+  return x;
+}
+
 // if (x == y) kept = value. Written in C++, a run of these over an array could move it to local memory.
 __device__ inline void replace_if_equal(float& kept, float value, int x, int y) {
   asm volatile("{ .reg .pred equal; setp.eq.s32 equal, %2, %3; @equal mov.f32 %0, %1; }"
@@ -158,15 +164,8 @@ __device__ inline void store_if(bool wanted, float* to, float x, float y) {
       : "memory");
 }
 
-template <bool INTO_L1 = true>
-__device__ inline void prefetch(const void* line) {
-  if constexpr (INTO_L1) {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(line));
-  } else {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
-  }
-}
-
+__device__ inline void prefetch(const void* line) { asm volatile("prefetch.global.L1 [%0];" ::"l"(line)); }
+__device__ inline void prefetch_into_l2(const void* line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
 __device__ inline void prefetch(const CUtensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map)); }
 
 }  // namespace k9::ptx

@@ -33,7 +33,7 @@ struct Dealer {
     int through = __popc(word);
     for (int step = 1; step < 32; step *= 2) {
       const int below = __shfl_up_sync(ALL_LANES, through, step);
-      through += threadIdx.x % 32 >= step ? below : 0;
+      through += thread_index() % 32 >= step ? below : 0;
     }
     before = through - __popc(word);
     total = __reduce_add_sync(ALL_LANES, __popc(word));
@@ -74,15 +74,15 @@ constexpr float WITNESSES_COST = 0.75f;  // in spans
 template <class T>
 __device__ inline Verdict second_look(const Problem& p, const Job& job, const Doubts& doubts, const ColumnRange& range,
                                       const ColumnClues* column_clues, typename T::Sums& sums) {
-  const int lane = threadIdx.x % 32;
+  const int lane = thread_index() % 32;
   const int64_t records = p.first_record(job.product);
-  // Scans may take about as long as the job did. Most of that is earned doubt by doubt, so that a hopeless job ends
-  // soon. FP64 is so slow that no time may be lost before it.
+  // Scans may take about two thirds of the job's own time. Half of that is earned doubt by doubt, so that a hopeless
+  // job ends soon. FP64 is so slow that no time may be lost before it.
   const bool huge = exceeds_tf32<T>(p, job, fmaxf(range.peak[0], range.peak[1]));
   const Verdict fallback = huge ? NEEDS_FP64 : NEEDS_TF32;
-  const int budget = huge ? 0 : (job.end_chunk - job.first_chunk) * T::BM / 192;
-  const float per_doubt = __fdividef(budget, __reduce_add_sync(ALL_LANES, doubts.count()));
-  float spans = huge ? 0 : 3 + budget / 4;
+  const int budget = huge ? 0 : (job.end_chunk - job.first_chunk) * T::BM / 400;
+  const float per_doubt = __fdividef(0.5f * budget, __reduce_add_sync(ALL_LANES, doubts.count()));
+  float spans = huge ? 0 : 3 + 0.5f * budget;
   __syncwarp();
 
 #pragma unroll 1
@@ -96,7 +96,7 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
       int owner, r;
       dealer.find(min(first + lane, dealer.total - 1), owner, r);
       r += word / 2 * 32;
-      const int row = job.outputs().row(r, owner), in_tile = threadIdx.x / 32 * WARP_COLUMNS + owner / 4 * 2 + c;
+      const int row = job.outputs().row(r, owner), in_tile = thread_index() / 32 * WARP_COLUMNS + owner / 4 * 2 + c;
       const float column_peak = __shfl_sync(ALL_LANES, c ? range.peak[1] : range.peak[0], owner);
       const float column_risk = __shfl_sync(ALL_LANES, c ? range.risk[1] : range.risk[0], owner);
       const RowRange of_row = p.row_ranges[records + row];

@@ -40,7 +40,7 @@ struct Shared {
   __device__ void init(int cluster) {
     a_ring().init(1, T::MATH_WARPS * cluster);
     b_ring().init(1, T::MATH_WARPS);
-    wide_ring().init(T::MATH_WARPS, T::MATH_WARPS);
+    wide_ring().init(T::MATH_THREADS, T::MATH_THREADS);
     probe_judged.init(T::MATH_WARPS * cluster);
     verdicts_given.init(T::MATH_WARPS);
     probe_votes[0] = failed = surprised = 0;
@@ -49,8 +49,9 @@ struct Shared {
 
   // A math warp says what its share of a job still needs.
   __device__ void record(Verdicts& verdicts, Verdict verdict) {
-    if (threadIdx.x % 32 != 0) return;
-    verdicts.of_warp[threadIdx.x / 32] = verdict;
+    const unsigned thread = thread_index();
+    if (thread % 32 != 0) return;
+    verdicts.of_warp[thread / 32] = verdict;
     if (verdict != STANDS) atomicOr(&failed, 1);
   }
 };
@@ -63,6 +64,9 @@ struct ReaderOfB {
 
   __device__ RawB read(const Shared<T>& shared, const Problem& p) const {
     ring.await_filled();
+    return read_again(shared, p);
+  }
+  __device__ RawB read_again(const Shared<T>& shared, const Problem& p) const {
     return share.read(p, shared.b_slot(ring.slot()));
   }
   __device__ void release() {

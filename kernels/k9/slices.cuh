@@ -11,8 +11,8 @@ namespace k9 {
 template <class T>
 __device__ inline bool join_slices(const Problem& p, const Job& job, int part, int slices, typename T::PartSums& sums) {
   constexpr int QUADS = T::PART / 8, STRIDE = QUADS * T::MATH_THREADS;
-  const int cut_part = job.cut_tile * T::PARTS + part;
-  float4* const first = p.slice_sums + cut_part * slices * STRIDE + threadIdx.x;
+  const int thread = thread_index(), cut_part = job.cut_tile * T::PARTS + part;
+  float4* const first = p.slice_sums + cut_part * slices * STRIDE + thread;
   float4* const mine = first + job.slice * STRIDE;
 #pragma unroll
   for (int i = 0; i < QUADS; ++i) {
@@ -20,7 +20,7 @@ __device__ inline bool join_slices(const Problem& p, const Job& job, int part, i
   }
   __syncwarp();
   int earlier = 0;
-  if (threadIdx.x % 32 == 0) earlier = ptx::count_in(p.slices_done + cut_part * T::MATH_WARPS + threadIdx.x / 32);
+  if (thread % 32 == 0) earlier = ptx::count_in(p.slices_done + cut_part * T::MATH_WARPS + thread / 32);
   __syncwarp();
   if (__shfl_sync(ALL_LANES, earlier, 0) != slices - 1) return false;
 

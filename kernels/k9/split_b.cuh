@@ -8,9 +8,54 @@
 
 namespace k9 {
 
-struct ScaledB : SplitB {
-  float unscale[2];  // undoes this chunk's scale, and brings A's rows from 2^14 down to 1
+// Of a thread's two columns, in one chunk.
+struct ColumnScales {
+  ChunkBinade binades[2];
+
+  __device__ float scale(int c) const { return binades[c].scale(); }
+  // Undoes that, and brings A's rows from 2^14 down to 1.
+  __device__ float unscale(int c) const { return binades[c].over_two_to(2 * SCALED_EXPONENT); }
+  // Values whose nonzero_order lies below this are tiny.
+  __device__ uint32_t tiny_order(int c) const { return nonzero_order(binades[c].over_two_to(SCALED_EXPONENT) * TINY); }
 };
+
+__device__ inline ColumnScales scales_of(const RawB& raw, ColumnRange& range) {
+  float peaks[2];
+#pragma unroll
+  for (int c = 0; c < 2; ++c) {
+    float even = 0, odd = 0;
+#pragma unroll
+    for (const float2 x : raw.pairs[c]) even = fmaxf(even, fabsf(x.x)), odd = fmaxf(odd, fabsf(x.y));
+    peaks[c] = fmaxf(even, odd);
+    for (int step = 1; step < 4; step *= 2) peaks[c] = fmaxf(peaks[c], __shfl_xor_sync(ALL_LANES, peaks[c], step));
+    range.peak[c] = fmaxf(range.peak[c], peaks[c]);
+  }
+  return {ChunkBinade(peaks[0]), ChunkBinade(peaks[1])};
+}
+
+__device__ inline SplitB split_b(const RawB& raw, const ColumnScales& scales) {
+  SplitB split;
+#pragma unroll
+  for (int i = 0; i < BK / 8; ++i) {
+#pragma unroll
+    for (int c = 0; c < 2; ++c) {
+      const Halves halves(raw.pairs[c][i], scales.scale(c));
+      split.high[i / 2][i % 2 * 2 + c] = bits_of(halves.high);
+      split.low[i / 2][i % 2 * 2 + c] = bits_of(halves.low);
+    }
+  }
+  return split;
+}
+
+// The cheapest test for tiny values, but it takes zeros for them too.
+__device__ inline bool may_hold_tinies(const SplitB& split) {
+  __half2 least[2] = {__float2half2_rn(1), __float2half2_rn(1)};
+#pragma unroll
+  for (int i = 0; i < 4 * STEPS; ++i) {
+    least[i % 2] = __hmin2(least[i % 2], __habs2(reinterpret_cast<const __half2&>(split.high[i / 4][i % 4])));
+  }
+  return __any_sync(ALL_LANES, !__hbge2(__hmin2(least[0], least[1]), __float2half2_rn(TINY)));
+}
 
 // Bit 2·i + j of a mask stands for element j of a thread's pair i.
 template <class Test>
@@ -24,68 +69,37 @@ __device__ inline uint32_t mask_of(const float2 (&pairs)[BK / 8], Test test) {
   return mask;
 }
 
-// Counts a column's tiny values towards its risk, and leaves the clues for the second look.
-__device__ inline void note_tinies(const float2 (&pairs)[BK / 8], int chunk, float unscale, float peak, float& risk,
-                                   ColumnClues& clues) {
-  constexpr float RISK_PER_TINY = UNDERFLOW_ERROR * (2 << SCALED_EXPONENT) / UNDERFLOW_BUDGET;
-  const uint32_t limit = nonzero_order(unscale * (TINY * (1 << SCALED_EXPONENT)));
-  uint32_t least = limit;
-#pragma unroll
-  for (const float2 x : pairs) least = __vimin3_u32(least, nonzero_order(x.x), nonzero_order(x.y));
-  if (__all_sync(ALL_LANES, least == limit)) return;
-
-  const auto place = [&](int bit) { return unsigned(chunk * BK + threadIdx.x % 4 * 2 + bit / 2 * 8 + bit % 2); };
-  const uint32_t tiny = mask_of(pairs, [&](float x) { return nonzero_order(x) < limit; });
-  const unsigned count = __popc(tiny);
-  risk += count * RISK_PER_TINY * unscale;
-  if (count > 0) {
-    // A thread with more than two gives up the list.
-    const unsigned first = place(__ffs(tiny) - 1), last = place(31 - __clz(tiny));
-    clues.tinies.absorb_atomically(
-        {count > 2 ? Tinies::MOST_LISTED + 1 : count, ~first, last, first + (count - 1) * last});
-  }
-  if (__any_sync(ALL_LANES, peak < unscale * (2.0f * (1 << 2 * SCALED_EXPONENT)))) {
-    const uint32_t at_peak = mask_of(pairs, [&](float x) { return fabsf(x) == peak; });
-    if (at_peak != 0 && peak != 0) atomicMax(&clues.witness, place(31 - __clz(at_peak)) + 1);
-  }
-}
-
-// `clues` is those of the thread's two columns.
-__device__ inline ScaledB split_b(const RawB& raw, int chunk, ColumnRange& range, ColumnClues* clues) {
-  ScaledB split;
-  float scale[2];
+// Counts tiny values towards their columns' risks, and leaves clues for the second look.
+__device__ inline void note_tinies(const RawB& raw, int chunk, const ColumnScales& scales, ColumnRange& range,
+                                   ColumnClues* of_tile) {
+  uint32_t least[2] = {~0u, ~0u};
 #pragma unroll
   for (int c = 0; c < 2; ++c) {
-    float even = 0, odd = 0;
 #pragma unroll
-    for (const float2 x : raw.pairs[c]) even = fmaxf(even, fabsf(x.x)), odd = fmaxf(odd, fabsf(x.y));
-    float peak = fmaxf(even, odd);
-    for (int step = 1; step < 4; step *= 2) peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, step));
-    range.peak[c] = fmaxf(range.peak[c], peak);
-    const ChunkBinade binade(peak);
-    scale[c] = binade.scale();
-    split.unscale[c] = binade.over_two_to(2 * SCALED_EXPONENT);
+    for (const float2 x : raw.pairs[c]) least[c] = __vimin3_u32(least[c], nonzero_order(x.x), nonzero_order(x.y));
   }
+  if (!__any_sync(ALL_LANES, least[0] < scales.tiny_order(0) || least[1] < scales.tiny_order(1))) return;
 
-  __half2 least[2] = {__float2half2_rn(1), __float2half2_rn(1)};
+  constexpr float RISK_PER_TINY = UNDERFLOW_ERROR * (2 << SCALED_EXPONENT) / UNDERFLOW_BUDGET;
+  ColumnClues* const clues = of_tile + Outputs::column_in_tile();
+  const unsigned first_k = chunk * BK + thread_index() % 4 * 2;
+  const auto place = [&](int bit) { return unsigned(first_k + bit / 2 * 8 + bit % 2); };
 #pragma unroll
-  for (int i = 0; i < BK / 8; ++i) {
-#pragma unroll
-    for (int c = 0; c < 2; ++c) {
-      const Halves halves(raw.pairs[c][i], scale[c]);
-      split.high[i / 2][i % 2 * 2 + c] = bits_of(halves.high);
-      split.low[i / 2][i % 2 * 2 + c] = bits_of(halves.low);
-      least[c] = __hmin2(least[c], __habs2(halves.high));
+  for (int c = 0; c < 2; ++c) {
+    const uint32_t tiny = mask_of(raw.pairs[c], [&](float x) { return nonzero_order(x) < scales.tiny_order(c); });
+    const unsigned count = __popc(tiny);
+    range.risk[c] += count * RISK_PER_TINY * scales.unscale(c);
+    if (count > 0) {
+      // A thread with more than two gives up the list.
+      const unsigned first = place(__ffs(tiny) - 1), last = place(31 - __clz(tiny));
+      clues[c].tinies.absorb_atomically(
+          {count > 2 ? Tinies::MOST_LISTED + 1 : count, ~first, last, first + (count - 1) * last});
+    }
+    if (__any_sync(ALL_LANES, range.peak[c] < 2 * scales.binades[c].value())) {
+      const uint32_t at_peak = mask_of(raw.pairs[c], [&](float x) { return fabsf(x) == range.peak[c]; });
+      if (at_peak != 0 && range.peak[c] != 0) atomicMax(&clues[c].witness, place(31 - __clz(at_peak)) + 1);
     }
   }
-
-  // Tiny values are rare, so they are told from zeros and counted only where the cheap minimum finds either.
-  if (__any_sync(ALL_LANES, !__hbge2(__hmin2(least[0], least[1]), __float2half2_rn(TINY)))) {
-#pragma unroll
-    for (int c = 0; c < 2; ++c)
-      note_tinies(raw.pairs[c], chunk, split.unscale[c], range.peak[c], range.risk[c], clues[c]);
-  }
-  return split;
 }
 
 }  // namespace k9

@@ -18,14 +18,14 @@ constexpr float TF32_PEAK_LIMIT = 0x1p37f;
 // Whether the tile's rows or any lane's `peak` of B reach that limit.
 template <class T>
 __device__ inline bool exceeds_tf32(const Problem& p, const Job& job, float peak) {
-  const RowRange* const rows = p.row_ranges + p.first_record(job.product) + job.row + threadIdx.x % 32;
+  const RowRange* const rows = p.row_ranges + p.first_record(job.product) + job.row + thread_index() % 32;
 #pragma unroll
   for (int i = 0; i < T::BM; i += 32) peak = fmaxf(peak, rows[i].peak);
   return __any_sync(ALL_LANES, peak >= TF32_PEAK_LIMIT);
 }
 
 // x·scale = high + low as with FP16, but with FP32's exponent. The tensor cores ignore the last 13 bits of `low`, of
-// which only one can be set.
+// which only the first two can be set.
 template <int ROWS>
 struct Tf32Halves {
   static constexpr int ROW_BYTES = 128;
@@ -33,7 +33,8 @@ struct Tf32Halves {
   float sums[ROWS / 2] = {};
 
   __device__ static void split(float x, uint32_t& high, uint32_t& low) {
-    high = __float_as_uint(x * TF32_SCALE) + 0x1000 & ~0x1fffu;
+    // Veltkamp's split: the product rounds away 13 bits.
+    high = __float_as_uint(fmaf(x, -8192 * TF32_SCALE, __fmul_rn(x, 8193 * TF32_SCALE)));
     low = __float_as_uint(fmaf(x, TF32_SCALE, -__uint_as_float(high)));
   }
 
@@ -63,10 +64,7 @@ struct Tf32Halves {
     float step_sums[ROWS / 2];
     three_products<ptx::Tf32>(step_sums, b, slot);
 #pragma unroll
-    for (int i = 0; i < ROWS / 2; ++i) {
-      sums[i] = fmaf(step_sums[i], 1 / TF32_SCALE, sums[i]);
-      asm volatile("" : "+f"(sums[i]));  // or this is put off until the next step, whose sums then need registers too
-    }
+    for (int i = 0; i < ROWS / 2; ++i) sums[i] = ptx::settled(fmaf(step_sums[i], 1 / TF32_SCALE, sums[i]));
   }
 
   __device__ float result(int i) const { return sums[i] * (1 / TF32_SCALE); }
