@@ -45,7 +45,8 @@ class Matmul {
     p.b = b.data, p.ldb = b.ld, p.stride_b = b.stride;
     p.c = const_cast<float*>(d.data), p.ldc = d.ld, p.stride_c = d.stride;
     if (c.data == d.data && (c.ld != d.ld || c.stride != d.stride)) return INVALID;
-    if (c.ld < p.n || c.stride < 0) return LAYOUT;
+    if (c.ld == 0 || c.stride < 0) return LAYOUT;
+    if (c.ld < p.n) return INVALID;
     if (p.beta != 0 && c.data != d.data) {
       if (!c.data) return INVALID;
       p.addend = c;
