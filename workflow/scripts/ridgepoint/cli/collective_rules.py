@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
-from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.rules.safety import ll128_warning, refuse_impossible
 from ridgepoint.collectives.study_files import FILES, OUT, STORE
 from ridgepoint.errors import RidgepointError

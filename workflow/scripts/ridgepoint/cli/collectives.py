@@ -73,7 +73,7 @@ def decide(
     from ridgepoint.collectives.decide.size_verdicts import tally
     from ridgepoint.collectives.logs.times_table import read_table
     from ridgepoint.collectives.rules.proposal import is_edited, keep_copy, write_proposal
-    from ridgepoint.collectives.rules.qz import Rule
+    from ridgepoint.collectives.rules.rule import Rule
     from ridgepoint.collectives.rules.safety import ll128_warning
     from ridgepoint.collectives.rules.tuner_conf import format_conf
     from ridgepoint.core.files import write_text

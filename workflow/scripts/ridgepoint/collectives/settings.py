@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ridgepoint.collectives.cluster.hosts import parse_hosts
-from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.vocabulary import TEXT_LIMIT, parse_size
 from ridgepoint.core.assets import doc
 from ridgepoint.core.config import existing_file

@@ -9,7 +9,8 @@ import subprocess
 from pathlib import Path
 
 from ridgepoint.collectives.cluster.modules import with_modules
-from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.rules.safety import runnable
 from ridgepoint.collectives.rules.tuning_cc import patch_file
 from ridgepoint.collectives.settings import Settings

@@ -7,7 +7,7 @@ import pandas as pd
 from ridgepoint.collectives.decide.gains import GROUP
 from ridgepoint.collectives.decide.size_verdicts import NOISY, ONE_SIDE, TWO_LEVELS
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.rules.safety import ll128_warning
 from ridgepoint.collectives.vocabulary import AUTO, format_size
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.vocabulary import split_choice
 
 # A winner this many standard errors behind the best is as good, and may carry a range on.

@@ -11,7 +11,7 @@ from ridgepoint.collectives.decide.like_with_like import alike, system_lines
 from ridgepoint.collectives.decide.ranges import around, rule_for, stretches
 from ridgepoint.collectives.decide.size_verdicts import size_verdicts
 from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES, impossible
 
 # The chance that a size with no true gain gets a rule. Its forced choices share it.

@@ -12,7 +12,7 @@ from ridgepoint.collectives.decide.gains import gains
 from ridgepoint.collectives.decide.like_with_like import system_lines
 from ridgepoint.collectives.plan import Group
 from ridgepoint.collectives.present import panels
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.vocabulary import AUTO, bus_factor, format_size
 from ridgepoint.draw.style import INK, figure
 

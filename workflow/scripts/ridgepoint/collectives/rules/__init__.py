@@ -1,1 +1,1 @@
-from ridgepoint.collectives.rules.qz import Rule as Rule
+from ridgepoint.collectives.rules.rule import Rule as Rule

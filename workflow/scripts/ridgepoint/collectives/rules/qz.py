@@ -1,54 +1,25 @@
-"""Tuning rules, and qz.txt, the form in which people read and write them."""
+"""qz.txt, the form in which people read and write rules."""
 
 import itertools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from ridgepoint.collectives.rules.rule import ANY, Rule
 from ridgepoint.collectives.vocabulary import (
     ALGORITHMS,
     COLLECTIVES,
     PROTOCOLS,
     TEXT_LIMIT,
     canonical,
-    format_range,
     format_size,
     parse_size,
 )
 from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 
-ANY = -1
 EXAMPLE = "all_reduce nodes=2 min_bytes=4K max_bytes=1M algo=tree proto=ll"
 REQUIRED = ("min_bytes", "max_bytes", "algo", "proto")
-
-
-@dataclass(frozen=True)
-class Rule:
-    collective: str
-    nodes: int  # or ANY
-    ranks: int
-    min_bytes: int
-    max_bytes: int
-    algo: str
-    proto: str
-    speedup: float | None = field(default=None, compare=False)
-
-    @property
-    def choice(self) -> str:
-        return f"{self.algo}-{self.proto}"
-
-    def describe(self) -> str:
-        return (
-            f"{self.collective} {self.choice} at {format_range(self.min_bytes, self.max_bytes)} on {self.ranks} ranks"
-        )
-
-    def covers(self, size: int) -> bool:
-        return self.min_bytes <= size <= self.max_bytes
-
-    def applies_to(self, collective: str, nodes: int, ranks: int) -> bool:
-        return (collective, ranks) == (self.collective, self.ranks) and self.nodes in (nodes, ANY)
 
 
 def format_qz(rules: list[Rule], remarks: Iterable[str] = ()) -> str:

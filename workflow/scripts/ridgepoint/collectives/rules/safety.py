@@ -1,6 +1,6 @@
 """Rules that cannot run, or that can do harm."""
 
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.vocabulary import impossible
 from ridgepoint.errors import RidgepointError
 

@@ -4,7 +4,7 @@ import struct
 import textwrap
 from collections.abc import Iterable
 
-from ridgepoint.collectives.rules.qz import ANY, Rule
+from ridgepoint.collectives.rules.rule import ANY, Rule
 from ridgepoint.collectives.vocabulary import ALGORITHMS, PROTOCOLS
 
 # In the order of the library's numbers.

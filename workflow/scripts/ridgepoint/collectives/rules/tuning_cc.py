@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ridgepoint.collectives.rules.qz import ANY, Rule
+from ridgepoint.collectives.rules.rule import ANY, Rule
 from ridgepoint.collectives.rules.safety import refuse_impossible
 from ridgepoint.collectives.vocabulary import COLLECTIVES, TEXT_LIMIT
 from ridgepoint.core.files import atomic

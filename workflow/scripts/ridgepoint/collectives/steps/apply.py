@@ -7,7 +7,8 @@ import pandas as pd
 
 from ridgepoint.collectives.cluster.library_build import rebuild, tuning_file
 from ridgepoint.collectives.receipts import Analysis, Confirmation, Study
-from ridgepoint.collectives.rules.qz import Rule, format_qz, read_qz
+from ridgepoint.collectives.rules.qz import format_qz, read_qz
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.rules.safety import ll128_warning, runnable
 from ridgepoint.collectives.rules.tuner_conf import format_conf
 from ridgepoint.collectives.rules.tuning_cc import full_diff

@@ -16,7 +16,8 @@ from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.logs.job_sizes import job_messages
 from ridgepoint.collectives.plan import Group, Launch
 from ridgepoint.collectives.receipts import Confirmation, Study
-from ridgepoint.collectives.rules.qz import Rule, read_qz
+from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.rules.safety import runnable
 from ridgepoint.collectives.rules.tuner_conf import conf_line, format_conf
 from ridgepoint.collectives.rules.tuning_cc import original, patch_file

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ridgepoint.collectives.logs.job_sizes import Message
 from ridgepoint.collectives.plan import JOB_SIZES, Group
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.vocabulary import least_size, parse_size
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ridgepoint.collectives import plan
 from ridgepoint.collectives.plan import Group, Launch
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.vocabulary import AUTO, least_size
 

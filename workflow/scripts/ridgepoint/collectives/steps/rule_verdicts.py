@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ridgepoint.collectives.decide.gains import chance, on_two_levels
-from ridgepoint.collectives.rules.qz import Rule
+from ridgepoint.collectives.rules.rule import Rule
 from ridgepoint.collectives.rules.tuner_conf import conf_line
 from ridgepoint.collectives.steps.remeasured import Trial
 from ridgepoint.collectives.vocabulary import format_range, format_size
