@@ -18,6 +18,7 @@ def test_a_finding_names_its_place():
 
 def test_clean_needs_both_the_summary_and_a_program_that_finished():
     assert judge("========= ERROR SUMMARY: 0 errors", finished=True).ok
+    assert judge("========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)", finished=True).ok
     assert judge("========= ERROR SUMMARY: 0 errors", finished=False) is None
     assert judge("========= Error: Device not supported.\n========= ERROR SUMMARY: 1 error", finished=True) is None
 
