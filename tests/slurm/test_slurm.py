@@ -6,18 +6,22 @@ from pathlib import Path
 
 import pytest
 
+from ridgepoint.plan.stage import Step
+from ridgepoint.plan.stages import at
 from standins import SMALL_STUDY, WorkFolder, jobs_in, wait_until
 
 pytestmark = pytest.mark.slow
 
 SLURM = ("--profile", "profiles/slurm", "--slurm-init-seconds-before-status-checks", "1")
 STAGES = ["preflight", "build", "open_run", "verify", "ceilings", "timing", "shapes", "retime", "copies"]
+OPTIONAL = {stage.name for stage in at(*Step) if stage.setting}
 TIMED = ("verify.txt", "ceilings.json", "timing.txt", "shapes.txt")
 
 
 def stages_of(job):
-    """The rules that ran, from the output file that Slurm names for the job."""
-    return re.findall(r"^localrule (\w+):", Path(job["StdOut"]).read_text(), re.M)
+    """The rules that ran, from the output file that Slurm names for the job. Optional ones come in any order."""
+    rules = re.findall(r"^localrule (\w+):", Path(job["StdOut"]).read_text(), re.M)
+    return [rule for rule in rules if rule not in OPTIONAL]
 
 
 @pytest.fixture
