@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 TITLES = {
     "gpt2": "GPT-2 small, training, 8 × 512",
@@ -20,6 +20,9 @@ TITLES = {
     "small": "400 products of 64³ to 512³",
     "bf16": "BERT-base in BF16",
 }
+# The host sets the pace of these. Its speed wanders, and differs from one process to the next, so they take many short
+# turns in several pairs of processes.
+HOST_BOUND = ("small", "bf16")
 WORKER = Path(__file__).parent / "unmodified" / "worker.py"
 
 
@@ -35,47 +38,69 @@ class Worker:
         return self.answer()
 
 
-def start(name: str, options: argparse.Namespace) -> tuple[Worker, Worker]:
+class Pair(NamedTuple):
+    plain: Worker
+    ours: Worker
+
+
+def start(name: str, options: argparse.Namespace) -> list[Pair]:
     program = [sys.executable, str(WORKER), name, *["--tiny"] * options.tiny]
     trace = ["--trace", str(options.keep / f"{name}.csv")] if options.keep else []
-    return Worker(program), Worker([sys.executable, "-m", "ridgepoint", "exec", *trace, "--", *program])
+    under_exec = [sys.executable, "-m", "ridgepoint", "exec", *trace, "--", *program]
+    return [Pair(Worker(program), Worker(under_exec)) for _ in range(options.pairs if name in HOST_BOUND else 1)]
 
 
-def row(name: str, plain: Worker, ours: Worker, options: argparse.Namespace) -> str:
-    sides = [(plain, False), (ours, False), *[(plain, True)] * (name not in ("small", "bf16"))]
-    errors = [" and ".join(f"{e:.1e}" for e in worker.ask("errors", tf32).values()) for worker, tf32 in sides]
-    # The host sets the pace of the last two programs, and its speed wanders: they take many short turns.
-    split = 1 if len(sides) == 3 else 6
-    rounds = [
-        [worker.ask("milliseconds", options.seconds / split, tf32) for worker, tf32 in sides]
+def timings(name: str, pair: Pair, options: argparse.Namespace) -> list[list[float]]:
+    """For each round: the plain step's milliseconds, ours, and TF32's."""
+    split = 4 if name in HOST_BOUND else 1
+    return [
+        [worker.ask("milliseconds", options.seconds / split, tf32) for worker, tf32 in sides(name, pair)]
         for _ in range(options.rounds * split)
     ]
-    step, *_ = map(statistics.median, zip(*rounds, strict=True))
-    gains = [f"{statistics.median(times[0] / times[i] for times in rounds):.2f}×" for i in range(1, len(sides))]
-    absent = [""] * (3 - len(sides))
-    return f"| {' | '.join([TITLES[name], f'{step:.1f} ms', *gains, *absent, *errors, *absent])} |"
+
+
+def sides(name: str, pair: Pair) -> list[tuple[Worker, bool]]:
+    return [(pair.plain, False), (pair.ours, False), *[(pair.plain, True)] * (name not in HOST_BOUND)]
+
+
+def gain(pairs: list[list[list[float]]], side: int) -> str:
+    gains = [statistics.median(times[0] / times[side] for times in rounds) for rounds in pairs]
+    spread = f" ({min(gains):.2f} to {max(gains):.2f})" if len(gains) > 1 else ""
+    return f"{statistics.geometric_mean(gains):.2f}×{spread}"
+
+
+def row(name: str, pairs: list[Pair], options: argparse.Namespace) -> str:
+    errors = [worker.ask("errors", tf32) for worker, tf32 in sides(name, pairs[0])]
+    measured = [timings(name, pair, options) for pair in pairs]
+    step = statistics.median(times[0] for rounds in measured for times in rounds)
+    absent = [""] * (3 - len(errors))
+    cells = [TITLES[name], f"{step:.1f} ms", *(gain(measured, side) for side in range(1, len(errors))), *absent]
+    cells += [" and ".join(f"{error:.1e}" for error in found.values()) for found in errors] + absent
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=TITLES, default=list(TITLES))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pairs", type=int, default=4, help="of processes, for each host-bound program")
     parser.add_argument("--seconds", type=float, default=0.3, help="of each timing")
     parser.add_argument("--keep", type=Path, help="a folder for each program's trace and profile under exec")
     parser.add_argument("--tiny", action="store_true", help="a smoke test: the figures mean nothing")
     options = parser.parse_args()
 
-    pairs = {name: start(name, options) for name in options.only}
-    (card,) = {worker.answer() for pair in pairs.values() for worker in pair}
+    programs = {name: start(name, options) for name in options.only}
+    workers = [worker for pairs in programs.values() for pair in pairs for worker in pair]
+    (card,) = {worker.answer() for worker in workers}
     print(f"{card}\n\n| program | a step | exec | TF32 | error: plain | exec | TF32 |\n| --- |{' ---: |' * 6}")
-    for name, pair in pairs.items():
-        print(row(name, *pair, options), flush=True)
-    for name, (plain, ours) in pairs.items():
-        if options.keep and name not in ("small", "bf16"):
-            ours.ask("profile", str(options.keep / f"{name}.txt"))
-        plain.process.stdin.close()
-        ours.process.stdin.close()
-    sys.exit(max(abs(worker.process.wait()) for pair in pairs.values() for worker in pair))
+    for name, pairs in programs.items():
+        print(row(name, pairs, options), flush=True)
+    for name, pairs in programs.items():
+        if options.keep and name not in HOST_BOUND:
+            pairs[0].ours.ask("profile", str(options.keep / f"{name}.txt"))
+    for worker in workers:
+        worker.process.stdin.close()
+    sys.exit(max(abs(worker.process.wait()) for worker in workers))
 
 
 if __name__ == "__main__":

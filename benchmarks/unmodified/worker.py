@@ -1,13 +1,14 @@
 """Warms up one program, then answers requests, a line of JSON each way. It imports nothing of ridgepoint's."""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
 
 import torch
-from models import PROGRAMS
 from torch.profiler import ProfilerActivity, profile
+from workloads import PROGRAMS
 
 name, tiny = sys.argv[1], "--tiny" in sys.argv
 answers, sys.stdout = sys.stdout, sys.stderr
@@ -62,6 +63,7 @@ allow_tf32(False)
 with torch.device("cuda"):
     program = PROGRAMS[name](tiny)
 run_for(0, program.warm_steps)
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # cores differ, so every main thread is timed on the same one
 print(json.dumps(torch.cuda.get_device_name()), file=answers, flush=True)
 for line in sys.stdin:
     request, *arguments = json.loads(line)

@@ -72,9 +72,9 @@ def test_two_processes_under_torchrun(python):
 def test_only_the_largest_workspace_is_held(python):
     """Reads the card's free memory, so nothing else may use it meanwhile."""
     grown_mib, taken = python(TORCH, "memory")
-    assert taken == 9 and int(grown_mib) < 2 * 512  # all of them together are 2,304 MiB
+    assert taken == 8 and 384 <= int(grown_mib) <= 412  # all of them together are 2,304 MiB
 
 
 @needs_torch
 def test_the_cap_leaves_larger_products_to_cublas(python):
-    assert 0 < python(TORCH, "memory", options=["--max-workspace", "256M"])[1] <= 5
+    assert 0 < python(TORCH, "memory", options=["--max-workspace", "256M"])[1] <= 4

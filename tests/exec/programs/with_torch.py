@@ -68,15 +68,13 @@ def threads():
 
 def memory():
     """Workspaces of 64 to 512 MiB, one after another, leave only the largest behind."""
-    a, b = torch.randn(32768, 4096, device="cuda"), torch.randn(4096, 4096, device="cuda")
-    c = torch.empty_like(a)
-    torch.mm(a[:4096], b, out=c[:4096])
-    torch.cuda.synchronize()
-    free = torch.cuda.mem_get_info()[0]
-    for rows in range(4096, 32769, 4096):
-        torch.mm(a[:rows], b, out=c[:rows])
-    torch.cuda.synchronize()
-    print(f"{free - torch.cuda.mem_get_info()[0] >> 20}")
+    a, c = torch.randn(4096, 32768, device="cuda"), torch.empty(4096, 4096, device="cuda")
+    free = []
+    for k in range(4096, 32769, 4096):
+        torch.mm(a[:, :k], a[:, :k].T, out=c)
+        torch.cuda.synchronize()
+        free.append(torch.cuda.mem_get_info()[0] >> 20)
+    print(free[0] - free[-1])
 
 
 def ranks():
