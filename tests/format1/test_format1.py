@@ -81,7 +81,7 @@ def test_its_report_gives_the_answer_and_says_what_the_run_lacks(now):
     assert "Fastest: **k9, at 4.29× cuBLAS**" in report
     assert "| decode-b128 | auto (k9) | 112 µs | 3.66× | 61.5 µs | DRAM | 54.7% |" in report
     lacking = report.split("## What this run lacks")[1].split("##")[0]
-    for gap in ("Stall reasons", "Real matrices", "sources"):
+    for gap in ("Stall reasons", "Real matrices", "Sustained", "sources"):
         assert gap in lacking
 
 

@@ -20,6 +20,8 @@ def section(evidence: Evidence) -> Section:
     if AUTO in set(medians["kernel"]) and "inputs" not in evidence.run.settings and evidence.table("inputs").empty:
         text = f"Only uniform random matrices were timed, untransposed and one at a time. {EARLIER}."
         entries.append(("Real matrices, layouts and batches", text))
+    if "sustained" not in evidence.run.settings and evidence.table("sustained").empty:
+        entries.append(("Sustained speed and energy", f"Only single launches were timed. {EARLIER}."))
     inexact = medians[medians["accuracy"] == "tf32"]
     if len(inexact) and inexact["cublas_tf32_ms"].isna().all():
         entries.append(("cuBLAS's time in TF32", f"TF32 kernels stand beside FP32 cuBLAS alone. {EARLIER}."))
