@@ -44,7 +44,7 @@ class Check {
     const std::lock_guard lock(process_lock);
     Row& row = tally().row(p_, nullptr);
     ++row.checks;
-    row.broken += ours_ > std::max({2e-6, 4 * cublas_, 2 * sequential_});  // the study's limit for hard inputs
+    row.broken += ours_ > std::max({2e-6, 4 * cublas_, 2 * sequential_});  // as for the study's hard inputs
     row.error = std::max(row.error, ours_);
     row.cublas_error = std::max(row.cublas_error, cublas_);
   }
