@@ -26,7 +26,9 @@ def shapes(ridgepoint):
     def run(source, *options):
         status, out, err = ridgepoint("shapes", source, "--tokens", 32, "--json", *options)
         assert status == 0, err
-        return {row["name"].removesuffix("-t32"): (row["m"], row["n"], row["k"], row["count"]) for row in json.loads(out)}
+        return {
+            row["name"].removesuffix("-t32"): (row["m"], row["n"], row["k"], row["count"]) for row in json.loads(out)
+        }
 
     return run
 

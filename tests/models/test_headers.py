@@ -40,10 +40,10 @@ def test_a_file_alone_is_enough_for_a_dense_model(shapes, stored):
     assert shapes(stored(tensors(LAYER | MLP))) == DENSE
 
 
-def test_the_headers_outrank_the_config_and_other_towers_do_not_count(shapes, stored, config_file):
+def test_other_towers_scales_and_drafting_layers_do_not_count(shapes, stored, config_file):
     others = {"visual.blocks.0.attn.qkv.weight": (30, 10), "model.layers.0.mlp.up_proj.weight_scale_inv": (2, 1)}
     stored(tensors(LAYER | MLP, layers=3) | others, dtype="F8_E4M3")
-    assert shapes(config_file({"model_type": "novel", "num_hidden_layers": 2}).parent) == DENSE
+    assert shapes(config_file({"num_hidden_layers": 2, "num_nextn_predict_layers": 1}).parent) == DENSE
 
 
 def test_any_shard_stands_for_all_and_none_may_be_missing(shapes, refusal, stored, config_file):
@@ -58,7 +58,9 @@ def test_any_shard_stands_for_all_and_none_may_be_missing(shapes, refusal, store
 
 
 def test_experts_need_the_config(shapes, refusal, stored, config_file):
-    experts = {name.replace("mlp", f"mlp.experts.{number}"): shape for name, shape in MLP.items() for number in range(8)}
+    experts = {
+        name.replace("mlp", f"mlp.experts.{number}"): shape for name, shape in MLP.items() for number in range(8)
+    }
     file = stored(tensors(LAYER | experts | {"mlp.gate": (8, 64)}))
     assert "how many experts a token goes to" in refusal(file)
     config_file({"model_type": "novel", "num_experts_per_tok": 2})

@@ -11,16 +11,22 @@ from ridgepoint.models.roles import VOCAB, role, without_expert_number
 
 # What a pass over text does not multiply by: other towers, drafting heads, tables, filters and scales.
 NOT_MULTIPLIED = re.compile(
-    r"vision|visual|audio|multi_modal_projector|(^|\.)(mtp|pooler)|embed(?!_out|\w*_proj|ding_hidden)|(^|\.)w[tp]e\.|"
-    r"conv(1d|\.conv)?\.(weight|bias)|norm|bias|scale|A_log|tid2eid|inv_freq|lora_[AB]"
+    r"vision|visual|audio|multi_modal_projector|(^|\.)(mtp|pooler)|lora_[AB]|(^|\.)(w[tp]e|shared)\.weight|"
+    r"(embed(?!_out|\w*_proj|ding_hidden)|norm|bias|scale|A_log|tid2eid|inv_freq)\w*(\.\d+)?(\.weight)?$|"
+    r"conv\w*\.weight$"
 )
 PACKED = re.compile(r"\.qweight|\.weight_packed|_blocks$|\.absmax|\.W_q$")
 WHOLE_ELEMENTS = re.compile(r"F(64|32|16|8_\w+)|BF16|I8")
-TOKEN_TABLE = re.compile(r"(^|\.)(embed_tokens|embed_in|wte|tok_embeddings|word_embeddings|embeddings?)\.weight$")
+TOKEN_TABLE = re.compile(
+    r"(^|\.)(embed_tokens|embed_in|wte|tok_embeddings|word_embeddings|embeddings?|shared)\.weight$"
+)
 HEAD = re.compile(r"((^|\.)(lm_head|embed_out)|^output)\.weight$")
 LAYER = re.compile(r"\.(\d{1,9})\.")
-# Their stored tensors do not tell how they are used: in groups, by several layers, or more than once for a token.
-UNTELLING = ("albert", "deepseek_v4", "gemma3n_text", "ouro", "zamba", "zamba2")
+# Their stored tensors do not tell how they are used: in groups, by several layers, or not once for each token.
+UNTELLING = (
+    *("albert", "blt", "deepseek_v4", "dory", "gemma3n_text", "hrm_text", "mllama_text_model", "ouro"),
+    *("prophetnet", "rembert", "trocr", "whisper", "zamba", "zamba2"),
+)
 
 
 def matrices(tensors: dict[str, Tensor], config: ModelConfig | None) -> list[Weight]:
@@ -32,7 +38,7 @@ def matrices(tensors: dict[str, Tensor], config: ModelConfig | None) -> list[Wei
         raise Unknowable(f"its weights are packed, such as `{packed[:80]}`")
     if not tables:
         raise Unknowable("it holds no table of token embeddings")
-    layers = config.size("num_hidden_layers", 0) if config else 0
+    layers = config.size("num_hidden_layers", 0) if config and config.states("num_nextn_predict_layers") else 0
     used = {name: tensor for name, tensor in tensors.items() if _is_multiplied(name, tensor, layers)}
     head = next((used.pop(name).shape for name in list(used) if HEAD.search(name)), tables[0])
     # GPT-2 stores its matrices as K×N.
@@ -44,9 +50,9 @@ def matrices(tensors: dict[str, Tensor], config: ModelConfig | None) -> list[Wei
 
 
 def _is_multiplied(name: str, tensor: Tensor, layers: int) -> bool:
-    """DeepSeek stores a drafting layer after its last."""
+    """DeepSeek stores drafting layers after its last. `layers` is 0 for a model without any."""
     number = LAYER.search(name)
-    is_extra = bool(layers and number and int(number[1]) == layers)
+    is_extra = bool(layers and number and int(number[1]) >= layers)
     return len(tensor.shape) > 1 and not NOT_MULTIPLIED.search(name) and not is_extra
 
 

@@ -41,5 +41,6 @@ def as_its_family_reads_it(config: ModelConfig) -> ModelConfig:
     """Without the keys that it ignores, and with its defaults."""
     further = CHECKED[config.family]
     read = {key for name in (*NEEDED, *further) for key in names_of(name)}
+    read -= {"intermediate_size"} if config.family == "gpt2" else set()  # it knows only n_inner
     defaults = {name: value for name, value in further.items() if not config.states(name)}
     return replace(config, text=defaults | {key: value for key, value in config.text.items() if key in read})

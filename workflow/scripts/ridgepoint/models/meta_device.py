@@ -8,7 +8,7 @@ import sys
 import warnings
 from typing import Any
 
-os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.update(HF_HUB_OFFLINE="1", USE_HUB_KERNELS="0")
 
 import torch
 import transformers
@@ -35,7 +35,10 @@ class Builder:
         """With warnings."""
         transformers.logging.set_verbosity_error()
         with warnings.catch_warnings(action="ignore"):
-            model = build(config.whole)
+            try:
+                model = build(config.whole)
+            except (ImportError, Unknowable):  # its other towers may need more than transformers has
+                model = build(config.text)
             doubts = [] if config.is_nested else _defaulted(config, model.config)
             try:
                 return matrices_of(model), doubts
@@ -87,6 +90,12 @@ def _defaulted(config: ModelConfig, built: Any) -> list[str]:
     return [f"it has no `{key}`, so transformers' default of {getattr(built, key)} was taken" for key in missing]
 
 
-def _plain(stated: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: value for key, value in stated.items() if not IGNORED.fullmatch(key)}
-    return {key: _plain(value) if isinstance(value, dict) else value for key, value in kept.items()}
+def _plain(stated: Any) -> Any:
+    """Without the ignored keys. transformers saves an infinity as {"__float__": "Infinity"}."""
+    if isinstance(stated, list):
+        return list(map(_plain, stated))
+    if not isinstance(stated, dict):
+        return stated
+    if list(stated) == ["__float__"]:
+        return float(stated["__float__"])
+    return {key: _plain(value) for key, value in stated.items() if not IGNORED.fullmatch(key)}

@@ -20,7 +20,7 @@ FFN = {
     "up": "up_proj gate_proj gate_up_proj w1 w3 v1 fc1 c_fc fc_in dense_h_to_4h input_linear wi wi_0 wi_1 lin1",
     "down": "down_proj w2 fc2 c_proj fc_out dense_4h_to_h output_linear wo lin2",
 }
-IS_ATTENTION = re.compile(r"(?<!linear_)(attn|attention|mixer)(\.self|\.output)?$")
+IS_ATTENTION = re.compile(r"(?<!linear_)(attn|attention|mixer)(\.self|\.output|\.\d+)?$")
 IS_ROUTER = re.compile(r"(^|\.)(gate|router|shared_expert_gate|moe_gate)(\.\w+)?$")
 EXPERT_NUMBER = re.compile(r"(?<=experts)\.(expert_)?\d+(?=\.)")
 BERT_FFN = {"intermediate.dense": "ffn-up", "output.dense": "ffn-down"}

@@ -59,6 +59,8 @@ class Watch(TorchDispatchMode):
             return self._product(name, *tensors[-2:])
         if name and kind is aten.embedding:
             return torch.zeros(*tensors[1].shape, tensors[0].shape[1], dtype=tensors[0].dtype)
+        if name and operator._schema.is_mutable and self._name(tensors[0]):
+            return tensors[0]
         if name and kind in COPIES:
             return self._note(name, _zeros(tensors[0].shape, options.get("dtype") or tensors[0].dtype))
         if name and not operator.is_view and kind is not aten._unsafe_view and tensors[0].numel() > LARGEST_TOUCHED:
@@ -70,6 +72,8 @@ class Watch(TorchDispatchMode):
 
     def _product(self, name: str, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         (*batch, rows, k), n = left.shape, right.shape[-1]
+        if k != right.shape[-2]:
+            raise ValueError(f"{name} does not fit its input")
         sides = (n, rows) if self._name(right) else (rows, n)
         if rows * n * k:
             self.uses[Use(name, sides[0], k, batch[0] if batch else 1, sides[1], self._top_k)] += 1

@@ -17,6 +17,7 @@ COLUMNS = [
     *("tokens", "dtype", "shape", "m", "n", "k", "layout", "batch", "count", "kernel", "status", "ms", "vs_cublas"),
     *("gflops", "floor_ms", "wall", "pct_of_roof", "above_roof", "lost_ms", "error", "path", "flags", "note"),
 ]
+TEXTS = ("wall", "path", "flags", "note")
 NUMBERS = dict.fromkeys(("ms", "vs_cublas", "gflops", "floor_ms", "pct_of_roof", "error"), float)
 
 
@@ -38,7 +39,7 @@ def shape_table(study: Study, records: list[Record], ceilings: dict[str, Any]) -
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"tokens": "Int64", **NUMBERS})
     table["above_roof"] = table["floor_ms"] > table["ms"]
     table["lost_ms"] = table["count"].astype(float) * (table["ms"] - table["floor_ms"])
-    return table.fillna(dict.fromkeys(("wall", "path", "flags", "note"), ""))
+    return table.astype(dict.fromkeys(TEXTS, object)).fillna(dict.fromkeys(TEXTS, ""))
 
 
 def _by_case(records: list[Record], ceilings: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
