@@ -16,7 +16,13 @@ from ridgepoint.models.source import read_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
-OTHERS = ["afmoe", "apertus", "arcee", "bamba", "bert", "biogpt", "bitnet", "bloom", "codegen", "cohere", "cohere2", "deepseek_v2", "deepseek_v32", "diffllama", "dots1", "ernie4_5", "ernie4_5_moe", "exaone4", "exaone_moe", "falcon", "falcon_h1", "flex_olmo", "gemma4_text", "glm", "glm4", "glm4_moe", "glm4_moe_lite", "gpt_bigcode", "gpt_neox", "gptj", "granite", "granitemoe", "granitemoeshared", "helium", "hunyuan_v1_dense", "hunyuan_v1_moe", "jamba", "lfm2", "llama4_text", "mamba", "mimo_v2_flash", "minimax", "minimax_m2", "ministral", "mpt", "nemotron", "olmo", "olmo2", "olmo3", "olmoe", "opt", "persimmon", "phimoe", "qwen3_5_text", "qwen3_5_moe_text", "qwen3_next", "seed_oss", "smollm3", "stablelm", "starcoder2", "xglm"]
+OTHERS = """
+    afmoe apertus arcee bamba bert biogpt bitnet bloom codegen cohere cohere2 deepseek_v2 deepseek_v32 diffllama dots1
+    ernie4_5 ernie4_5_moe exaone4 exaone_moe falcon falcon_h1 flex_olmo gemma4_text glm glm4 glm4_moe glm4_moe_lite
+    gpt_bigcode gpt_neox gptj granite granitemoe granitemoeshared helium hunyuan_v1_dense hunyuan_v1_moe jamba lfm2
+    llama4_text mamba mimo_v2_flash minimax minimax_m2 ministral mpt nemotron olmo olmo2 olmo3 olmoe opt persimmon
+    phimoe qwen3_5_text qwen3_5_moe_text qwen3_next seed_oss smollm3 stablelm starcoder2 xglm
+""".split()  # noqa: SIM905
 # No two of these are equal, or multiples of each other that a wrong formula would hit.
 SIZES = {"hidden_size": 768, "num_hidden_layers": 5, "num_attention_heads": 12, "vocab_size": 160_001}
 SIZES |= {"intermediate_size": 1112, "num_key_value_heads": 4}
@@ -70,7 +76,7 @@ def stored_rows(meta, model):
     for path, module in model.named_modules():
         if {"gate", "router", "shared_expert_gate"} & set(path.split(".")):
             continue
-        for name, parameter in module.named_parameters(recurse=False):
+        for parameter in module.parameters(recurse=False):
             if parameter.dim() == 2 and isinstance(module, torch.nn.Linear):
                 rows[parameter.shape[1]] += parameter.shape[0]
             elif parameter.dim() == 2 and type(module).__name__ == "Conv1D":

@@ -51,7 +51,7 @@ class Builder:
 
 
 def build(stated: dict[str, Any]) -> Any:
-    family = stated.get("model_type")
+    family = str(stated.get("model_type"))
     if family not in transformers.CONFIG_MAPPING:
         raise Unknowable(f"version {transformers.__version__} does not know the family")
     config = transformers.CONFIG_MAPPING[family].from_dict(_plain(stated))

@@ -19,6 +19,8 @@ BETTER_SOURCES = (
     "to build it on the meta device"
 )
 
+Ways = dict[str, Callable[[], tuple[list[Weight], list[str]]]]  # each gives matrices and warnings
+
 
 @dataclass(frozen=True)
 class Model:
@@ -71,13 +73,13 @@ def _matrices(
     path: Path, config: ModelConfig | None, stored: Path | None, may_guess: bool
 ) -> tuple[str, list[Weight], list[str]]:
     """What the user named is tried first."""
-    ways: dict[str, Callable[[], tuple[list[Weight], list[str]]]] = {}
+    ways: Ways = {}
     if config and config.family in CHECKED:
         ways["formulas"] = lambda: (_checked(config, may_guess), [])
     if config and (config.family not in CHECKED or config.is_nested):
         ways["transformers"] = lambda: built.matrices(config)
     if stored:
-        from_headers = {"safetensors": lambda: (checkpoint.matrices(headers.read_tensors(stored), config), [])}
+        from_headers: Ways = {"safetensors": lambda: (checkpoint.matrices(headers.read_tensors(stored), config), [])}
         ways = ways | from_headers if config and config.path == path else from_headers | ways
     reasons = []
     for source, way in ways.items():

@@ -29,7 +29,7 @@ def shape_table(study: Study, records: list[Record], ceilings: dict[str, Any]) -
             unmeasured = {"kernel": CUBLASLT, "status": "missing", "note": "the run ended before it was timed"}
             own = found.get(case.name, {})
             transposed = {} if study.is_trace else found.get(replace(case, layout="NN").name, {})
-            candidates = {CUBLASLT: unmeasured | {"layout": case.layout}} | own | transposed
+            candidates: dict[str, dict[str, Any]] = {CUBLASLT: unmeasured | {"layout": case.layout}} | own | transposed
             baseline_ms = candidates[CUBLASLT].get("ms", float("nan"))
             place = {"tokens": run.tokens, "dtype": run.dtype, "shape": product.name, "count": product.count}
             place |= {"m": case.m, "n": case.n, "k": case.k, "batch": case.batch}

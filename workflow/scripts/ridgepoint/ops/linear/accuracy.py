@@ -39,7 +39,7 @@ def judge(xp: Any, case: Case, a: Array, b: Array, result: Array, blocks: Iterab
         exact_squares += float(xp.square(exact).sum())
         worst, count = max(worst, float(relative.max())), count + exact.size
         if worst > form.summing or math.isnan(squares):
-            index = np.unravel_index(int((relative <= form.summing).argmin()), relative.shape)
+            index = tuple(map(int, np.unravel_index(int((relative <= form.summing).argmin()), relative.shape)))
             place = (*index[: int(case.batch > 1)], index[1], columns.start + index[2])
             raise _wrong(place, float(got[index]), float(exact[index]), float(relative[index]), form.summing)
     error = math.sqrt(squares / (exact_squares or 1.0))
