@@ -2,14 +2,13 @@
 
 import itertools
 import statistics
-import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import pynvml
 
+from ridgepoint.core.poller import Poller
 from ridgepoint.gpu.card import Card, ask
 from ridgepoint.gpu.throttles import throttle_names
 
@@ -36,19 +35,11 @@ class Draw:
     flags: frozenset[str]
 
 
-class Meter:
+class Meter(Poller):
     def __init__(self, card: Card) -> None:
-        self._card, self._stopped = card, threading.Event()
+        super().__init__(PERIOD_S)
+        self._card = card
         self._readings: list[Reading] = []
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopped.set()
-        self._thread.join()
 
     def between(self, start_s: float, end_s: float) -> Draw:
         readings = [reading for reading in self._readings if start_s <= reading.time_s <= end_s]
@@ -60,20 +51,18 @@ class Meter:
         sm_mhz, temperature_c = (_mean([getattr(r, name) for r in readings]) for name in ("sm_mhz", "temperature_c"))
         return Draw(watts, note, sm_mhz, temperature_c, frozenset(flags))
 
-    def _watch(self) -> None:
+    def _sample(self) -> None:
         handle = self._card.handle
-        while not self._stopped.wait(PERIOD_S):
-            millijoules = ask("nvmlDeviceGetTotalEnergyConsumption", handle)
-            self._readings.append(
-                Reading(
-                    time.monotonic(),
-                    millijoules,
-                    ask("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
-                    ask("nvmlDeviceGetTemperature", handle, pynvml.NVML_TEMPERATURE_GPU),
-                    ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle) or 0,
-                    len(self._card.process_ids()),
-                )
-            )
+        millijoules = ask("nvmlDeviceGetTotalEnergyConsumption", handle)
+        reading = Reading(
+            time.monotonic(),
+            millijoules,
+            ask("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
+            ask("nvmlDeviceGetTemperature", handle, pynvml.NVML_TEMPERATURE_GPU),
+            ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle) or 0,
+            len(self._card.process_ids()),
+        )
+        self._readings.append(reading)
 
 
 def power(readings: Sequence[Reading]) -> tuple[float | None, str]:

@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Self
+from typing import Any
 
 import pynvml
 
+from ridgepoint.core.poller import Poller
 from ridgepoint.gpu.card import Card
 from ridgepoint.gpu.throttles import throttle_names
 from ridgepoint.store.journal import Journal
@@ -15,22 +16,13 @@ from ridgepoint.store.journal import Journal
 PERIOD_S = 0.025
 
 
-class ClockLog:
+class ClockLog(Poller):
     def __init__(self, card: Card, stage: str = "", journal: Journal | None = None) -> None:
+        super().__init__(PERIOD_S)
         self._card, self._stage, self._journal = card, stage, journal
         self._lines: list[str] = []
         self._flags: set[str] | None = None
         self._mutex = threading.Lock()
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopped.set()
-        self._thread.join()
 
     @contextmanager
     def busy(self) -> Iterator[set[str]]:
@@ -49,10 +41,6 @@ class ClockLog:
             lines, self._lines = self._lines, []
         if self._journal:
             self._journal.append(lines)
-
-    def _watch(self) -> None:
-        while not self._stopped.wait(PERIOD_S):
-            self._sample()
 
     def _sample(self) -> None:
         with self._mutex:

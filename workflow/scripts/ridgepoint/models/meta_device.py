@@ -1,7 +1,6 @@
 """The matrices of transformers' own model for a config. No repository's code is run, and nothing is downloaded."""
 
 import functools
-import inspect
 import os
 import re
 import sys
@@ -25,6 +24,7 @@ KINDS = ("CAUSAL_LM", "IMAGE_TEXT_TO_TEXT", "SEQ_TO_SEQ_CAUSAL_LM", "MASKED_LM")
 IGNORED = re.compile(r"auto_map|quantization_config|custom_pipelines|(torch_)?dtype|_?(attn|experts)_implementation.*")
 # Without their kernels, recurrent layers pad even one token to a chunk, and take gigabytes or minutes for it.
 CHUNK = 2
+DELTA_RULE = re.compile(r"(torch_)?chunk_\w*(delta|kda)\w*")
 OVERRIDES = {"chunk_size": CHUNK, "mamba_chunk_size": CHUNK, "use_mamba_kernels": False, "use_cache": False}
 
 
@@ -78,10 +78,8 @@ def _model_class(family: str, config: Any) -> Any:
 
 def _shorten_chunks(namespace: dict[str, Any]) -> None:
     for name, function in list(namespace.items()):
-        if "chunk" in name and inspect.isfunction(function):
-            size = inspect.signature(function).parameters.get("chunk_size")
-            if size and isinstance(size.default, int):
-                namespace[name] = functools.partial(function, chunk_size=CHUNK)
+        if DELTA_RULE.fullmatch(name):
+            namespace[name] = functools.partial(function, chunk_size=CHUNK)
 
 
 def _defaulted(config: ModelConfig, built: Any) -> list[str]:
