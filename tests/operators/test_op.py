@@ -65,6 +65,7 @@ def test_work_is_counted_without_memory_or_as_stated(op, write):
     assert (row["verdict"], row["bound"]) == ("unclear", "tensor_fp16")
     [row] = json.loads(op(EXAMPLES / "attention.py", "--work", "--json")[1])
     assert (row["flops"], row["bytes"]) == (2 * 64 * 2048 * 2049 * 128, 4 * 2 * 64 * 2048 * 128)
+    assert json.loads(op(EXAMPLES / "attention.py", "--json")[1])[0]["bound"] == "tensor_fp16"
 
 
 def test_work_that_depends_on_values_is_counted_on_a_run(op, write):
@@ -100,7 +101,7 @@ def test_without_a_gpu_the_example_still_has_its_floors(op):
         ("problem", "def forward(x): pass\ndef get_inputs(n): pass", ":3: TypeError: get_inputs() missing"),
         ("problem", "forward = get_inputs = print\nCASES = [1]", ":3: `CASES` must name"),
         ("problem", "def get_inputs(): return torch.ones(2, 3)\ndef forward(x):\n return x @ x", ":4: RuntimeError"),
-        ("problem", "def get_inputs(): return torch.ones(2)\ndef forward(x): return 'a'", ":3: the reference returned a str"),
+        ("problem", "def get_inputs(): return []\ndef forward(): return 'a'", ":3: the reference returned a str"),
         ("candidate", "def forward(x:", ":2: SyntaxError"),
         ("candidate", "def other(x): pass", ":1: defines no function `forward`"),
         ("candidate", "def forward(x):\n return y", ":3: NameError: name 'y' is not defined"),

@@ -9,21 +9,23 @@ NOT_YET = tl.constexpr(-1)  # as a float, a NaN that no arithmetic produces
 
 
 @triton.jit
-def exchange(slots, part, value, parts, PARTS: tl.constexpr):
+def exchange(slots, part, value, parts: tl.constexpr, PARTS: tl.constexpr):
     """Every part's value. Blocks start in order, so those that are waited for are running or will be next."""
     tl.atomic_xchg(slots + part, value.to(tl.int32, bitcast=True), sem="relaxed")
     at = tl.arange(0, PARTS)
-    bits = tl.load(slots + at, at < parts, 0, volatile=True)
+    present = (at < parts) | (parts == PARTS)
+    bits = tl.load(slots + at, present, 0, volatile=True)
     while tl.max((bits == NOT_YET).to(tl.int32)) > 0:
-        bits = tl.load(slots + at, at < parts, 0, volatile=True)
-    return tl.where(at < parts, bits.to(tl.float32, bitcast=True), -float("inf"))
+        bits = tl.load(slots + at, present, 0, volatile=True)
+    return tl.where(present, bits.to(tl.float32, bitcast=True), -float("inf"))
 
 
 @triton.jit
-def softmax(x, y, slots, columns, parts, BLOCK: tl.constexpr, PARTS: tl.constexpr):
+def softmax(x, y, slots, columns: tl.constexpr, parts: tl.constexpr, BLOCK: tl.constexpr, PARTS: tl.constexpr):
     row, part = tl.program_id(0) // parts, tl.program_id(0) % parts
-    start, at = row.to(tl.int64) * columns, part * BLOCK + tl.arange(0, BLOCK)
-    values = tl.load(x + start + at, at < columns, -float("inf"), eviction_policy="evict_first").to(tl.float32)
+    start, at = row.to(tl.int64) * columns + part * BLOCK, tl.arange(0, BLOCK)
+    inside = (part * BLOCK + at < columns) | (columns % BLOCK == 0)  # no mask is compiled where none is needed
+    values = tl.load(x + start + at, inside, -float("inf"), eviction_policy="evict_first").to(tl.float32)
     largest = tl.maximum(tl.max(values), -3e38)
     powers = tl.exp(values - largest)
     total = tl.sum(powers)
@@ -32,7 +34,7 @@ def softmax(x, y, slots, columns, parts, BLOCK: tl.constexpr, PARTS: tl.constexp
         # A sum's logarithm carries its maximum too, so one word a part is enough.
         logs = exchange(slots + row * parts, part, largest + tl.log(total), parts, PARTS)
         scale = tl.exp(largest - tl.max(logs)) / tl.sum(tl.exp(logs - tl.max(logs)))
-    tl.store(y + start + at, powers * scale, at < columns)
+    tl.store(y + start + at, powers * scale, inside)
 
 
 def forward(x: torch.Tensor) -> torch.Tensor:

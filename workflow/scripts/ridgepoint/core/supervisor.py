@@ -54,6 +54,8 @@ class Supervisor:
             self._worker = None
 
     def _start(self) -> None:
+        # A worker ends by a kill, after which Python would warn of each lock that a library made in it.
+        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._worker = context.Process(target=_serve, args=(far_end, *self._recipe))

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.core.files import copy, read_json, write_json, write_text
+from ridgepoint.core.files import copy, read_json, write_json
 from ridgepoint.measure import timing
 from ridgepoint.measure import verify as verifying
 from ridgepoint.measure.clocks import ClockLog
@@ -16,7 +16,6 @@ from ridgepoint.measure.outcome import Outcome
 from ridgepoint.measure.profile import collect
 from ridgepoint.measure.session import Session
 from ridgepoint.measure.turns import Sampling
-from ridgepoint.ncu.sass import read_sass
 from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch.configured import Entry, candidates_of, copy_sources
 from ridgepoint.ops.pytorch.operator import TorchOperator, library_versions
@@ -86,9 +85,9 @@ def _profile(session: Session, batch: list[tuple[Path, Candidate, Case]], refusa
     with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
         collect.profile(session, TorchOperator(candidates=renamed), Path(scratch), wanted, {}, refusal)
         for name, (stem, candidate, _) in zip(names, batch, strict=True):
-            if (report := Path(scratch, f"prof_{name}.ncu-rep")).exists():
-                copy(report, Path(f"{stem}.ncu-rep"))
-                write_text(Path(f"{stem}.sass"), read_sass(report, session.card.arch))
+            for suffix in (".ncu-rep", ".sass"):
+                if (made := Path(scratch, f"prof_{name}{suffix}")).exists():
+                    copy(made, Path(f"{stem}{suffix}"))
             write_json(Path(f"{stem}.json"), read_json(Path(scratch, f"prof_{name}.json")) | {"kernel": candidate.name})
 
 

@@ -62,6 +62,8 @@ class Operator(ABC, Generic[CaseT, CandidateT]):
     cases: Mapping[str, CaseT]  # those that are timed, by name
     candidates: Sequence[CandidateT]  # the first is the baseline
     on_default_stream = False  # if its candidates launch there; otherwise the engine makes a stream of its own
+    flushes_by_writing = False  # as do_bench does, for times that are compared with its
+    outside_the_binary = False  # if its code is not built by us, so that only a profile shows its SASS
 
     @property
     def allows_tf32(self) -> bool:

@@ -43,7 +43,7 @@ class Span:
 class Stopwatch:
     """Loads the binary. Use it inside `current`."""
 
-    on_default_stream = False
+    on_default_stream = leaves_l2_dirty = False
 
     def __init__(self, binary: Path) -> None:
         self.library = ctypes.CDLL(str(binary))
@@ -111,8 +111,11 @@ class Stopwatch:
         return [self.time(launch).ms for _ in range(count)]
 
     def _queue(self, launch: Step) -> None:
-        # By reading: a flush by writing would charge the write-back of its dirty lines to the launch.
-        self.probes.read(self._evictor)
+        # A flush by writing charges the write-back of its dirty lines to the launch.
+        if self.leaves_l2_dirty:
+            self.probes.fill_uniform(self._evictor, seed=0)
+        else:
+            self.probes.read(self._evictor)
         self.probes.stamp(self._pinned.ptr + 8, self._stream)
         self._start.record(self._stream)
         launch()

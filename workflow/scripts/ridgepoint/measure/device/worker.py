@@ -66,6 +66,7 @@ class Worker:
         vars(self).pop("_operands", None)
         cupy.get_default_memory_pool().free_all_blocks()
         self.stopwatch.on_default_stream = operator.on_default_stream
+        self.stopwatch.leaves_l2_dirty = operator.flushes_by_writing
         with self.stopwatch.current():
             self._operands = operator.operands(case, self.stopwatch.library)
         self._prepared = operator, case

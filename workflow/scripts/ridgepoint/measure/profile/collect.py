@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.core.files import copy, write_json
+from ridgepoint.core.files import copy, write_json, write_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.targets import INTEGRATED, Capability
 from ridgepoint.measure.environment import fix_arithmetic
@@ -17,6 +17,7 @@ from ridgepoint.measure.profile.passes import Profiled, profile_pass
 from ridgepoint.measure.session import Session
 from ridgepoint.ncu.metrics import DIAGNOSIS_METRICS, DRAM_THROUGHPUT, ROOFLINE_EXTRA_METRICS, SIX_METRICS
 from ridgepoint.ncu.samples import SAMPLED_METRICS, read_samples
+from ridgepoint.ncu.sass import read_sass
 from ridgepoint.ops.operator import Case, Operator
 from ridgepoint.store.run import profile_file, profile_record, report_file
 
@@ -67,6 +68,8 @@ def _collect(session: Session, operator: Operator, folder: Path, wanted: Wanted)
             records = _records(session, operator, wanted, Path(scratch))
             for record in (record for record in records if record["status"] == "ok"):
                 copy(Path(scratch, report_file(record["kernel"])), folder / report_file(record["kernel"]))
+            for listing in Path(scratch).glob("*.sass"):
+                copy(listing, folder / listing.name)
     except NoProfile as failure:
         if len(wanted) > 1:
             log.info("profile: %s; trying one kernel at a time", failure)
@@ -100,6 +103,10 @@ def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path
         fields = {"samples": samples[first.launches.start : first.launches.stop]}
         return profile_record(name, "ok") | first.fields("metrics") | second.fields("roofline") | fields
 
+    if operator.outside_the_binary:
+        spans = {name: each.launches for name, each in found["metrics"].items() if isinstance(each, Profiled)}
+        for name, listing in read_sass(scratch / "metrics.ncu-rep", spans, session.card.arch).items():
+            write_text(scratch / f"prof_{name}.sass", listing)
     with ThreadPoolExecutor() as pool:
         return list(pool.map(record, wanted))
 

@@ -27,6 +27,7 @@ class TorchOperator(Operator[Case, Candidate]):
     given: "Imported | None" = None  # in place of a file, within one process
 
     on_default_stream = True  # where `kernel<<<grid, block>>>` launches
+    flushes_by_writing = outside_the_binary = True
 
     def work(self, case: Case) -> Work:
         return case.work
