@@ -89,9 +89,9 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
   for (int word = 0; word < 2 * T::PARTS; ++word) {
     const int c = word % 2;
     const Dealer dealer(doubts.word(c, word / 2));
-    if (huge && dealer.total > 32) return fallback;
+    if (__any_sync(ALL_LANES, huge && dealer.total > 32)) return fallback;
 #pragma unroll 1
-    for (int first = 0; first < dealer.total; first += 32) {
+    for (int first = 0; __any_sync(ALL_LANES, first < dealer.total); first += 32) {
       spans += per_doubt * min(dealer.total - first, 32);
       int owner, r;
       dealer.find(min(first + lane, dealer.total - 1), owner, r);
