@@ -1,6 +1,6 @@
 // Where one tile needs the fallback, the next ones mostly do, and their FP16 products would be wasted. So every fourth
-// whole tile of a block is a probe: if a quarter of its warps fail, or any needs FP64, the next three go straight to
-// the fallback.
+// whole tile of a block is a probe: if a quarter of its warps fail or barely pass, or any needs FP64, the next three go
+// straight to the fallback.
 #pragma once
 
 #include "schedule.cuh"

@@ -6,10 +6,23 @@
 // docs/kernels-tensor.md has the argument.
 #pragma once
 
-#include "ptx.cuh"
-#include "second_look.cuh"
+#include "halves.cuh"
+#include "proofs.cuh"
 
 namespace k9 {
+
+// Bit r % 32 of rows[c][r / 32] stands for a thread's row r of its column c.
+struct Doubts {
+  uint32_t rows[2][2];
+
+  __device__ bool any() const { return rows[0][0] | rows[0][1] | rows[1][0] | rows[1][1]; }
+  __device__ int count() const {
+    return __popc(rows[0][0]) + __popc(rows[0][1]) + __popc(rows[1][0]) + __popc(rows[1][1]);
+  }
+  __device__ uint32_t word(int c, int upper) const {
+    return c ? (upper ? rows[1][1] : rows[1][0]) : (upper ? rows[0][1] : rows[0][0]);
+  }
+};
 
 // Rounding toward zero leaves a chunk's sum short: on average by 1.8e-7 of it if its terms have one sign, and by half
 // that if they are mixed. Giving that back costs mixed signs nothing and takes the others below FP32's own error.
@@ -26,10 +39,10 @@ __device__ inline void close_range(const Problem& p, ColumnRange& range) {
   }
 }
 
-// Turns the warp's sums into A·B over the job's chunks, and says whether they can be trusted.
+// Turns the warp's sums into A·B over the job's chunks, and returns those that may not be trusted.
 template <class T>
-__device__ inline Verdict unscale_and_judge(const Problem& p, const Job& job, typename T::Sums& sums, ColumnRange range,
-                                            const ColumnClues* column_clues) {
+__device__ inline Doubts unscale_and_check(const Problem& p, const Job& job, typename T::Sums& sums,
+                                           ColumnRange& range) {
   close_range(p, range);
   const Outputs outputs = job.outputs();
   const Weights weights(job);
@@ -57,8 +70,7 @@ __device__ inline Verdict unscale_and_judge(const Problem& p, const Job& job, ty
   for (int c = 0; c < 2; ++c) {
     if (outputs.column + c >= p.n) doubts.rows[c][0] = doubts.rows[c][1] = 0;
   }
-  if (!__any_sync(ALL_LANES, doubts.any())) return STANDS;
-  return second_look<T>(p, job, doubts, range, column_clues, sums);
+  return doubts;
 }
 
 }  // namespace k9

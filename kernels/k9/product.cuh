@@ -5,13 +5,12 @@
 #include "fallback.cuh"
 #include "guard.cuh"
 #include "loads.cuh"
+#include "second_look.cuh"
 #include "split_b.cuh"
 
 namespace k9 {
 
-// While one warpgroup splits or adds, the other has the tensor cores, and whatever outlasts its products leaves them
-// idle. A tile of two parts has two such gaps in a chunk. It uses the first to look at the next chunk of B, which it
-// then reads a second time, as no registers are free to keep it.
+// While one warpgroup splits or adds, another has the tensor cores.
 template <class T>
 __device__ inline void multiply_halves(Shared<T>& shared, const Problem& p, const Job& job, int cluster,
                                        typename Shared<T>::ARing& a, ReaderOfB<T>& b, typename T::Sums& sums,
@@ -19,45 +18,25 @@ __device__ inline void multiply_halves(Shared<T>& shared, const Problem& p, cons
   __syncwarp();
   if (const int thread = thread_index(); thread % 2 == 0) shared.column_clues[thread / 2] = {};
   __syncwarp();
-
-  const auto add_part = [&](typename T::PartSums& part, const SplitB& split, const ColumnScales& scales) {
-    typename T::PartSums chunk_sums;
-    a.await_filled();
-    three_products<ptx::Fp16>(chunk_sums, split, shared.a_slot(a.slot()));
-    // Every block of the cluster writes to the slot, so each is told.
-    if (threadIdx.x % 32 < cluster) ptx::arrive_at(a.emptied(), threadIdx.x % 32);
-    a.advance();
+#pragma unroll 1
+  for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
+    const RawB raw = b.read(shared, p);
+    const ColumnScales scales = scales_of(raw, range);
+    bool suspect;
+    const SplitB split = split_b(raw, scales, suspect);
+    if (suspect) note_tinies(raw, chunk, scales, range, shared.column_clues);
+    b.release();
 #pragma unroll
-    for (int i = 0; i < T::PART / 2; ++i)
-      part[i] = ptx::settled(fmaf(chunk_sums[i], scales.unscale(i / 2 % 2), part[i]));
-  };
-
-  if constexpr (T::PARTS == 1) {
-#pragma unroll 1
-    for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
-      const RawB raw = b.read(shared, p);
-      const ColumnScales scales = scales_of(raw, range);
-      const SplitB split = split_b(raw, scales);
-      if (may_hold_tinies(split)) note_tinies(raw, chunk, scales, range, shared.column_clues);
-      b.release();
-      add_part(sums[0], split, scales);
-    }
-  } else {
-    const auto look_at = [&](int chunk) {
-      const RawB raw = b.read(shared, p);
-      const ColumnScales scales = scales_of(raw, range);
-      note_tinies(raw, chunk, scales, range, shared.column_clues);
-      return scales;
-    };
-    ColumnScales next = look_at(job.first_chunk);
-#pragma unroll 1
-    for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
-      const ColumnScales scales = next;
-      const SplitB split = split_b(b.read_again(shared, p), scales);
-      b.release();
-      add_part(sums[0], split, scales);
-      if (chunk + 1 < job.end_chunk) next = look_at(chunk + 1);
-      add_part(sums[1], split, scales);
+    for (int part = 0; part < T::PARTS; ++part) {
+      typename T::PartSums chunk_sums;
+      a.await_filled();
+      three_products<ptx::Fp16>(chunk_sums, split, shared.a_slot(a.slot()));
+      // Every block of the cluster writes to the slot, so each is told.
+      if (threadIdx.x % 32 < cluster) ptx::arrive_at(a.emptied(), threadIdx.x % 32);
+      a.advance();
+#pragma unroll
+      for (int i = 0; i < T::PART / 2; ++i)
+        sums[part][i] = fmaf(chunk_sums[i], scales.unscale(i / 2 % 2), sums[part][i]);
     }
   }
 }
@@ -80,8 +59,18 @@ __device__ inline void compute_tiles(Shared<T>& shared, const Problem& p, const 
     ColumnRange range{};
     multiply_halves<T>(shared, p, job, schedule.cluster, a, b, sums, range);
 
-    const Verdict verdict = unscale_and_judge<T>(p, job, sums, range, shared.column_clues);
-    forecast.report(shared, schedule, index, verdict);
+    const Doubts doubts = unscale_and_check<T>(p, job, sums, range);
+    const bool doubtful = __any_sync(ALL_LANES, doubts.any());
+    // A long job's warps tell each other of huge columns, so that none spends time on a tile that FP64 will take.
+    const bool long_job = schedule.forecasts && job.cut_tile < 0;
+    if (long_job) shared.share_peaks(index, fmaxf(range.peak[0], range.peak[1]) >= TF32_PEAK_LIMIT, doubtful);
+    Outcome outcome{STANDS};
+    if (doubtful) {
+      outcome =
+          second_look<T>(p, job, doubts, range, long_job && shared.last_huge_job == index, shared.column_clues, sums);
+    }
+    const Verdict verdict = outcome.verdict;
+    forecast.report(shared, schedule, index, outcome.costly ? NEEDS_TF32 : verdict);
     shared.record(schedule.verdicts(p, index), verdict);
     if (__any_sync(ALL_LANES, verdict != STANDS)) continue;
     deliver<T>(p, job, schedule.slices, sums);

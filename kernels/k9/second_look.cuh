@@ -5,24 +5,10 @@
 // so the main loop can keep its state in uniform registers. Without it, the tallest tile spills.
 #pragma once
 
-#include "proofs.cuh"
-#include "schedule.cuh"
+#include "guard.cuh"
 #include "wide_formats.cuh"
 
 namespace k9 {
-
-// Bit r % 32 of rows[c][r / 32] stands for a thread's row r of its column c.
-struct Doubts {
-  uint32_t rows[2][2];
-
-  __device__ bool any() const { return rows[0][0] | rows[0][1] | rows[1][0] | rows[1][1]; }
-  __device__ int count() const {
-    return __popc(rows[0][0]) + __popc(rows[0][1]) + __popc(rows[1][0]) + __popc(rows[1][1]);
-  }
-  __device__ uint32_t word(int c, int upper) const {
-    return c ? (upper ? rows[1][1] : rows[1][0]) : (upper ? rows[0][1] : rows[0][0]);
-  }
-};
 
 // Deals the set bits of all lanes' words out evenly, since a doubtful column leaves all of its own with four lanes.
 struct Dealer {
@@ -71,15 +57,20 @@ __device__ inline Scanned scan_terms(const Problem& p, const Job& job, const Ter
 
 constexpr float WITNESSES_COST = 0.75f;  // in spans
 
+struct Outcome {
+  Verdict verdict;
+  bool costly;  // it stands, but TF32 would have been about as quick
+};
+
 template <class T>
-__device__ inline Verdict second_look(const Problem& p, const Job& job, const Doubts& doubts, const ColumnRange& range,
-                                      const ColumnClues* column_clues, typename T::Sums& sums) {
+__device__ inline Outcome second_look(const Problem& p, const Job& job, const Doubts& doubts, const ColumnRange& range,
+                                      bool others_are_huge, const ColumnClues* column_clues, typename T::Sums& sums) {
   const int lane = thread_index() % 32;
   const int64_t records = p.first_record(job.product);
-  // Scans may take about two thirds of the job's own time. Half of that is earned doubt by doubt, so that a hopeless
+  // Scans may take about as long as the job did. Half of that is earned doubt by doubt, so that a hopeless
   // job ends soon. FP64 is so slow that no time may be lost before it.
-  const bool huge = exceeds_tf32<T>(p, job, fmaxf(range.peak[0], range.peak[1]));
-  const Verdict fallback = huge ? NEEDS_FP64 : NEEDS_TF32;
+  const bool huge = exceeds_tf32<T>(p, job, others_are_huge ? INFINITY : fmaxf(range.peak[0], range.peak[1]));
+  const Outcome fallback{huge ? NEEDS_FP64 : NEEDS_TF32};
   const int budget = huge ? 0 : (job.end_chunk - job.first_chunk) * T::BM / 400;
   const float per_doubt = __fdividef(0.5f * budget, __reduce_add_sync(ALL_LANES, doubts.count()));
   float spans = huge ? 0 : 3 + 0.5f * budget;
@@ -132,7 +123,7 @@ __device__ inline Verdict second_look(const Problem& p, const Job& job, const Do
       }
     }
   }
-  return STANDS;
+  return {STANDS, spans < 0.5f * budget};
 }
 
 }  // namespace k9

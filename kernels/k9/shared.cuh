@@ -28,7 +28,8 @@ struct Shared {
   ColumnClues column_clues[T::BN];
   BarrierPair a_barriers[A_SLOTS], b_barriers[T::B_SLOTS], wide_barriers[WIDE_SLOTS];
   tma::Barrier probe_judged, verdicts_given;
-  unsigned probe_votes[2];     // probes take turns at these
+  unsigned probe_votes[2];  // probes take turns at these
+  int last_huge_job;
   unsigned failed, surprised;  // some job needs the fallback; some job turned out too large for TF32
 
   __device__ ARing a_ring() const { return ARing(tma::shared_address(a_barriers)); }
@@ -44,7 +45,19 @@ struct Shared {
     probe_judged.init(T::MATH_WARPS * cluster);
     verdicts_given.init(T::MATH_WARPS);
     probe_votes[0] = failed = surprised = 0;
+    last_huge_job = -1;
     tma::publish_barriers();
+  }
+
+  // Every math warp calls this once for the job, and may then read last_huge_job if it has waited.
+  __device__ void share_peaks(int job, bool huge, bool wait) {
+    if (huge) atomicMax(&last_huge_job, job);
+    __syncwarp();
+    if (wait) {
+      asm volatile("bar.sync 1, %0;" ::"n"(T::MATH_THREADS) : "memory");
+    } else {
+      asm volatile("bar.arrive 1, %0;" ::"n"(T::MATH_THREADS) : "memory");
+    }
   }
 
   // A math warp says what its share of a job still needs.
@@ -64,9 +77,6 @@ struct ReaderOfB {
 
   __device__ RawB read(const Shared<T>& shared, const Problem& p) const {
     ring.await_filled();
-    return read_again(shared, p);
-  }
-  __device__ RawB read_again(const Shared<T>& shared, const Problem& p) const {
     return share.read(p, shared.b_slot(ring.slot()));
   }
   __device__ void release() {

@@ -33,8 +33,10 @@ __device__ inline ColumnScales scales_of(const RawB& raw, ColumnRange& range) {
   return {ChunkBinade(peaks[0]), ChunkBinade(peaks[1])};
 }
 
-__device__ inline SplitB split_b(const RawB& raw, const ColumnScales& scales) {
+// `suspect` is the cheapest test for tiny values, which takes zeros for them too.
+__device__ inline SplitB split_b(const RawB& raw, const ColumnScales& scales, bool& suspect) {
   SplitB split;
+  __half2 least[2] = {__float2half2_rn(1), __float2half2_rn(1)};
 #pragma unroll
   for (int i = 0; i < BK / 8; ++i) {
 #pragma unroll
@@ -42,19 +44,11 @@ __device__ inline SplitB split_b(const RawB& raw, const ColumnScales& scales) {
       const Halves halves(raw.pairs[c][i], scales.scale(c));
       split.high[i / 2][i % 2 * 2 + c] = bits_of(halves.high);
       split.low[i / 2][i % 2 * 2 + c] = bits_of(halves.low);
+      least[c] = __hmin2(least[c], __habs2(halves.high));
     }
   }
+  suspect = __any_sync(ALL_LANES, !__hbge2(__hmin2(least[0], least[1]), __float2half2_rn(TINY)));
   return split;
-}
-
-// The cheapest test for tiny values, but it takes zeros for them too.
-__device__ inline bool may_hold_tinies(const SplitB& split) {
-  __half2 least[2] = {__float2half2_rn(1), __float2half2_rn(1)};
-#pragma unroll
-  for (int i = 0; i < 4 * STEPS; ++i) {
-    least[i % 2] = __hmin2(least[i % 2], __habs2(reinterpret_cast<const __half2&>(split.high[i / 4][i % 4])));
-  }
-  return __any_sync(ALL_LANES, !__hbge2(__hmin2(least[0], least[1]), __float2half2_rn(TINY)));
 }
 
 // Bit 2·i + j of a mask stands for element j of a thread's pair i.
