@@ -27,7 +27,7 @@ def main() -> None:
     while workflow.poll() is None:
         peak = max(peak, resident_bytes(root))
         time.sleep(PERIOD_S)
-    print(f"{time.perf_counter() - start:.0f} s (target 300), {peak / 2**30:.2f} GiB at the peak (target 4)")
+    print(f"{time.perf_counter() - start:.0f} s, {peak / 2**30:.2f} GiB at the peak")
     sys.exit(workflow.returncode)
 
 
