@@ -18,8 +18,8 @@ from ridgepoint.store.build_record import BuildRecord, BuiltKernel
 
 log = logging.getLogger(__name__)
 
-# The targets that our kernels are tuned for. On these, local memory is a defect.
-NO_SPILL_ARCHS = ("sm_89", "sm_90a")
+# What our kernels are tuned for. With these, local memory is a defect. Another compiler's few bytes must not end a run.
+NO_SPILL_ARCHS, NO_SPILL_TOOLKITS = ("sm_89", "sm_90a"), ("12.4.", "13.0.")
 DESCRIBE_TIMEOUT_S = 30
 
 
@@ -43,7 +43,7 @@ def build(kernels: list[Kernel], arch: str) -> Binary:
     log.info("Building %s for %s with nvcc %s", ", ".join(kernel.name for kernel in linked), arch, toolchain.version)
     units = compile_units([kernel for kernel in linked if kernel.kind != "python"] + probes(), toolchain, arch)
     for unit in units:
-        _judge(unit, arch)
+        _judge(unit, arch, toolchain.version)
     path = link(units, toolchain)
     by_name = {unit.kernel.name: unit for unit in units if unit.kernel.kind != "probe"}
     with Supervisor("ridgepoint.build.describe:Describer", path) as describer:
@@ -69,18 +69,18 @@ def build_probes(arch: str) -> Path:
     toolchain = find_toolchain()
     units = compile_units(probes(), toolchain, arch)
     for unit in units:
-        _judge(unit, arch)
+        _judge(unit, arch, toolchain.version)
     return link(units, toolchain)
 
 
-def _judge(unit: Unit, arch: str) -> None:
+def _judge(unit: Unit, arch: str, toolkit: str) -> None:
     kernel = unit.kernel
     if unit.object_file is None:
         if kernel.sweep is None:
             raise unit.failure()
         log.warning("warning: variant %s does not compile: %s", kernel.name, _first_error(unit.log))
     for use in local_memory_use(parse_resources(unit.log)):
-        if kernel.kind == "builtin" and arch in NO_SPILL_ARCHS:
+        if kernel.kind == "builtin" and arch in NO_SPILL_ARCHS and toolkit.startswith(NO_SPILL_TOOLKITS):
             raise RidgepointError(f"{kernel.file}: on {arch}, {use}. Lower its register use, or raise its limit")
         log.warning("warning: %s: on %s, %s", kernel.name, arch, use)
 
