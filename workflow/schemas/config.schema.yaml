@@ -117,6 +117,7 @@ properties:
         problem: {type: string, minLength: 1, format: path}
         candidates: {type: array, items: {type: string, minLength: 1, format: path}}
         compile: {type: boolean}
+        profile: {type: boolean}
         cases: {type: array, uniqueItems: true, items: {type: [string, integer]}}
   slurm: {$ref: slurm.schema.yaml}
   collectives: {$ref: collectives.schema.yaml}

@@ -9,30 +9,26 @@ NOT_YET = tl.constexpr(-1)  # as a float, a NaN that no arithmetic produces
 
 
 @triton.jit
-def exchange(slots, part, value, parts: tl.constexpr, PARTS: tl.constexpr):
+def exchange(slots, part, value, parts, PARTS: tl.constexpr):
     """Every part's value. Blocks start in order, so those that are waited for are running or will be next."""
     tl.atomic_xchg(slots + part, value.to(tl.int32, bitcast=True), sem="relaxed")
     at = tl.arange(0, PARTS)
-    present = (at < parts) | (parts == PARTS)
-    bits = tl.load(slots + at, present, 0, volatile=True)
+    bits = tl.load(slots + at, at < parts, 0, volatile=True)
     while tl.max((bits == NOT_YET).to(tl.int32)) > 0:
-        bits = tl.load(slots + at, present, 0, volatile=True)
+        bits = tl.load(slots + at, at < parts, 0, volatile=True)
     return bits.to(tl.float32, bitcast=True)
 
 
 @triton.jit
-def rmsnorm(
-    x, weight, y, slots, columns: tl.constexpr, eps, parts: tl.constexpr, BLOCK: tl.constexpr, PARTS: tl.constexpr
-):
+def rmsnorm(x, weight, y, slots, columns, eps, parts, BLOCK: tl.constexpr, PARTS: tl.constexpr):
     row, part = tl.program_id(0) // parts, tl.program_id(0) % parts
-    start, at = row.to(tl.int64) * columns + part * BLOCK, tl.arange(0, BLOCK)
-    inside = (part * BLOCK + at < columns) | (columns % BLOCK == 0)  # no mask is compiled where none is needed
-    values = tl.load(x + start + at, inside, 0, eviction_policy="evict_first").to(tl.float32)
+    start, at = row.to(tl.int64) * columns, part * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + start + at, at < columns, 0, eviction_policy="evict_first").to(tl.float32)
     squares = tl.sum(values * values)
     if PARTS > 1:
         squares = tl.sum(exchange(slots + row * parts, part, squares, parts, PARTS))
     scaled = values * tl.rsqrt(squares / columns + eps)
-    tl.store(y + start + at, scaled * tl.load(weight + part * BLOCK + at, inside), inside)
+    tl.store(y + start + at, scaled * tl.load(weight + at, at < columns), at < columns)
 
 
 def forward(x: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:

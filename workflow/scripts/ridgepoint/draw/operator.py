@@ -56,9 +56,9 @@ def _draw_shares(axes: Axes, rows: pd.DataFrame) -> None:
         for row in group.itertuples():
             axes.barh(len(names), row.pct_of_roof, 0.7, color=_colour(row.kernel))
             remark = ", above its roof" * row.above_roof + f", {row.verdict}" * (row.verdict != "right")
-            text = f" {percent(row.pct_of_roof)}, {duration(row.ms)}{remark}"
+            text = f"{percent(row.pct_of_roof)}, {duration(row.ms)}{remark}"
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-            axes.text(row.pct_of_roof, len(names), text, va="center", color=ALERT if remark else INK, bbox=backing)
+            axes.text(row.pct_of_roof + 1, len(names), text, va="center", color=ALERT if remark else INK, bbox=backing)
             names.append(clipped(row.kernel, LONGEST_NAME))
     axes.axvline(100, color=MUTED, linewidth=1, zorder=1)
     axes.set_yticks(range(len(names)), names, color=INK)

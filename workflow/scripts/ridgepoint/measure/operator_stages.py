@@ -63,7 +63,7 @@ def _measure(session: Session, engine: Engine, clocks: ClockLog, entry: Entry) -
 def profile(session: Session, refusal: str) -> None:
     """Each candidate on the first case at which it has a time."""
     measured, waiting = read_json(session.run.folder / INDEX)["operators"], []
-    for entry in session.settings["operators"]:
+    for entry in (each for each in session.settings["operators"] if each["profile"]):
         folder, file, works = folder_of(entry["name"]), Path(entry["problem"]), measured[entry["name"]]["cases"]
         records = session.run.records(f"{folder}/verify.txt", f"{folder}/timing.txt")
         for number, candidate in enumerate([EAGER, *candidates_of(entry)]):

@@ -13,7 +13,6 @@ from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.claims import Claims
 from ridgepoint.ops.pytorch.conduct import Conduct
 from ridgepoint.ops.pytorch.problem import Function, Problem
-from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.source import BadFile, cause, import_file, place
 from ridgepoint.ops.pytorch.subjects import Candidate
 
@@ -32,17 +31,17 @@ class Loaded:
             self._entry = _entry(candidate, module) if module else candidate.given
             self.claims = Claims.of(candidate, self._entry, module)
 
-    def function(self, problem: Problem, case: str, reference: Reference) -> Function:
+    def function(self, problem: Problem, case: str, reference: Function) -> Function:
         with self.running():
             if self._candidate.compiled:
                 torch.compiler.reset()  # or a few cases would use up its recompilations, and leave it eager
-                return torch.compile(copy.deepcopy(reference.function), dynamic=False)
+                return torch.compile(copy.deepcopy(reference), dynamic=False)
             if self._entry is None:
-                return reference.function
+                return reference
             if self._candidate.file is None:
                 return self._entry
             function = problem.build(self._entry, case, self._device)
-            _share_weights(function, reference.function)
+            _share_weights(function, reference)
             return function
 
     @contextmanager

@@ -54,6 +54,7 @@ def _entry(configured: Entry) -> Entry:
             for each in named_candidates(problem, places)
         ],
         "compile": configured.get("compile", False),
+        "profile": configured.get("profile", True),
         "cases": [str(case) for case in configured.get("cases", [])],
     }
     return entry | {"hash": digest([sha256(file) for file in _files(entry)])}

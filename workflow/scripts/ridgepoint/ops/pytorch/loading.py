@@ -9,6 +9,7 @@ import torch
 
 from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch import switches
+from ridgepoint.ops.pytorch.bare import Bare
 from ridgepoint.ops.pytorch.candidate import Loaded
 from ridgepoint.ops.pytorch.operands import TorchOperands
 from ridgepoint.ops.pytorch.placement import placed
@@ -30,6 +31,9 @@ class Imported:
         operands = TorchOperands(self._problem, case, self._device, self.load)
         self._current = weakref.ref(operands)
         return operands
+
+    def bare(self, case: Case, candidate: Candidate) -> Bare:
+        return Bare(self._problem, case.name, self._device, self.load(candidate))
 
     def get_ready(self, candidate: Candidate) -> None:
         if operands := self._current():

@@ -64,10 +64,6 @@ class TorchOperands:
             self._reference.inputs.draw()
         return self._trials[candidate]
 
-    def bare(self, candidate: Candidate) -> Trial:
-        loaded = self._load(candidate)
-        return Trial(self._reference, loaded, loaded.function(self._problem, self._case.name, self._reference))
-
     @cached_property
     def _reference(self) -> Reference:
         if self._device.type == "cpu" and not self._is_under(HOST_LIMIT):
@@ -93,7 +89,7 @@ class TorchOperands:
         loaded, reference, judge = self._load(candidate), self._reference, self._judge
         weights = self._fingerprint()
         try:
-            function = loaded.function(self._problem, self._case.name, reference)
+            function = loaded.function(self._problem, self._case.name, reference.function)
             trial = Trial(reference, loaded, function)
             if isinstance(judge, str):
                 trial.verdict = Verdict(Judgement(float("nan"), verdict="unclear", note=judge), {})

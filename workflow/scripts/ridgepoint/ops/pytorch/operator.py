@@ -40,7 +40,7 @@ class TorchOperator(Operator[Case, Candidate]):
             self._imported(self.file).get_ready(candidate)
 
     def bare(self, case: Case, candidate: Candidate, library: ctypes.CDLL) -> Launch:
-        return self._imported(case.file).operands(case).bare(candidate)
+        return self._imported(case.file).bare(case, candidate)
 
     def _imported(self, file: Path | None) -> "Imported":
         from ridgepoint.ops.pytorch.loading import imported

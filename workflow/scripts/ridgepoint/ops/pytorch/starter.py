@@ -10,7 +10,7 @@ from ridgepoint.core.files import copy, write_text
 from ridgepoint.errors import RidgepointError
 
 TEMPLATES = Path(__file__).parent / "templates"
-HEADING = "# Laid over ridgepoint's defaults. An entry also takes `compile: true` and `cases`.\n"
+HEADING = "# Laid over ridgepoint's defaults. An entry also takes `compile`, `profile` and `cases`.\n"
 
 
 def write_operator(name: str) -> tuple[Path, Path, Path]:
