@@ -2,6 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ridgepoint.measure.op.many import fast_p
 from ridgepoint.measure.op.row import Row, make_row
@@ -9,7 +11,7 @@ from ridgepoint.measure.outcome import Outcome
 from ridgepoint.ops.call import Arithmetic, Judgement
 from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch.pairing import pair
-from ridgepoint.ops.pytorch.subjects import Case
+from ridgepoint.ops.pytorch.subjects import Candidate, Case
 
 PROBLEM = "def get_inputs(): return [torch.randn(9, 9)]\ndef forward(x): return x * 2"
 RIGHT = "def forward(x): return x + x"
@@ -41,6 +43,12 @@ def test_a_candidate_finds_its_problem(write, tmp_path, candidate, problem):
     assert ([each.stem for each in pairs if pairs[each]], strays) == (([problem], []) if problem else ([], [file]))
 
 
+@given(st.from_regex(r"[a-z][\w :.-]{0,12}", fullmatch=True), st.sampled_from(["", "forward", "Model_2"]))
+def test_a_candidates_file_and_function_come_apart(stem, function):
+    candidate = Candidate.parse(f"a:b/{stem}.py:{function}".removesuffix(":"))
+    assert (candidate.file, candidate.function) == (Path("a:b", f"{stem}.py"), function)
+
+
 def test_only_what_has_changed_is_done_again(op, write):
     counting = "open('imports', 'a').write('{}')\n" + RIGHT
     for name in "ab":
@@ -55,6 +63,8 @@ def test_only_what_has_changed_is_done_again(op, write):
     assert "fast_0 33.3%" in op("problems", "mine")[1]
     assert Path("imports").read_text() == "abB"
     assert "is left as it is" in op("problems", "mine", "--record", "imports")[2]
+    Path("results/op.txt").write_text(Path("results/op.txt").read_text().replace("[{", "["))
+    assert "results/op.txt is damaged" in op("problems", "mine")[2]
 
 
 @pytest.mark.slow

@@ -30,7 +30,10 @@ BAD_PROBLEM = "bad_problem"
 def assess_all(bench: Bench, pairs: Pairs, record: Path, wanted: Sequence[str] = ()) -> list[Row]:
     """What `record` holds for the same files, model of card and settings is not measured again."""
     journal = _open(record)
-    done = {each["key"]: [Row(**row) for row in json.loads(each["rows"])] for each in journal.records}
+    try:
+        done = {each["key"]: [Row(**row) for row in json.loads(each["rows"])] for each in journal.records}
+    except (KeyError, TypeError, ValueError) as error:
+        raise RidgepointError(f"{record} is damaged ({error}); delete it, or give another --record") from error
     setting = (VERSION, bench.device, bench.card, asdict(bench.sampling), sorted(wanted))
     rows = []
     for number, (file, candidates) in enumerate(pairs.items(), start=1):
