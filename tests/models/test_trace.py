@@ -67,6 +67,10 @@ def test_a_broken_one_gets_one_message(refusal, trace, text, message):
     assert message in refusal(trace(text))
 
 
+def test_it_may_have_any_name(ridgepoint, trace, tmp_path):
+    assert ridgepoint("shapes", trace().rename(tmp_path / "products")) == ridgepoint("shapes", trace())
+
+
 def test_the_study_says_what_it_leaves_out(trace):
     settings = run_settings(config.load({"model": {"config": str(trace())}, "shapes": []}))
     assert [shape["name"] for shape in settings["shapes"]] == ["4096x3072x768-NT", "96x512x64x512-NN"]

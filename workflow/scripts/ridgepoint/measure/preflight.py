@@ -42,4 +42,6 @@ def preflight(settings: Settings, options: Settings) -> dict[str, Any]:
     log.info("preflight: %s, driver %s, nvcc %s", card.name, card.driver, toolchain.version)
     for warning in warnings:
         log.warning("warning: %s. The run goes on%s", warning, " without profiles" if warning == refusal else "")
+    for warning in (settings.get("model") or {}).get("warnings", ()):
+        log.warning("warning: %s", warning)
     return {"warnings": warnings, "ncu_refusal": refusal}

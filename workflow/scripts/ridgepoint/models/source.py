@@ -11,9 +11,8 @@ from ridgepoint.models.families import CHECKED, as_its_family_reads_it
 from ridgepoint.models.naming import named_weights
 from ridgepoint.models.products import LARGEST_SIDE, Product, Unknowable, Weight
 from ridgepoint.models.split import Split
-from ridgepoint.models.trace import read_trace
+from ridgepoint.models.trace import is_trace, read_trace
 
-TRACE_SUFFIXES = (".csv", ".tsv", ".txt")
 BETTER_SOURCES = (
     "Give the folder with its safetensors files, or install transformers and torch (ridgepoint's `models` extra) "
     "to build it on the meta device"
@@ -37,7 +36,7 @@ class Model:
 def read_model(path: Path, tp: int = 1, tp_option: str = "--tp", may_guess: bool = False) -> Model:
     name = path.resolve().parent.name if path.name.lower().startswith(("config.", "model.", "model-0")) else path.name
     name = name.removesuffix(".json") or path.name
-    if path.suffix.lower() in TRACE_SUFFIXES and not path.is_dir():
+    if is_trace(path):
         if tp > 1:
             raise RidgepointError(f"{tp_option} is for a model; a trace holds the products as they ran")
         return Model(name, "trace", traced=read_trace(path))

@@ -17,6 +17,14 @@ SEPARATORS = ",;\t|"
 WHOLE_NUMBER = re.compile(r"([+-]?(?:\d{1,18}|[1-9]\d{0,2}([,.'’ \u00a0\u202f])\d{3}(?:\2\d{3}){0,4}))(?:[.,]0{1,2})?")
 
 
+def is_trace(path: Path) -> bool:
+    """By its suffix or, since `exec --trace` takes any name, by its first column."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".csv", ".tsv") or file.read(len("dtype")) == b"dtype"
+
+
 def read_trace(path: Path) -> list[Product]:
     """Most work first. Calls with an empty side multiply nothing."""
     lines = read_text(path, LIMIT_MIB).split("\n")

@@ -1,7 +1,5 @@
 """The tables and figures of the model and of the sustained loops."""
 
-import logging
-
 from ridgepoint.models.study import Study
 from ridgepoint.plan.derive.job import Job
 from ridgepoint.tabulate.evidence import Evidence
@@ -10,16 +8,12 @@ from ridgepoint.tabulate.model import model_table
 from ridgepoint.tabulate.model_shapes import shape_table
 from ridgepoint.tabulate.sustained import sustained_table
 
-log = logging.getLogger(__name__)
-
 
 def tables(job: Job) -> None:
     study, ceilings = Study.of(job.run()["settings"]["model"]), job.json("ceilings.json")
     shapes = shape_table(study, read_records(job.inputs["model.txt"]), ceilings)
     job.write_table("model_shapes.csv", shapes)
     job.write_table("model.csv", model_table(study, shapes, ceilings))
-    for warning in study.warnings:
-        log.warning("warning: %s", warning)
 
 
 def figure(job: Job) -> None:
