@@ -20,7 +20,8 @@ TIMEOUT_S = 300
 MOST_PROCESSES, CORES_PER_PROCESS = 8, 2
 FINDING = re.compile(
     r"^=+ ((?:(?:Error|Warning): +(?:\(Warp Level Programming\) +)?)?"
-    r"(?:(?:Potential )?invalid|Misaligned|Race reported|Potential \w+ hazard|Stack overflow|Out-of-range|Illegal instruction)"
+    r"(?:(?:Potential )?invalid|Misaligned|Race reported|Potential \w+ hazard"
+    r"|Stack overflow|Out-of-range|Illegal instruction)"
     r".*(?:\n=+  +.*){0,3})",
     re.MULTILINE | re.IGNORECASE,
 )
