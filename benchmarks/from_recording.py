@@ -11,7 +11,7 @@ import tempfile
 
 from usage import Usage, usage_of
 
-TARGETS_S = {"first all": 30, "second all": 5}
+RUNS = ("first all", "second all")
 
 
 def timed_all(folder: str) -> Usage:
@@ -20,7 +20,7 @@ def timed_all(folder: str) -> Usage:
 
 
 def main(repeats: int = 3) -> None:
-    times: dict[str, list[Usage]] = {name: [] for name in TARGETS_S}
+    times: dict[str, list[Usage]] = {name: [] for name in RUNS}
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
             for taken in times.values():
@@ -28,7 +28,7 @@ def main(repeats: int = 3) -> None:
     print(f"medians of {repeats}; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     for name, taken in times.items():
         wall, cpu, _ = map(statistics.median, zip(*taken, strict=True))
-        print(f"{name:<11} {wall:5.1f} s wall  {cpu:5.1f} s CPU  (target {TARGETS_S[name]} s)")
+        print(f"{name:<11} {wall:5.1f} s wall  {cpu:5.1f} s CPU")
 
 
 if __name__ == "__main__":
