@@ -21,6 +21,7 @@ from ridgepoint.ncu.table import ncu_table
         ({"L1_THROUGHPUT": 91, "SHARED_WAVEFRONTS": 900, "BANK_CONFLICTS": 450}, "bank conflicts", "50%"),
         ({"DRAM_THROUGHPUT": 90, "SECTOR_USE": 0, "LOAD_REQUESTS": 0}, "DRAM bandwidth", "90%"),
         ({"L2_THROUGHPUT": 80}, "L2 bandwidth", "80%"),
+        ({"L2_THROUGHPUT": 86, "DRAM_THROUGHPUT": 84}, "DRAM bandwidth", "84%"),
         ({"FMA_PIPE": 76, "ISSUE_SLOTS": 85, "OCCUPANCY": 12, "BLOCKS": 128}, "the FMA pipe", "76%"),
         ({"FMA_PIPE": 76, "ISSUE_SLOTS": 85, "SECTOR_USE": 12, "LOAD_SECTORS": 3200}, "the FMA pipe", "76%"),
         ({"FMA_PIPE": 30, "ISSUE_SLOTS": 85}, "instruction issue", "30%"),
@@ -106,7 +107,7 @@ def test_stalls_and_lines_are_those_of_the_longest_function(tmp_path):
     main = sampled(12, selected=40, barrier=35, long_scoreboard=20, new_reason=4, wait=1)
     row = diagnosed(tmp_path, launches, [sampled(3, drain=9000), main, main])
     assert row["stalls"] == (
-        "35% for other warps at a barrier (barrier); 20% for global memory (long_scoreboard); "
+        "35% for other warps at a barrier (barrier); 20% for global memory or an mbarrier (long_scoreboard); "
         "4% for another reason (new_reason)"
     )
     assert row["hot_line_1"] == "30% at k.cu:12: sum += a * b;"

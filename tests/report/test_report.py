@@ -131,7 +131,7 @@ def test_real_inputs_have_their_section_and_their_worst_case_a_headline(full):
     inputs = section(full, "Real inputs")
     assert re.findall("### (.*)", inputs) == ["Kinds of matrix", "Layouts", "Batches", "What the matrices are"]
     assert "| 96 × 512×512×64 | auto (k9) | 1.25× |" in inputs
-    assert "**0.90× cuBLAS**: auto on gaussian, its worst of 3 kinds" in section(full, "Headline")
+    assert "**0.90× cuBLAS**: auto on “gaussian”, its worst of 3 kinds" in section(full, "Headline")
 
 
 def test_the_command_that_repeats_a_run_gives_its_settings(reported):

@@ -16,7 +16,7 @@ STALLS = {
     "gmma": "asynchronous tensor-core work",
     "imc_miss": "constant memory",
     "lg_throttle": "room in the global load and store queue",
-    "long_scoreboard": "global memory",
+    "long_scoreboard": "global memory or an mbarrier",
     "math_pipe_throttle": "a busy arithmetic pipe",
     "membar": "a memory fence",
     "mio_throttle": "room in the shared-memory queue",

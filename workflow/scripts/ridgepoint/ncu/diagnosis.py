@@ -17,6 +17,8 @@ LOW_OCCUPANCY_PCT = 30
 FMA_SHARE_OF_ISSUE = 0.7
 # sm__throughput is the busiest of many pipes. This far above the named parts, it is one that was not collected.
 OTHER_PIPE_MARGIN_PCT = 10
+# What DRAM delivers passes through L2. With DRAM this close behind, L2 is busy only with that.
+STREAMING_MARGIN_PCT = 10
 
 PARTS = {
     metrics.DRAM_THROUGHPUT: "DRAM",
@@ -74,6 +76,9 @@ def _uncoalesced(counters: Counters, busiest: str) -> Diagnosis | None:
 
 def _memory(counters: Counters, busiest: str) -> Diagnosis:
     arithmetic = max(metrics.FMA_PIPE, metrics.TENSOR_PIPE, key=lambda part: counters[part])
+    streams = counters[metrics.DRAM_THROUGHPUT] >= max(BUSY_PCT, counters[busiest] - STREAMING_MARGIN_PCT)
+    if busiest == metrics.L2_THROUGHPUT and streams:
+        busiest = metrics.DRAM_THROUGHPUT
     load, rest = _load(counters, busiest), f"while {_load(counters, arithmetic)}"
     if busiest != metrics.L1_THROUGHPUT:
         return Diagnosis(f"{PARTS[busiest]} bandwidth", f"{load}, {rest}")

@@ -71,5 +71,5 @@ def _worst_input(evidence: Evidence) -> list[Highlight]:
         return []
     worst = families.loc[families["vs_cublas"].idxmin()]
     kinds = counted(families["family"].nunique(), "kind")
-    text = f"{worst['kernel']} on {worst['family']}, its worst of {kinds} of matrix."
+    text = f"{worst['kernel']} on “{worst['family']}”, its worst of {kinds} of matrix."
     return [Highlight(f"{factor(worst['vs_cublas'])} cuBLAS", text)]
