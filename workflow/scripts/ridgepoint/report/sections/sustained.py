@@ -22,7 +22,12 @@ def section(evidence: Evidence) -> Section:
     rows = evidence.table("sustained")
     if rows.empty:
         return Section(TITLE, [])
-    names = list(map(views.with_choice, rows["kernel"], rows["path"]))
+    timings = evidence.medians
+    tf32 = set(timings.loc[timings["accuracy"] == "tf32", "kernel"] if len(timings) else ())
+    names = [
+        views.with_choice(row.kernel, row.path) + " (less accurate)" * (row.dtype != "fp32" or row.kernel in tf32)
+        for row in rows.itertuples()
+    ]
     rows = rows.assign(name=names, tflops=rows["gflops"] / 1000, capped=rows["flags"].str.contains("sw_power_cap"))
     rows["capped"] = rows["capped"].map({True: "at the cap", False: ""})
     seconds = (evidence.run.settings.get("sustained") or {}).get("seconds")
