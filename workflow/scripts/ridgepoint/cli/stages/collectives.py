@@ -9,7 +9,6 @@ from pathlib import Path
 
 import typer
 
-from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import Files
 
 app = typer.Typer()
@@ -31,6 +30,8 @@ STEPS = {
 @app.command("collectives-step")
 @app.command("collectives-measure")
 def step(name: str, job: str) -> None:
+    from ridgepoint.collectives.settings import Settings  # every job would pay for its schema library
+
     # As an exception, a termination also takes the running launch down.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     given = json.loads(job)
