@@ -9,7 +9,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.text import Annotation
 from numpy.typing import NDArray
 
-from ridgepoint.draw.style import INK
+from ridgepoint.draw.style import INK, freeze_layout
 
 # Rows of (x0, y0, x1, y1), in pixels.
 Boxes = NDArray[np.float64]
@@ -37,20 +37,13 @@ class Label:
     weight: str = "normal"
 
 
-def freeze_layout(axes: Axes) -> None:
-    """Give the figure's axes their final size, so that positions in pixels stay true."""
-    drawing = axes.figure.figure
-    drawing.draw_without_rendering()
-    drawing.set_layout_engine("none")
-
-
 def place_labels(axes: Axes, labels: Sequence[Label]) -> list[Annotation]:
     """Put each label at the nearest free place inside the axes, with a leader line if that is far from its point.
 
     Call this last, once limits, titles and legends are set: it freezes the figure's layout. Earlier labels get the
     better places. Labels avoid the legend, the axes' texts and markers, and where they can its lines.
     """
-    freeze_layout(axes)
+    freeze_layout(axes.figure.figure)
     pixel = axes.figure.dpi / 72
     anchors = axes.transData.transform(np.reshape([(label.x, label.y) for label in labels], (-1, 2)))
     markers, lines = _markers_and_lines(axes)
@@ -131,5 +124,5 @@ def _around(centres: Boxes, half: Boxes | float) -> Boxes:
 
 def _overlaps(boxes: Boxes, others: Boxes) -> NDArray[np.bool_]:
     """Whether each of `boxes` (rows) overlaps each of `others` (columns)."""
-    along_each_axis = (boxes[:, None, :2] < others[:, 2:]) & (boxes[:, None, 2:] > others[:, :2])
-    return along_each_axis[..., 0] & along_each_axis[..., 1]
+    left, bottom, right, top = boxes.T[..., None]
+    return (left < others[:, 2]) & (bottom < others[:, 3]) & (right > others[:, 0]) & (top > others[:, 1])

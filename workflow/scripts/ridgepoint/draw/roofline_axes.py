@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ridgepoint.draw.labels import Label, freeze_layout, place_labels
+from ridgepoint.draw.labels import Label, place_labels
 from ridgepoint.draw.markers import Marker, draw_markers, marker_style
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Position, Roofs, draw_roofs
-from ridgepoint.draw.style import ALERT, INK, plain_log_ticks
+from ridgepoint.draw.style import ALERT, INK, freeze_layout, plain_log_ticks
 
 CACHE_MARKERS = {"l2": "s", "l1": "^"}
 # More labels than this cannot be told apart.
@@ -61,7 +61,7 @@ def set_frame(axes: Axes, roofs: Roofs, markers: Sequence[Position], room: float
 
 def draw_chart(axes: Axes, roofs: Roofs, points: Sequence[Point]) -> None:
     """Call this once every chart of the figure has its frame, title and legend: it freezes the layout."""
-    freeze_layout(axes)
+    freeze_layout(axes.figure.figure)
     draw_roofs(axes, roofs, [(x, point.gflops) for point in points for x in np.geomspace(*point.span(), 30)])
     for point in points:
         if point.caches():

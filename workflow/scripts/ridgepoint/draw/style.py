@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.core.files import atomic
+from ridgepoint.draw import DPI
 from ridgepoint.errors import RidgepointError
 
 INK = "#1f2933"
@@ -41,7 +42,6 @@ LADDER_COLOURS = {
 }
 OTHER_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#5d3a9b", "#007f8c", "#994455")
 
-DPI = 150
 CAPTION_POINTS = 9
 # By suffix, the metadata that would make two drawings of the same data differ.
 FORMATS = {".png": ("Software",), ".svg": ("Creator", "Date"), ".pdf": ("Creator", "Producer", "CreationDate")}
@@ -90,7 +90,16 @@ def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Ite
         FigureCanvasAgg(drawing)
         _add_caption(drawing, caption)
         yield drawing
+        if path.suffix.lower() == ".png":  # the other formats measure text in their own way
+            freeze_layout(drawing)
         save(drawing, path, caption)
+
+
+def freeze_layout(drawing: Figure) -> None:
+    """Give the axes their final size: positions in pixels then stay true, and saving draws once instead of twice."""
+    if drawing.axes and (engine := drawing.get_layout_engine()):
+        engine.execute(drawing)
+        drawing.set_layout_engine(None)
 
 
 def save(drawing: Figure, path: Path, caption: str) -> None:

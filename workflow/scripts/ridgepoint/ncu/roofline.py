@@ -1,13 +1,13 @@
 """The roofline of each launch, as ncu's own section files define it."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ridgepoint.ncu.metrics import DURATION
 from ridgepoint.ncu.names import TENSOR
 
 LEVELS = ("dram", "l2", "l1")
@@ -31,6 +31,8 @@ TENSOR_PATH = re.compile(
     rf"{TENSOR}(?:op_(?P<op>[a-z]+)_)?src_(?P<src>\w+?)(?:_dst_(?P<dst>[a-z0-9]+))?(?:_sparsity_(?P<sparsity>on|off))?"
 )
 
+Values = NDArray[np.float64]  # one for each launch
+
 
 @dataclass(frozen=True)
 class Rates:
@@ -47,12 +49,13 @@ def instruction_counters(instruction: str) -> list[str]:
     return [f"{unit}__sass_thread_inst_executed_op_{instruction}_pred_on" for unit in ("smsp", "sm")]
 
 
+@np.errstate(all="ignore")
 def rates(launches: pd.DataFrame) -> Rates:
     counters = _Counters(launches)
     work, peaks = {}, {}
     for unit, operations in OPERATIONS.items():
         terms = [weight * counters.rate(instruction_counters(name)) for name, weight in operations.items()]
-        work[unit] = pd.concat(terms, axis=1).sum(axis=1, min_count=1)
+        work[unit] = np.where(np.isnan(terms).all(axis=0), np.nan, np.nansum(terms, axis=0))
         peaks[unit] = operations[FMA[unit]] * counters.peak(instruction_counters(FMA[unit]))
     for counter, rate in _tensor_rates(counters).items():
         work[_tensor_unit(counter)], peaks[_tensor_unit(counter)] = rate, counters.peak([counter])
@@ -61,9 +64,9 @@ def rates(launches: pd.DataFrame) -> Rates:
     read, written = (
         counters.rate([f"dram__bytes_{way}", f"dram__bytes_op_{way}"], "dram") for way in ("read", "write")
     )
-    moved["dram"] = moved["dram"].fillna(read + written)
+    moved["dram"] = _first_known(moved["dram"], read + written)
     limits = {level: size * counters.peak(names, clock) for level, (clock, size, names) in TRAFFIC.items()}
-    return Rates(counters.seconds, *(pd.DataFrame(table) / 1e9 for table in (work, peaks, moved, limits)))
+    return Rates(pd.Series(counters.seconds), *(pd.DataFrame(table) / 1e9 for table in (work, peaks, moved, limits)))
 
 
 def work_table(measured: Rates) -> pd.DataFrame:
@@ -93,40 +96,42 @@ def work_table(measured: Rates) -> pd.DataFrame:
 
 
 class _Counters:
-    """Rates per second, from whichever roll-up of a counter was collected."""
+    """Rates per second, from whichever roll-up of a counter was collected. Series would be ten times slower."""
 
     def __init__(self, launches: pd.DataFrame) -> None:
         self.launches = launches
-        cycles, hertz = (
-            self._first(f"{unit}__cycles_elapsed.{end}" for unit in ("sm", "smsp")) for end in ("avg", "avg.per_second")
+        cycles = ["sm__cycles_elapsed", "smsp__cycles_elapsed"]
+        seconds = _first_known(
+            self._rollup(["gpu__time_duration"], "sum"),
+            self._rollup(cycles, "avg") / self._rollup(cycles, "avg.per_second"),
         )
-        seconds = self._first([DURATION]).fillna(cycles / hertz)
-        self.seconds = seconds.where(seconds > 0)
+        self.seconds = np.where(seconds > 0, seconds, np.nan)
 
-    def rate(self, counters: list[str], clock: str = "sm") -> pd.Series:
-        per_cycle, per_second, total = (
-            self._first(f"{counter}.{rollup}" for counter in counters)
-            for rollup in ("sum.per_cycle_elapsed", "sum.per_second", "sum")
+    def rate(self, counters: list[str], clock: str = "sm") -> Values:
+        return _first_known(
+            self._rollup(counters, "sum.per_cycle_elapsed") * self._hertz(clock),
+            self._rollup(counters, "sum.per_second"),
+            self._rollup(counters, "sum") / self.seconds,
         )
-        return (per_cycle * self._hertz(clock)).fillna(per_second).fillna(total / self.seconds)
 
-    def peak(self, counters: list[str], clock: str = "sm") -> pd.Series:
-        peak = self._first(f"{counter}.sum.peak_sustained" for counter in counters) * self._hertz(clock)
-        return peak.where(peak > 0)
+    def peak(self, counters: list[str], clock: str = "sm") -> Values:
+        peak = self._rollup(counters, "sum.peak_sustained") * self._hertz(clock)
+        return np.where(peak > 0, peak, np.nan)
 
-    def _hertz(self, clock: str) -> pd.Series:
-        cycles = [f"{unit}__cycles_elapsed.avg" for unit in (("smsp", "sm") if clock == "sm" else (clock,))]
-        return self._first(f"{name}.per_second" for name in cycles).fillna(self._first(cycles) / self.seconds)
+    def _hertz(self, clock: str) -> Values:
+        cycles = [f"{unit}__cycles_elapsed" for unit in (("smsp", "sm") if clock == "sm" else (clock,))]
+        return _first_known(self._rollup(cycles, "avg.per_second"), self._rollup(cycles, "avg") / self.seconds)
 
-    def _first(self, names: Iterable[str]) -> pd.Series:
-        found = pd.Series(np.nan, index=self.launches.index)
-        for name in names:
-            if name in self.launches:
-                found = found.fillna(self.launches[name])
-        return found
+    def _rollup(self, counters: list[str], rollup: str) -> Values:
+        names = [name for counter in counters if (name := f"{counter}.{rollup}") in self.launches]
+        return _first_known(np.full(len(self.launches), np.nan), *(self.launches[name].to_numpy() for name in names))
 
 
-def _tensor_rates(counters: _Counters) -> dict[str, pd.Series]:
+def _first_known(*choices: Values) -> Values:
+    return reduce(lambda found, other: np.where(np.isnan(found), other, found), choices)
+
+
+def _tensor_rates(counters: _Counters) -> dict[str, Values]:
     """ncu counts the same operation under a general name and a particular one. Keep the particular one.
 
     Its peak is the right one, too: a general counter's peak is that of sparse operands.
@@ -135,7 +140,7 @@ def _tensor_rates(counters: _Counters) -> dict[str, pd.Series]:
     found = {name: counters.rate([name]) for name in names if TENSOR_PATH.fullmatch(name)}
     busy = [name for name, rate in found.items() if (rate > 0).any()]
     return {
-        name: rate.mask(sum((found[other] > 0 for other in busy if _includes(name, other)), rate * 0) > 0, 0)
+        name: np.where(sum((found[other] > 0 for other in busy if _includes(name, other)), rate * 0) > 0, 0, rate)
         for name, rate in found.items()
     }
 

@@ -101,8 +101,8 @@ def _roofline(launches: pd.DataFrame, shape: list[int] | str, flops: int | None)
     sides = {} if isinstance(shape, str) else dict(zip("mnk", shape, strict=True))
     gflops = (2 * math.prod(sides.values()) if flops is None else flops) / seconds / 1e9
     row = sides | {"launches": len(launches), "time_us": seconds * 1e6, "gflops": gflops}
-    counted = measured.gflops.apply(_mean, weights=measured.seconds)
-    if counted.max() > 0:
+    counted = measured.gflops.loc[:, (measured.gflops > 0).any()].apply(_mean, weights=measured.seconds)
+    if not counted.empty:
         row |= {"counted_unit": counted.idxmax(), "counted_gflops": counted.max()}
     for level in LEVELS:
         gbps = _mean(measured.gbps[level], measured.seconds)

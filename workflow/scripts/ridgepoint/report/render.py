@@ -12,7 +12,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from ridgepoint.core.files import write_text
-from ridgepoint.draw.style import DPI
+from ridgepoint.draw import DPI
 from ridgepoint.report.content import Report
 
 TEMPLATES = Path(__file__).parent / "templates"
