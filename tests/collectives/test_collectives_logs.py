@@ -121,6 +121,11 @@ def test_one_wrong_or_failed_repeat_bars_the_whole_case(text):
     assert "no repeat of this case is used" in problems[0]
 
 
+def test_a_wrong_run_with_no_name_and_no_ranks_is_listed():
+    table, problems = read(**{"a.log": CLEAN, "b.log": made_up.HEADER + made_up.row(1024, 20, wrong=3)})
+    assert (len(table), problems) == (3, ["b.log: reports wrong values; no repeat of this case is used"])
+
+
 def test_doubts_are_reported():
     assert "is not that of all_reduce on 3 ranks" in read(a=made_up.log({1 << 20: 9.0}).replace("Rank  3", ""))[1][0]
     assert "counts as a repeat of a" in read(a=CLEAN, b=CLEAN)[1][0]

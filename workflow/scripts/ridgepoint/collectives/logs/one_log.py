@@ -59,8 +59,10 @@ def _take(run: Run, path: Path, log: Log) -> list[str]:
     status, reason = (record.status, record.reason) if record and record.status != "ok" else judge(run)
     if status == "incomplete":
         return [reason]
+    # A failed run can have rows but no ranks, without which their shape says nothing.
+    whole = run.rows and run.hosts
     collective = (
-        identify.collective_of(run, path.name) if run.rows else identify.collective_named(run.program or path.name)
+        identify.collective_of(run, path.name) if whole else identify.collective_named(run.program or path.name)
     )
     group = Group(collective or "", len(set(run.hosts.values())), len(run.hosts))
     choice, doubts = forced.choice_of(run, group.collective, named)
