@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock, call
 
@@ -6,6 +7,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from snakemake.cli import get_argument_parser, parse_config
 
 from ridgepoint.collectives import freshness, plan, wiring
 from ridgepoint.collectives.benchmark.__main__ import Rank
@@ -161,3 +163,13 @@ def test_a_study_of_the_first_release_keeps_its_requests(settings):
     requests = [request(chosen)[:12] for request in (freshness.measuring, freshness.deciding, freshness.confirming)]
     assert requests == ["5f7e35391025", "492440a8f9ab", "16416658ced3"]
     assert freshness.confirming(settings(hosts="n[1-2]", network_gbps=50)) == freshness.confirming(chosen)
+
+
+@pytest.mark.parametrize("given", [["--config", "OURS"], ["-C", "OURS", "--quiet"], ["--config=OURS"]])
+def test_confirm_keeps_the_settings_given_to_snakemake(cli, monkeypatch, given):
+    monkeypatch.setattr("subprocess.call", start := Mock(return_value=0))
+    Path("qz.txt").write_text("")
+    assert cli("confirm", "qz.txt", "-n", *(word.replace("OURS", "collectives={hosts: n7}") for word in given))[0] == 0
+    command = start.call_args.args[0]
+    settings = get_argument_parser().parse_args(command[command.index("run") + 1 :]).config
+    assert parse_config(settings) == {"collectives": {"hosts": "n7", "rules": "qz.txt"}}

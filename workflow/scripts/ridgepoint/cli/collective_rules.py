@@ -52,7 +52,7 @@ def confirm(
         "job_logs": list(map(str, job_log or [])),
     }
     setting = f"collectives={dumps({key: value for key, value in keys.items() if value})}"
-    command = [sys.executable, "-P", "-m", "ridgepoint", "run", "collectives", *context.args, "--config", setting]
+    command = [sys.executable, "-P", "-m", "ridgepoint", "run", "collectives", *_with_setting(context.args, setting)]
     if subprocess.call(command, stdout=2):
         raise typer.Exit(1)
     if {"-n", "--dry-run", "--dryrun"} & {*context.args}:
@@ -63,6 +63,13 @@ def confirm(
     else:
         print_table(rows, ["collective", "ranks", "min_bytes", "max_bytes", "algo", "proto", "speedup", "verdict"])
         print(f"The rules that remain are in {FILES.tuner_conf}, and the report is {FILES.report}")
+
+
+def _with_setting(arguments: list[str], setting: str) -> list[str]:
+    """Snakemake reads only its last --config, so the setting joins the user's."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
+    after = [place for place, word in enumerate(words, start=1) if word in ("--config", "-C")]
+    return [*words[: after[-1]], setting, *words[after[-1] :]] if after else [*words, "--config", setting]
 
 
 @app.command()
