@@ -14,13 +14,7 @@ from ridgepoint.collectives.steps.analyse import analyse
 from ridgepoint.collectives.steps.apply import apply
 from ridgepoint.collectives.steps.baseline import measure
 from ridgepoint.collectives.steps.confirm import confirm
-from ridgepoint.collectives.study_files import (
-    FILES,
-    LOGS,
-    PATCH,
-    QZ,
-    RECORDING,
-)
+from ridgepoint.collectives.study_files import FILES, LOGS, PATCH, QZ, RECORDING
 from ridgepoint.core.files import copy, read_json, write_json
 from ridgepoint.errors import RidgepointError
 from standins import wait_for_end_of

@@ -8,12 +8,7 @@ import pytest
 
 from collectives import made_up
 from ridgepoint.collectives.receipts import NOT_A_FABRIC
-from ridgepoint.collectives.study_files import (
-    BUILD,
-    FILES,
-    OUT,
-    QZ,
-)
+from ridgepoint.collectives.study_files import BUILD, FILES, OUT, QZ
 from ridgepoint.core.assets import PACKAGE
 from ridgepoint.store.caption import RECORDED
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ridgepoint.core import config
-from ridgepoint.fixpipe.source import open_source
+from ridgepoint.fixpipe.scenario import open_source
 from ridgepoint.fixpipe.study import analyse
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe import comparison, figure
 from ridgepoint.fixpipe.outputs import choose_outputs
-from ridgepoint.fixpipe.source import open_source
+from ridgepoint.fixpipe.scenario import open_source
 
 TIMES = "Test_ID,M,K,N,AIC_FixPipe_Time(us)\n=1,32,8,32,0.025\n2,64,8,160,0.125\n3,128,8,160,0.236111\n4,8,8,8,NA\n"
 

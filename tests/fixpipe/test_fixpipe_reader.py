@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.reader import parse_measurements
-from ridgepoint.fixpipe.source import LARGEST_FILE_MIB, open_source
+from ridgepoint.fixpipe.scenario import open_source
+from ridgepoint.fixpipe.study import LARGEST_FILE_MIB, analyse
 
 HEADER = "Test_ID,M,K,N,Shape,AIC_FixPipe_Time(us),Cycle\n"
 FIRST, SECOND = "1,16,32,48,16_32_48,0.019,34\n", "2,1024,32,128,1024_32_128,1.250,2250\n"
@@ -19,7 +21,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
 def values(measurements):
-    return measurements.tests[["test_id", "m", "k", "n", "time_us"]].to_numpy().tolist()
+    return measurements[0][["test_id", "m", "k", "n", "time_us"]].to_numpy().tolist()
 
 
 VARIATIONS = {
@@ -58,8 +60,8 @@ VARIATIONS = {
 
 @pytest.mark.parametrize("content", VARIATIONS.values(), ids=VARIATIONS)
 def test_a_variation_gives_the_clean_result(content, save, known):
-    measurements = parse_measurements(open_source(save(content), known).read())
-    assert (values(measurements), measurements.skipped) == (VALUES, [])
+    measurements = parse_measurements(read_text(save(content), LARGEST_FILE_MIB))
+    assert (values(measurements), measurements[1]) == (VALUES, [])
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,7 @@ def test_a_variation_gives_the_clean_result(content, save, known):
 )
 def test_a_bad_row_is_skipped_with_its_line_and_reason(row, reason):
     measurements = parse_measurements(CLEAN + row)
-    [skipped] = measurements.skipped
+    _, [skipped] = measurements
     assert (values(measurements), skipped.line) == (VALUES, 4)
     assert reason in skipped.reason
 
@@ -118,12 +120,12 @@ def test_an_unreadable_file_names_the_cause(text, message):
 def test_a_test_may_be_named_max_and_lose_its_cycles():
     text = CLEAN.replace("Cycle", "Cycle,GB/s") + "max,2048,32,128,s,2.5,45"
     assert values(parse_measurements(text)) == [*VALUES, ["max", 2048, 32, 128, 2.5]]
-    assert parse_measurements(text).tests["cycles"].fillna(0).tolist() == [34, 2250, 0]
+    assert parse_measurements(text)[0]["cycles"].fillna(0).tolist() == [34, 2250, 0]
 
 
 def test_a_file_past_the_limit_is_refused(save, known):
     with pytest.raises(RidgepointError, match="over the limit"):
-        open_source(save(bytes((LARGEST_FILE_MIB << 20) + 1)), known).read()
+        analyse(open_source(save(bytes((LARGEST_FILE_MIB << 20) + 1)), known))
 
 
 side = st.integers(1, 1 << 20)

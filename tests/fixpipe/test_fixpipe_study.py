@@ -9,8 +9,7 @@ import pytest
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.chart import text_chart
 from ridgepoint.fixpipe.report import text_report
-from ridgepoint.fixpipe.scenario import choose_scenario
-from ridgepoint.fixpipe.source import open_source
+from ridgepoint.fixpipe.scenario import open_source
 from ridgepoint.fixpipe.study import analyse
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "data" / "fixpipe"
@@ -86,15 +85,15 @@ def test_a_shape_that_disagrees_is_a_warning(save, known):
         ("scenario1/perf_result_scenario1.csv", "01", 1, 0),
     ],
 )
-def test_the_scenario_comes_from_the_flag_the_file_or_the_folder(known, path, requested, number, warnings):
-    scenario, found = choose_scenario(Path(path), known, requested)
-    assert (scenario.number, len(found)) == (number, warnings)
+def test_the_scenario_comes_from_the_flag_the_file_or_the_folder(save, known, path, requested, number, warnings):
+    source = open_source(save("", path), known, requested)
+    assert (source.scenario.number, len(source.warnings)) == (number, warnings)
 
 
 @pytest.mark.parametrize(("path", "requested"), [("scenario7.csv", None), ("times.csv", None), ("scenario1.csv", "x")])
-def test_an_unknown_scenario_lists_the_known_ones(known, path, requested):
+def test_an_unknown_scenario_lists_the_known_ones(save, known, path, requested):
     with pytest.raises(RidgepointError) as refusal:
-        choose_scenario(Path(path), known, requested)
+        open_source(save("", path), known, requested)
     assert re.findall(r"\n  scenario (\d+)", str(refusal.value)) == ["1", "2", "11", "12", "13", "14"]
 
 

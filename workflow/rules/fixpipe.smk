@@ -1,8 +1,10 @@
-from ridgepoint.fixpipe.plan import make_plan
+from dataclasses import asdict
 
-FIXPIPE = or_exit(make_plan, config["fixpipe"])
+from ridgepoint.fixpipe import wiring as fixpipe_wiring
+
+FIXPIPE = or_exit(fixpipe_wiring.make_plan, config["fixpipe"])
 FIXPIPE_INDEX = or_exit(FIXPIPE.index)
-FIXPIPE_OUTPUTS = [*FIXPIPE.products, str(FIXPIPE_INDEX)]
+FIXPIPE_OUTPUTS = list(map(str, [FIXPIPE_INDEX, fixpipe_wiring.SUMMARY, *fixpipe_wiring.COMPARISON, *FIXPIPE.each()]))
 
 if config["fixpipe"]["files"]:
     STUDIES["fixpipe"] = FIXPIPE_OUTPUTS
@@ -23,6 +25,6 @@ rule fixpipe:
     conda:
         CONDA
     params:
-        settings=lambda _: json.dumps(config["fixpipe"]),
+        plan=lambda _: json.dumps(asdict(FIXPIPE), default=str),
     shell:
-        "python -m ridgepoint stage --log {log} fixpipe {params.settings:q}"
+        "python -m ridgepoint stage --log {log} fixpipe {params.plan:q} {output:q}"

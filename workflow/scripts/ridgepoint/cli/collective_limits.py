@@ -9,7 +9,6 @@ import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 from ridgepoint.collectives.link_rates import LinkRates
-from ridgepoint.latency.sizes import format_bytes
 
 app = typer.Typer()
 
@@ -57,6 +56,8 @@ def fit(table: Table, gpu_link_gbps: GpuLink = None, network_gbps: Network = Non
 
 
 def print_fits(fits: Any) -> None:
+    from ridgepoint.latency.model import format_bytes
+
     columns = ["latency_us", "busbw_gbps", "half_bandwidth_bytes", "best_busbw_gbps", "pct_of_link", "note"]
     halves = fits.half_bandwidth_bytes.map(format_bytes, na_action="ignore")
     print_table(

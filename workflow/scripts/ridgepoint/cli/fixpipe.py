@@ -33,10 +33,11 @@ def fixpipe(
 ) -> None:
     """Set Ascend Fixpipe timings against their fixed-latency roofline. Several files are also compared."""
     from ridgepoint.core import config
-    from ridgepoint.fixpipe.outputs import choose_outputs, comparison_outputs
-    from ridgepoint.fixpipe.source import MOST_FILES, distinct_names, latest_file, open_source
+    from ridgepoint.fixpipe.comparison import write_comparison
+    from ridgepoint.fixpipe.outputs import choose_outputs, comparison_outputs, distinct_names
+    from ridgepoint.fixpipe.scenario import MOST_FILES, latest_file, open_source
     from ridgepoint.fixpipe.study import analyse
-    from ridgepoint.fixpipe.write import write_comparison, write_study
+    from ridgepoint.fixpipe.write import write_study
 
     if not (files := list(dict.fromkeys(csv or files or []))):
         files = [latest_file()]

@@ -9,11 +9,7 @@ from typing import Any, Literal
 from ridgepoint.collectives import plan
 from ridgepoint.collectives.receipts import Study
 from ridgepoint.collectives.settings import SOURCES, Settings
-from ridgepoint.collectives.study_files import (
-    FILES,
-    OUT,
-    STORE,
-)
+from ridgepoint.collectives.study_files import FILES, OUT, STORE
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card
 

@@ -1,7 +1,8 @@
-"""The numbers in a measurement file's cells."""
+"""What a measurement file's cells hold: numbers, or a spreadsheet's summary of the rows above."""
 
 import math
 import re
+import statistics
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -14,6 +15,13 @@ NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)")
 # 1,024 or 1.024: a thousands separator in one country, a decimal mark in the next.
 TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 GROUPED = re.compile(r"[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+LABEL = re.compile(
+    r"\W*+((grand ?|sub-?)?totals?|sum|summary|overall|avg|average|mean|median|std(_?dev|ev)?|合计|总计|小计|平均值?)"
+    r"( *\(.*\))?\W*",
+    re.IGNORECASE,
+)
+# So many rows at a file's end are also checked by their numbers.
+LAST_ROWS = 10
 
 
 class Unusable(Exception):
@@ -71,16 +79,22 @@ def read_dimension(name: str, text: str, decimal: str | None) -> int:
     return int(value)
 
 
+def is_summary(label: str, figures: Sequence[float], above: Sequence[Sequence[float]]) -> bool:
+    """For a label that is unknown, or that a test could have too, such as `max`: the figures must show it."""
+    if len(above) < 2:
+        return False
+    columns = list(zip(*above, strict=True))
+    repeats = all(min(column) == max(column) for column in columns[:-1])  # their mean is as good as another repeat
+    return any(
+        all(
+            math.isclose(summarise(column), figure, rel_tol=1e-3)
+            for column, figure in zip(columns, figures, strict=True)
+        )
+        for summarise in ((math.fsum, statistics.fmean, min, max) if label and not repeats else (math.fsum,))
+    )
+
+
 def _number(name: str, text: str, decimal: str | None) -> float:
-    value = float(_with_point(name, text, decimal))
-    if not math.isfinite(value):
-        raise Unusable(f"{name} {text} is not finite")
-    if value <= 0:
-        raise Unusable(f"{name} {text} is {'negative' if value else 'zero'}")
-    return value
-
-
-def _with_point(name: str, text: str, decimal: str | None) -> str:
     plain = text
     if grouped := GROUPED.fullmatch(text):
         if decimal is None and TWO_READINGS.fullmatch(text):
@@ -90,4 +104,9 @@ def _with_point(name: str, text: str, decimal: str | None) -> str:
     plain = plain.lower().replace(",", ".").replace("−", "-")
     if not NUMBER.fullmatch(plain):
         raise Unusable(f"{name} {text!r:.40} is not a number")
-    return plain
+    value = float(plain)
+    if not math.isfinite(value):
+        raise Unusable(f"{name} {text} is not finite")
+    if value <= 0:
+        raise Unusable(f"{name} {text} is {'negative' if value else 'zero'}")
+    return value

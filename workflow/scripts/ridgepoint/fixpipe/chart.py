@@ -5,8 +5,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from ridgepoint.fixpipe.study import Study
-from ridgepoint.latency.model import Floats
-from ridgepoint.latency.sizes import KIB
+from ridgepoint.latency.model import KIB, Floats
 
 COLUMNS_PER_TICK, ROWS_PER_TICK = 10, 4
 MARGIN = 10

@@ -8,16 +8,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
+from ridgepoint.core.tables import write_csv
 from ridgepoint.draw.style import OTHER_COLOURS
 from ridgepoint.fixpipe.figure import MARKERS, MOST_LABELLED, draw_crowd, draw_model, roofline_axes, set_limits
 from ridgepoint.fixpipe.study import Study
-from ridgepoint.latency.sizes import KIB, format_bytes
+from ridgepoint.latency.model import KIB, format_bytes
 
 # The alpha digits of a #rrggbb colour.
 TRANSLUCENT = "55"
 
 
-def summary(studies: dict[str, Study]) -> pd.DataFrame:
+def write_comparison(studies: dict[str, Study], table: Path, figures: Sequence[Path]) -> None:
+    write_csv(table, _summary(studies))
+    _draw(figures, studies)
+
+
+def _summary(studies: dict[str, Study]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "name": name,
@@ -36,7 +42,7 @@ def summary(studies: dict[str, Study]) -> pd.DataFrame:
     )
 
 
-def draw_comparison(paths: Sequence[Path], studies: dict[str, Study]) -> None:
+def _draw(paths: Sequence[Path], studies: dict[str, Study]) -> None:
     made_up = any(study.source.made_up for study in studies.values())
     points = "Points include a made-up example, not measured on any hardware" if made_up else "Points are measured"
     caption = f"{points}. Curves and dashed peaks are modelled."

@@ -14,8 +14,7 @@ from ridgepoint.draw.labels import Label, place_labels
 from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, OTHER_COLOURS, figure, save
 from ridgepoint.fixpipe.report import parameters, shapes
 from ridgepoint.fixpipe.study import Study
-from ridgepoint.latency.model import LatencyModel
-from ridgepoint.latency.sizes import KIB
+from ridgepoint.latency.model import KIB, LatencyModel
 
 DPI = 300
 # Beyond this many tests, labels would hide the points: a few spread over the sizes stand for all.

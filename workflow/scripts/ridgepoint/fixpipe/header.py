@@ -12,18 +12,8 @@ SEPARATORS = ",;\t|"
 LINES_SEARCHED = 1000
 REQUIRED = {"id": "Test_ID", "m": "M", "k": "K", "n": "N", "time": "AIC_FixPipe_Time(us)"}
 # Keyed by the name in lower case, without spaces or punctuation.
-FIELDS = {
-    "testid": "id",
-    "m": "m",
-    "k": "k",
-    "n": "n",
-    "shape": "shape",
-    "cycle": "cycles",
-    "cycles": "cycles",
-    "aicfixpipetime": "time",
-    "aicfixpipetimeus": "time",
-    "aicfixpipetimeμs": "time",
-}
+FIELDS = {"testid": "id", "m": "m", "k": "k", "n": "n", "shape": "shape", "cycle": "cycles", "cycles": "cycles"}
+FIELDS |= {f"aicfixpipetime{unit}": "time" for unit in ("", "us", "μs")}
 
 
 def find_header(lines: list[str]) -> tuple[int, str]:
@@ -45,10 +35,6 @@ def find_header(lines: list[str]) -> tuple[int, str]:
         )
     missing = ", ".join(name for field, name in REQUIRED.items() if field not in found)
     raise RidgepointError(f"line {index + 1}: the header has no column {missing}; it has {cells!r:.300}")
-
-
-def is_header(cells: list[str]) -> bool:
-    return REQUIRED.keys() <= columns_of(cells).keys()
 
 
 def columns_of(cells: list[str]) -> Columns:

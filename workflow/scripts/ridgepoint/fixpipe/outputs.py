@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +11,7 @@ from pathlib import Path
 from ridgepoint.core.limits import open_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.header import find_header
-from ridgepoint.fixpipe.scenario import folder_name
-from ridgepoint.fixpipe.source import Source
+from ridgepoint.fixpipe.scenario import Source, folder_name
 
 ENDING = "_fixpipe_roofline"
 PEEK = 1 << 16
@@ -57,6 +58,21 @@ def comparison_outputs(sources: list[Source], option: str | None) -> Outputs:
     folder, prefix, svg = _parts(option)
     start = prefix or str(Path(folder, f"{folder_name(sources[0].file)}_fixpipe"))
     return _sparing_measurements(f"{start}_comparison", svg, [source.file for source in sources])
+
+
+def distinct_names(files: list[Path]) -> list[str]:
+    """The file's own name; where that is shared, with its folder's; where that is too, with a number."""
+    stems = Counter(file.stem.casefold() for file in files)
+    names: dict[str, str] = {}
+    for file in files:
+        wanted = file.stem if stems[file.stem.casefold()] == 1 else f"{folder_name(file)}_{file.stem}"
+        name = base = re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted).lstrip(".-")[-100:] or "_"
+        number = 1
+        while name.casefold() in names:
+            number += 1
+            name = f"{base}_{number}"
+        names[name.casefold()] = name
+    return list(names.values())
 
 
 def _parts(option: str | None) -> tuple[str, str, bool]:

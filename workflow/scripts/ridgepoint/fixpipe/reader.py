@@ -4,15 +4,24 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.fixpipe.cells import NUMBER, Ambiguous, Unusable, decimal_mark, read_cycles, read_dimension, read_time
-from ridgepoint.fixpipe.header import SEPARATORS, Columns, columns_of, find_header, is_header
-from ridgepoint.fixpipe.totals import LABEL, LAST_ROWS, is_summary
+from ridgepoint.fixpipe.cells import (
+    LABEL,
+    LAST_ROWS,
+    NUMBER,
+    Ambiguous,
+    Unusable,
+    decimal_mark,
+    is_summary,
+    read_cycles,
+    read_dimension,
+    read_time,
+)
+from ridgepoint.fixpipe.header import REQUIRED, SEPARATORS, Columns, columns_of, find_header
 
 # Too many separators for a title: a row that was saved with another separator than the header's.
 TABULAR = re.compile(f"([{SEPARATORS}])(.*?\\1){{3}}")
@@ -41,12 +50,6 @@ class Test(NamedTuple):
         return self.m, self.k, self.n, self.time_us
 
 
-@dataclass(frozen=True)
-class Measurements:
-    tests: pd.DataFrame  # a row for each Test
-    skipped: list[Skipped]
-
-
 class _Row(NamedTuple):
     line: int
     id: str = ""
@@ -60,7 +63,8 @@ class _Row(NamedTuple):
     fault: str = ""
 
 
-def parse_measurements(text: str) -> Measurements:
+def parse_measurements(text: str) -> tuple[pd.DataFrame, list[Skipped]]:
+    """A row for each Test, and the rows that are none."""
     lines = io.StringIO(text, newline=None).readlines()
     start, separator = find_header(lines)
     rows = list(_rows(lines, start, separator))
@@ -79,13 +83,10 @@ def parse_measurements(text: str) -> Measurements:
         except Ambiguous as error:
             raise RidgepointError(f"line {row.line}: {error}") from error
     if not tests:
-        reasons = "; ".join(f"line {row.line}: {row.reason}" for row in skipped[:3])
-        raise RidgepointError(
-            f"no usable row: {len(skipped)} skipped ({reasons}{'; ...' if skipped[3:] else ''})"
-            if skipped
-            else "no usable row: there is nothing below the header"
-        )
-    return Measurements(pd.DataFrame(tests), skipped)
+        reasons = "; ".join(f"line {row.line}: {row.reason}" for row in skipped[:3]) + ("; ..." if skipped[3:] else "")
+        why = f"{len(skipped)} skipped ({reasons})" if skipped else "there is nothing below the header"
+        raise RidgepointError(f"no usable row: {why}")
+    return pd.DataFrame(tests), skipped
 
 
 def _numbered(test_id: str) -> bool:
@@ -121,7 +122,7 @@ def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
     for line, cells in _records(lines, start, separator):
         filled, content = len(cells) - cells.count(""), "".join(cells)
         # Looking for "pipe" spares nearly every row the slower test.
-        if not columns or ("pipe" in content.casefold() and is_header(cells)):
+        if not columns or ("pipe" in content.casefold() and REQUIRED.keys() <= columns_of(cells).keys()):
             yield from (row for row in lone if TABULAR.search(lines[row.line - 1].strip(separator + "\n")))
             columns, width, lone = columns_of(cells), len(cells), []
         elif filled == 1:

@@ -5,7 +5,7 @@ import pandas as pd
 from ridgepoint.fixpipe.chart import text_chart
 from ridgepoint.fixpipe.scenario import Scenario
 from ridgepoint.fixpipe.study import Study, model_of
-from ridgepoint.latency.sizes import KIB, format_bytes
+from ridgepoint.latency.model import KIB, format_bytes
 
 FORMULA = [
     "bytes       = M * N * size",

@@ -1,4 +1,4 @@
-"""Scenarios, and which one a file belongs to. The Snakefile imports this, so it stays light."""
+"""Scenarios, and which one a measurement file belongs to. The Snakefile imports this, so it stays light."""
 
 import os
 import re
@@ -14,6 +14,10 @@ LONGEST_HEAD = 10**9
 
 # The config's `fixpipe.scenarios`: by number, the fields of a Scenario.
 ScenarioTable = Mapping[str, Mapping[str, Any]]
+EXAMPLE = Path(__file__).resolve().parent / "example"
+FOLDERS, FILES = "perf_data_*", "perf_result_scenario*.csv"
+# Each has an entry in the comparison's legend.
+MOST_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,56 @@ class Scenario:
         return f"scenario {self.number}" + (self.chip and f" ({self.chip})") + (self.path and f": {self.path}")
 
 
-def choose_scenario(
-    file: Path, known: ScenarioTable, requested: str | None = None, head: float | None = None
-) -> tuple[Scenario, list[str]]:
-    """The scenario of `file`, and a warning for each name that says otherwise."""
+@dataclass(frozen=True)
+class Source:
+    file: Path
+    scenario: Scenario
+    warnings: list[str]
+    known_mhz: dict[str, float]  # by scenario
+
+    @property
+    def label(self) -> str:
+        """Enough to tell runs apart, without putting the user's folders on a figure."""
+        return str(Path(folder_name(self.file), self.file.name))
+
+    @property
+    def made_up(self) -> bool:
+        return self.file.resolve().parent == EXAMPLE
+
+    @property
+    def origin(self) -> str:
+        if self.made_up:
+            return f"Made-up example, not measured on any hardware: {self.file.name}"
+        return f"Measurements from {self.label}"
+
+    @property
+    def heading(self) -> str:
+        """How its report starts, which also tells whose an earlier report is."""
+        return f"Fixpipe roofline, {self.scenario.title}\n{self.origin}"
+
+
+def latest_file() -> Path:
+    """The last file by name in the last folder by name that has one."""
+    found = [file for file in Path().glob(f"{FOLDERS}/{FILES}") if file.is_file()]
+    if not found:
+        raise RidgepointError(f"no file matches ./{FOLDERS}/{FILES}; name one, as in `ridgepoint fixpipe FILE.csv`")
+    return max(found, key=lambda file: file.parts)
+
+
+def open_source(file: Path, known: ScenarioTable, requested: str | None = None, head: float | None = None) -> Source:
+    """The file with its scenario, and a warning for each name that says otherwise."""
+    if file.is_dir():
+        raise RidgepointError(f"{file} is a folder; name a CSV file in it")
+    if not file.exists():
+        raise RidgepointError(f"{file}: no such file")
+    scenarios = {number: Scenario(int(number), **fields) for number, fields in known.items()}
     claims = {
         "the scenario asked for": requested and re.sub(r"^0+(?=\d)", "", requested),
         "the file's name": _named_in(file.name),
         "the folder's name": _named_in(folder_name(file)),
     }
     stated = [(origin, number) for origin, number in claims.items() if number]
-    listing = "".join(f"\n  {_scenario(number, known).title}" for number in sorted(known, key=int))
+    listing = "".join(f"\n  {scenarios[number].title}" for number in sorted(known, key=int))
     if not stated:
         raise RidgepointError(
             f"{file}: neither its name nor its folder's holds `scenario<N>`. "
@@ -62,16 +105,15 @@ def choose_scenario(
             f"{file}: unknown scenario {number} ({origin}). "
             f"Add it to `fixpipe.scenarios` in the config, or choose a known one:{listing}"
         )
-    scenario = _scenario(number, known)
-    if head is not None:
-        scenario = replace(scenario, head=head)
+    scenario = scenarios[number] if head is None else replace(scenarios[number], head=head)
     if not 0 <= scenario.head <= LONGEST_HEAD:
         raise RidgepointError(f"the head overhead must be from 0 to {LONGEST_HEAD:,} cycles, not {scenario.head:g}")
-    return scenario, [
+    warnings = [
         f"{origin} ({number}) contradicts {other}, which says scenario {said}; using scenario {number}"
         for other, said in stated[1:]
         if said != number
     ]
+    return Source(file, scenario, warnings, {number: other.mhz for number, other in scenarios.items()})
 
 
 def folder_name(file: Path) -> str:
@@ -82,7 +124,3 @@ def folder_name(file: Path) -> str:
 def _named_in(name: str) -> str | None:
     match = NAMED_SCENARIO.search(name)
     return str(int(match[1])) if match else None
-
-
-def _scenario(number: str, known: ScenarioTable) -> Scenario:
-    return Scenario(int(number), **known[number])

@@ -1,20 +1,19 @@
 """One file's tests, set against their scenario's limit."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.fixpipe.checks import doubts
+from ridgepoint.fixpipe.doubts import doubts
+from ridgepoint.fixpipe.fitting import ScenarioFit, fit_scenario
 from ridgepoint.fixpipe.reader import Skipped, parse_measurements
-from ridgepoint.fixpipe.scenario import Scenario
-from ridgepoint.fixpipe.source import Source
+from ridgepoint.fixpipe.scenario import Scenario, Source
+from ridgepoint.latency.fit import NoFit
 from ridgepoint.latency.model import LatencyModel, gbps
 
-if TYPE_CHECKING:
-    from ridgepoint.fixpipe.fitting import ScenarioFit
-
+LARGEST_FILE_MIB = 32
 # The limit is passed once the report's two decimals show it, not by the rounding of a time that is on the model.
 OVER_LIMIT_PCT = 100.005
 
@@ -25,7 +24,7 @@ class Study:
     tests: pd.DataFrame
     skipped: list[Skipped]
     warnings: list[str]
-    fit: "ScenarioFit | None"
+    fit: ScenarioFit | None
 
     @property
     def scenario(self) -> Scenario:
@@ -54,15 +53,17 @@ class Study:
 
 
 def analyse(source: Source, fit: bool = False) -> Study:
-    text = source.read()
+    text = read_text(source.file, LARGEST_FILE_MIB)
     try:
-        measurements = parse_measurements(text)
-        tests = against_model(measurements.tests, source.scenario)
-        fitted = _fit(tests, source.scenario) if fit else None
+        tests, skipped = parse_measurements(text)
+        tests = against_model(tests, source.scenario)
+        fitted = fit_scenario(tests, source.scenario) if fit else None
+    except NoFit as error:
+        raise RidgepointError(f"{source.file}: {error}; measure more sizes, or leave out the fit") from error
     except RidgepointError as error:
         raise RidgepointError(f"{source.file}: {error}") from error
     warnings = [*source.warnings, *doubts(tests, source), *(fitted.warnings if fitted else [])]
-    return Study(source, tests.drop(columns=["line", "shape", "cycles"]), measurements.skipped, warnings, fitted)
+    return Study(source, tests.drop(columns=["line", "shape", "cycles"]), skipped, warnings, fitted)
 
 
 def model_of(scenario: Scenario) -> LatencyModel:
@@ -84,14 +85,3 @@ def against_model(tests: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
         utilisation_pct=utilisation,
         over_limit=utilisation > OVER_LIMIT_PCT,
     )
-
-
-def _fit(tests: pd.DataFrame, scenario: Scenario) -> "ScenarioFit":
-    # SciPy takes longer to import than a small file takes to analyse.
-    from ridgepoint.fixpipe.fitting import fit_scenario
-    from ridgepoint.latency.fit import NoFit
-
-    try:
-        return fit_scenario(tests, scenario)
-    except NoFit as error:
-        raise RidgepointError(f"{error}; measure more sizes, or leave out the fit") from error

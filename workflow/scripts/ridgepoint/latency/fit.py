@@ -6,11 +6,10 @@ largest transfers would decide everything and their noise would swamp the latenc
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
-from scipy.special import stdtrit
 
 from ridgepoint.errors import RidgepointError
 from ridgepoint.latency.model import BYTES_PER_US_IN_A_GBPS, Floats, LatencyModel
@@ -18,14 +17,15 @@ from ridgepoint.latency.model import BYTES_PER_US_IN_A_GBPS, Floats, LatencyMode
 CONFIDENCE = 0.95
 # Where size explains less than this share of the largest transfer's time, the data says nothing of the peak.
 SMALLEST_SIZE_SHARE = 1e-4
+# What the names of an estimate's three columns end in.
+ENDINGS = ("", "_low", "_high")
 
 
 class NoFit(RidgepointError):
     """The data cannot tell latency from peak."""
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """A value and its confidence interval. Two points leave both ends NaN; an end that the data leaves open is inf."""
 
     value: float
@@ -36,7 +36,7 @@ class Estimate:
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
     def columns(self, name: str) -> dict[str, float]:
-        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+        return {name + ending: value for ending, value in zip(ENDINGS, self, strict=True)}
 
     def describe(self, unit: str) -> str:
         interval = "" if math.isnan(self.low) else f" ({CONFIDENCE:.0%} interval {self.low:.2f} to {self.high:.2f})"
@@ -58,6 +58,8 @@ class Fit:
 
 
 def fit(size_bytes: ArrayLike, time_us: ArrayLike) -> Fit:
+    from scipy.special import stdtrit  # SciPy takes longer to import than a small file takes to analyse
+
     sizes, times = np.asarray(size_bytes, dtype=float), np.asarray(time_us, dtype=float)
     if not all(np.all(np.isfinite(values) & (values > 0)) for values in (sizes, times)):
         raise NoFit("a fit needs positive, finite sizes and times")
@@ -83,10 +85,11 @@ def fit(size_bytes: ArrayLike, time_us: ArrayLike) -> Fit:
 
     ratio = weights[0] / weights[1]
     slope = estimate(weights[1], [0, 1]).scaled(float(slope_unit))
+    rate = Estimate(1 / slope.value, 1 / slope.high, 1 / slope.low if slope.low else math.inf)
     misses = 100 * (times / fitted - 1)
     return Fit(
         latency_us=estimate(weights[0], [1, 0]).scaled(float(latency_unit)),
-        peak_gbps=_reciprocal(slope).scaled(1 / BYTES_PER_US_IN_A_GBPS),
+        peak_gbps=rate.scaled(1 / BYTES_PER_US_IN_A_GBPS),
         half_peak_bytes=estimate(ratio, np.array([1, -ratio]) / weights[1]).scaled(float(latency_unit / slope_unit)),
         residual_pct=float(np.sqrt(np.mean(misses**2))),
         worst_residual_pct=float(np.abs(misses).max()),
@@ -95,6 +98,8 @@ def fit(size_bytes: ArrayLike, time_us: ArrayLike) -> Fit:
 
 def _best_weights(terms: Floats, times: Floats) -> Floats:
     """Neither is negative. For a given mix of the terms the best scale is a mean, so only the mix is searched."""
+    from scipy.optimize import brentq
+
     constant, growing = terms.T
 
     def blend(mix: float) -> Floats:
@@ -107,7 +112,3 @@ def _best_weights(terms: Floats, times: Floats) -> Floats:
 
     mix = 0 if gain(0) <= 0 else 1 if gain(1) >= 0 else brentq(gain, 0, 1, xtol=1e-15)
     return np.exp(np.log(times / blend(mix)).mean()) * np.array([1 - mix, mix])
-
-
-def _reciprocal(estimate: Estimate) -> Estimate:
-    return Estimate(1 / estimate.value, 1 / estimate.high, 1 / estimate.low if estimate.low else math.inf)

@@ -1,4 +1,4 @@
-"""A transfer that pays a fixed latency, then runs at a peak rate."""
+"""A transfer that pays a fixed latency, then runs at a peak rate; and the units of sizes and rates."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 BYTES_PER_US_IN_A_GBPS = 1000
+UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
+KIB = 1024
+
+
+def format_bytes(size: float) -> str:
+    power = sum(size >= KIB**step for step in range(1, len(UNITS)))
+    return f"{float(f'{size / KIB**power:.3g}'):g} {UNITS[power]}"
 
 
 def gbps(size_bytes: ArrayLike, time_us: ArrayLike) -> Floats:

@@ -1,6 +1,6 @@
 """The Fixpipe study's stage."""
 
-import json
+from pathlib import Path
 
 import typer
 
@@ -8,9 +8,8 @@ app = typer.Typer()
 
 
 @app.command()
-def fixpipe(settings: str) -> None:
-    """Fill results/fixpipe. `settings` is the config's `fixpipe` section, as JSON."""
-    from ridgepoint.fixpipe.folder import fill_folder
-    from ridgepoint.fixpipe.plan import make_plan
+def fixpipe(plan: str, index: Path, summary: Path, comparison: tuple[Path, Path, Path], each: list[Path]) -> None:
+    from ridgepoint.fixpipe.wiring import Plan
+    from ridgepoint.fixpipe.write import fill_folder
 
-    fill_folder(make_plan(json.loads(settings)))
+    fill_folder(Plan.from_json(plan), index, summary, comparison, each)

@@ -3,10 +3,7 @@
 import re
 
 from ridgepoint.collectives.logs.printed_run import Row, Run
-from ridgepoint.collectives.vocabulary import (
-    COLLECTIVES,
-    bus_factor,
-)
+from ridgepoint.collectives.vocabulary import COLLECTIVES, bus_factor
 
 # Longer names come before those they contain. No rule can name the others, but their logs are read.
 KNOWN = (*COLLECTIVES, "alltoallv", "alltoall", "sendrecv", "hypercube", "scatter", "gather")

@@ -11,8 +11,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocat
 from ridgepoint.collectives.decide.gains import intervals
 from ridgepoint.collectives.vocabulary import AUTO
 from ridgepoint.draw.style import ALERT, INK, MUTED, plain_log_ticks
-from ridgepoint.latency.model import LatencyModel
-from ridgepoint.latency.sizes import format_bytes
+from ridgepoint.latency.model import LatencyModel, format_bytes
 
 FITTED: dict[str, Any] = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 # Gains are linear up to here and logarithmic beyond, so that 5% shows beside 200%.

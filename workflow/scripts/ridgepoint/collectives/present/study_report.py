@@ -21,7 +21,7 @@ from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import PATCH, QZ, Files
 from ridgepoint.collectives.vocabulary import format_size
 from ridgepoint.core.files import write_text
-from ridgepoint.latency.sizes import format_bytes
+from ridgepoint.latency.model import format_bytes
 
 log = logging.getLogger(__name__)
 

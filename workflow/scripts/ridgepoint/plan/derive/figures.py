@@ -5,6 +5,7 @@ from ridgepoint.draw.inputs import draw_inputs
 from ridgepoint.draw.ladder import draw_ladder
 from ridgepoint.draw.roofline import draw_roofline
 from ridgepoint.draw.shapes import draw_shapes
+from ridgepoint.latency.copies import draw_copies, fit_copies, read_copies
 from ridgepoint.plan.derive.job import Job
 from ridgepoint.store.caption import caption
 from ridgepoint.tabulate.evidence import Evidence
@@ -31,10 +32,6 @@ def roofline(job: Job) -> None:
 
 
 def copies(job: Job) -> None:
-    # SciPy takes a second to import, which the other figures need not wait for.
-    from ridgepoint.latency.copies import fit_copies, read_copies
-    from ridgepoint.latency.copies_figure import draw_copies
-
     times = read_copies(job.inputs["copies.csv"])
     fits = fit_copies(times)
     job.write_table("copies_fit.csv", fits)

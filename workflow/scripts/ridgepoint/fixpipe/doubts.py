@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ridgepoint.fixpipe.source import Source
+from ridgepoint.fixpipe.scenario import Source
 
 # Times in ns give a thousandth of the true utilisation, and times in ms a thousand times it.
 NANOSECONDS_BELOW_PCT = 1

@@ -1,14 +1,15 @@
 """What the workflow makes of the config's `fixpipe` section. The Snakefile imports this, so it stays light."""
 
 import glob
+import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.fixpipe.outputs import ENDING, Outputs
-from ridgepoint.fixpipe.source import EXAMPLE, MOST_FILES, Source, distinct_names, open_source
+from ridgepoint.fixpipe.outputs import ENDING, Outputs, distinct_names
+from ridgepoint.fixpipe.scenario import EXAMPLE, MOST_FILES, Scenario, Source, open_source
 
 FOLDER = Path("results/fixpipe")
 SUMMARY = FOLDER / "summary.csv"
@@ -27,10 +28,22 @@ class Plan:
         inputs = [(name, sha256(source.file), asdict(source.scenario)) for name, source in self.sources.items()]
         return FOLDER / f"{INDEX_PREFIX}{digest([inputs, self.fit])[:16]}.json"
 
-    @property
-    def products(self) -> list[str]:
-        each = [path for name in self.sources for path in (copy_of(name), *outputs_of(name))]
-        return [str(path) for path in (SUMMARY, *COMPARISON, *each)]
+    def each(self) -> list[Path]:
+        """For one source after another: its copy, then its outputs."""
+        own = {
+            FOLDER / "inputs" / f"{name}.csv": Outputs.under(f"{FOLDER / name}{ENDING}", svg=True)
+            for name in self.sources
+        }
+        return [path for kept, outputs in own.items() for path in (kept, *outputs)]
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        plan = json.loads(text)
+        sources = {
+            name: Source(**source | {"file": Path(source["file"]), "scenario": Scenario(**source["scenario"])})
+            for name, source in plan["sources"].items()
+        }
+        return cls(sources, plan["fit"])
 
 
 def make_plan(settings: dict[str, Any]) -> Plan:
@@ -45,14 +58,6 @@ def make_plan(settings: dict[str, Any]) -> Plan:
             if len(sources) > MOST_FILES:
                 raise RidgepointError(f"config: `fixpipe.files` names over {MOST_FILES} files; narrow it")
     return Plan(dict(zip(distinct_names([source.file for source in sources]), sources, strict=True)), settings["fit"])
-
-
-def copy_of(name: str) -> Path:
-    return FOLDER / "inputs" / f"{name}.csv"
-
-
-def outputs_of(name: str) -> Outputs:
-    return Outputs.under(str(FOLDER / (name + ENDING)), svg=True)
 
 
 def _files(pattern: str) -> list[Path]:
