@@ -14,7 +14,7 @@ from standins import SMALL_STUDY, WorkFolder, wait_for_end_of
 MOMENTS = [
     ("preflight:1", "run.json"),
     ("build:1", "build.json"),
-    ("open-run:2", "run.json"),
+    ("open_run:2", "run.json"),
     ("verify:9", "verify.txt"),
     ("ceilings:1", "ceilings.json"),
     ("timing:5", "timing.txt"),

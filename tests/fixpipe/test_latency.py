@@ -15,7 +15,7 @@ from ridgepoint.latency.copies import FIT_COLUMNS, fit_copies, read_copies
 from ridgepoint.latency.fit import NoFit, fit
 from ridgepoint.latency.model import LatencyModel
 from ridgepoint.plan.derive import figures
-from ridgepoint.plan.derive.job import Job
+from ridgepoint.plan.job import Job
 
 SIZES = 2.0 ** np.arange(10, 31)
 TRUTH = LatencyModel(latency_us=4, peak_gbps=50)

@@ -8,7 +8,7 @@ from PIL import Image
 from made_up_report import LONG, add_inputs_and_tf32
 from made_up_run import LADDER, OWN, SHAPES, throttle, write_run
 from ridgepoint.plan.derive import figures
-from ridgepoint.plan.derive.job import Job
+from ridgepoint.plan.job import Job
 from ridgepoint.tabulate.folder import write_tables
 
 FIGURES = ["ladder", "shapes", "inputs", "clocks"]

@@ -1,7 +1,7 @@
 # A rule for each stage of plan/stages.py that needs no GPU.
 
 for stage in at(Step.DERIVE, Step.GATHER):
-    version = fingerprint("plan/derive", "core/tables.py", *stage.code)
+    version = fingerprint("plan/derive", "plan/job.py", "core/tables.py", *stage.code)
 
     rule:
         name:
@@ -17,10 +17,9 @@ for stage in at(Step.DERIVE, Step.GATHER):
             CONDA
         params:
             code=version,
-            stage=stage.name,
-            skip=unless_off(stage),
+            work=stage.work,
         shell:
-            "{params.skip}python -m ridgepoint stage --log {log} derive {params.stage} '{input}' '{output}'"
+            JOB
 
     # For a file that is asked for by name and not declared above, such as a figure as .svg.
     if stage.other_files:
@@ -41,6 +40,6 @@ for stage in at(Step.DERIVE, Step.GATHER):
                 CONDA
             params:
                 code=version,
-                stage=stage.name,
+                work=stage.work,
             shell:
-                "python -m ridgepoint stage --log {log:q} derive {params.stage} '{input}' {output:q}"
+                JOB

@@ -1,7 +1,7 @@
 # A rule for each GPU stage of plan/stages.py. It writes to the run's own folder first, and skips what that holds.
 
 for stage in at(Step.MEASURE, Step.PROFILE):
-    per_kernel = KERNEL in stage.files[0]
+    per_kernel, profiles = KERNEL in stage.files[0], stage.step == Step.PROFILE
     suffix = f"_{KERNEL}" if per_kernel else ""
 
     rule:
@@ -9,6 +9,7 @@ for stage in at(Step.MEASURE, Step.PROFILE):
             stage.name
         input:
             inputs_of(stage),
+            [str(PREFLIGHT)] * profiles,
         output:
             outputs_of(stage),
         log:
@@ -21,12 +22,10 @@ for stage in at(Step.MEASURE, Step.PROFILE):
         resources:
             **one_gpu(stage.name),
         params:
-            skip=unless_off(stage),
             modules=modules(stage.name),
-            stage=stage.name,
-            kernel=KERNEL if per_kernel else "",
+            work="plan.measuring:complete",
         shell:
-            "{params.skip}{params.modules}python -m ridgepoint stage --log {log} measure {params.stage} {params.kernel:q}"
+            GPU_JOB
 
     if stage.other_files and not per_kernel:
 
@@ -44,8 +43,10 @@ for stage in at(Step.MEASURE, Step.PROFILE):
             localrule: True
             conda:
                 CONDA
+            params:
+                work="plan.show:show_file",
             shell:
-                "python -m ridgepoint stage --log {log:q} show-file {output:q}"
+                JOB
 
 
 rule profile_report:
@@ -59,8 +60,10 @@ rule profile_report:
     localrule: True
     conda:
         CONDA
+    params:
+        work="plan.show:show_file",
     shell:
-        "python -m ridgepoint stage --log {log} show-file {output}"
+        JOB
 
 
 rule show_run:

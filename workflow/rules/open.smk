@@ -18,8 +18,9 @@ rule preflight:
         **one_gpu("preflight"),
     params:
         modules=modules("preflight"),
+        work="plan.opening:preflight",
     shell:
-        "{params.modules}python -m ridgepoint stage --log {log} preflight {output}"
+        GPU_JOB
 
 
 rule build:
@@ -40,8 +41,9 @@ rule build:
         **one_gpu("build"),
     params:
         modules=modules("build"),
+        work="plan.opening:build",
     shell:
-        "{params.modules}python -m ridgepoint stage --log {log} build"
+        GPU_JOB
 
 
 rule open_run:
@@ -61,5 +63,6 @@ rule open_run:
         **one_gpu("open_run"),
     params:
         modules=modules("open_run"),
+        work="plan.opening:open_run",
     shell:
-        "{params.modules}python -m ridgepoint stage --log {log} open-run"
+        GPU_JOB

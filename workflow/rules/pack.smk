@@ -12,9 +12,9 @@ rule pack:
     conda:
         CONDA
     params:
-        studies=list(STUDIES),
+        work="plan.archive:pack",
     shell:
-        "python -m ridgepoint stage --log {log} pack {params.studies}"
+        JOB
 
 
 rule verdict:
@@ -22,14 +22,16 @@ rule verdict:
     input:
         "results/manifest.txt",
     output:
-        touch("results/logs/verdict.passed"),
+        "results/logs/verdict.passed",
     log:
         "results/logs/verdict.log",
     localrule: True
     conda:
         CONDA
+    params:
+        work="plan.archive:verdict",
     shell:
-        "python -m ridgepoint stage --log {log} verdict"
+        JOB
 
 
 logger.addFilter(conclude_when_idle)
@@ -44,7 +46,7 @@ onsuccess:
 onerror:
     if INVOCATION.decided and request().action == "measure":
         current = " ".join(study for study, is_current in STUDY_IS_CURRENT.items() if is_current())
-        shell(f"python -m ridgepoint stage salvage {current} || true")
+        shell(f"python -m ridgepoint stage salvage {rules.pack.output} {current} || true")
     elif {job.rule.name for job in workflow.dag.needrun_jobs() if job.output} == {"verdict"}:
         conclude()
     relay_from_jobs()

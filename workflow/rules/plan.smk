@@ -6,6 +6,9 @@ from ridgepoint.plan.stage import KERNEL, Step, pattern
 from ridgepoint.plan.stages import STAGES, at
 from ridgepoint.store.request import PREFLIGHT, REQUEST
 
+JOB = "python -m ridgepoint stage --log {log:q} job {params.work} {input:q} to {output:q}"
+GPU_JOB = "{params.modules}" + JOB
+
 
 def results(files):
     return [f"results/{file}" for file in files]
@@ -52,11 +55,6 @@ def modules(rule):
         return allocation.loading(config["slurm"]["modules"] if ON_CLUSTER and works else [])
 
     return loading
-
-
-def unless_off(stage):
-    """Ends the job of an optional stage that the run does not have."""
-    return lambda wildcards, input: "" if stage.is_on(request().settings) else "exit 0; "
 
 
 def everything(_):

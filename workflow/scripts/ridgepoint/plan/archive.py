@@ -10,17 +10,34 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ridgepoint.core.files import atomic, copy, write_json, write_text
+from ridgepoint.errors import RidgepointError
 from ridgepoint.plan.contents import derived_artifacts, stored_artifacts, study_artifacts
+from ridgepoint.plan.job import Job
 from ridgepoint.store import manifest
 from ridgepoint.store.caption import caption
+from ridgepoint.store.faults import failed_kernels
 from ridgepoint.store.identity import new_identity
 from ridgepoint.store.manifest import Artifacts
-from ridgepoint.store.run import RESULTS, STUDY_FOLDERS, Run
+from ridgepoint.store.run import STUDY_FOLDERS, Run, require_current_run
 from ridgepoint.store.run_record import Identity
 
 
-def pack(run: Run, studies: list[str]) -> None:
-    """Write results/manifest.txt, results/run.tgz, and the stamped copy in the run's folder."""
+def pack(job: Job) -> None:
+    studies = [study for study in STUDY_FOLDERS if any(name.startswith(f"{study}/") for name in job.inputs)]
+    write_archive(require_current_run(), studies, job.outputs[manifest.NAME], job.outputs["run.tgz"])
+
+
+def verdict(job: Job) -> None:
+    """Fail if a kernel that was measured here failed its checks."""
+    run = require_current_run()
+    if run.origin == "measured" and (failed := failed_kernels(run)):
+        listed = "".join(f"\n  {name}: {why}" for name, why in failed.items())
+        raise RidgepointError(f"the run is complete and packed, but these kernels failed and have no times:{listed}")
+    job.outputs["logs/verdict.passed"].touch()
+
+
+def write_archive(run: Run, studies: list[str], listing: Path, archive: Path) -> None:
+    """The run's folder keeps a stamped copy."""
     if run.identity()["recording"] and studies:
         # The recording must not travel as if it were this site's, so the studies go in an archive of their own.
         identity = new_identity("studies")
@@ -31,8 +48,8 @@ def pack(run: Run, studies: list[str]) -> None:
     artifacts |= (derived_artifacts(run) if identity["gpu"] else {}) | study_artifacts(studies)
     # Studies go last, whether they were made here or came in an archive, so that packing again gives the same bytes.
     artifacts = dict(sorted(artifacts.items(), key=lambda artifact: artifact[0].split("/")[0] in STUDY_FOLDERS))
-    write_text(RESULTS / manifest.NAME, _write(run.archive, identity, artifacts))
-    copy(run.archive, RESULTS / "run.tgz")
+    write_text(listing, _write(run.archive, identity, artifacts))
+    copy(run.archive, archive)
 
 
 def record(run: Run, target: Path) -> None:

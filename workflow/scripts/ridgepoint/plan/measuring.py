@@ -4,8 +4,10 @@ import logging
 from dataclasses import replace
 
 from ridgepoint.core.files import read_json
+from ridgepoint.plan.job import Job
 from ridgepoint.plan.show import show, stored_name
-from ridgepoint.plan.stage import KERNEL, Stage, Step
+from ridgepoint.plan.stage import Step, for_kernels
+from ridgepoint.plan.stages import maker_of
 from ridgepoint.plan.targets import Targets
 from ridgepoint.store.request import PREFLIGHT, REQUEST, Request
 from ridgepoint.store.run import Run, profile_file, require_current_run
@@ -13,10 +15,13 @@ from ridgepoint.store.run import Run, profile_file, require_current_run
 log = logging.getLogger(__name__)
 
 
-def complete(stage: Stage, request: Request, kernel: str = "") -> None:
-    run, settings = require_current_run(), request.settings or {}
+def complete(job: Job) -> None:
+    run, request, output = require_current_run(), job.request, next(iter(job.outputs))
+    stage, settings = maker_of(output), request.settings or {}
+    assert stage
+    kernel = next((kernel for kernel in settings["profiled"] if output == profile_file(kernel)), "")
     if request.action == "measure":
-        file = stored_name(stage.files[0].replace(KERNEL, kernel), request.options)
+        file = stored_name(output, request.options)
         # The first profile's job takes the others too, since starting ncu is slow.
         kernels = _unprofiled(run, request) if kernel else []
         if run.has(file) and kernel not in kernels and file not in request.redo_profiles:
@@ -26,11 +31,11 @@ def complete(stage: Stage, request: Request, kernel: str = "") -> None:
 
             arguments: list[object] = [kernels] if kernel else []
             if stage.step == Step.PROFILE:
-                arguments.append(read_json(PREFLIGHT)["ncu_refusal"])
+                arguments.append(read_json(job.inputs[PREFLIGHT.name])["ncu_refusal"])
             with open_session(run, request.options) as session:
                 # The request adds the setting of a stage that is newer than the run.
                 stage.function()(replace(session, settings=settings | session.settings), *arguments)
-    show(run, stage, request.options, kernel)
+    show(run, job, for_kernels(stage.extras, [kernel]))
 
 
 def _unprofiled(run: Run, request: Request) -> list[str]:

@@ -1,32 +1,55 @@
-"""Starting a run, continuing one, or taking one from an archive."""
+"""The jobs before the stages: checking the machine, building, and starting, continuing or importing a run."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 
 from ridgepoint.build.catalog import select
 from ridgepoint.build.sources import copy_sources
 from ridgepoint.core.files import atomic_folder, copy, read_json, sha256, write_json
 from ridgepoint.gpu.card import require_card
+from ridgepoint.plan.job import Job
 from ridgepoint.plan.show import clear_other_run, restore_studies, show
 from ridgepoint.plan.stage import Step
 from ridgepoint.plan.stages import STAGES, maker_of
 from ridgepoint.store import run as store
 from ridgepoint.store.identity import changes, new_gpu_identity
 from ridgepoint.store.request import PREFLIGHT, Request
-from ridgepoint.store.run import RESULTS, RUNS, Run, current_run, require_current_run
+from ridgepoint.store.run import RUNS, Run, current_run, require_current_run
 
 log = logging.getLogger(__name__)
 
 
-def open_run(request: Request) -> None:
-    run = (_resumed(request) or _started(request)) if request.action == "measure" else stored_run(request)
+def preflight(job: Job) -> None:
+    request, found = job.request, {}
+    if request.action == "measure" and request.settings:
+        from ridgepoint.measure.preflight import preflight
+
+        found = preflight(request.settings, request.options)
+    write_json(job.outputs[PREFLIGHT.name], found)
+
+
+def build(job: Job) -> None:
+    request = job.request
+    if request.action == "show":
+        show(_stored(request), job)
+    elif request.settings:
+        from ridgepoint.build.stage import build_results
+        from ridgepoint.measure.rehearsal import rehearsing
+
+        with rehearsing() if request.action == "measure" and request.needs_gpu("build") else nullcontext():
+            build_results(request.settings, {path.name: path for path in job.outputs.values()})
+
+
+def open_run(job: Job) -> None:
+    run = (_resumed(job) or _started(job)) if job.request.action == "measure" else _stored(job.request)
     run.make_current()
     clear_other_run(run)
     restore_studies(run)
-    show(run, STAGES["open_run"], request.options)
+    show(run, job)
 
 
-def stored_run(request: Request) -> Run:
+def _stored(request: Request) -> Run:
     """The run to show. The first job that needs it imports it."""
     if not request.archive:
         return require_current_run()
@@ -37,25 +60,27 @@ def stored_run(request: Request) -> Run:
     return run
 
 
-def _resumed(request: Request) -> Run | None:
+def _resumed(job: Job) -> Run | None:
+    request = job.request
     if not request.resume:
         return None
     run = Run(request.resume, source=request.token)
-    if changed := changes(run.identity(), require_card(), read_json(RESULTS / "build.json")["binary_hash"]):
+    if changed := changes(run.identity(), require_card(), read_json(job.inputs["build.json"])["binary_hash"]):
         log.warning("warning: %s since run %s began. It is kept in %s, and a new run opens", changed, run.name, RUNS)
         return None
     log.info("Continuing run %s", run.name)
     return run
 
 
-def _started(request: Request) -> Run:
+def _started(job: Job) -> Run:
+    request = job.request
     assert request.settings
-    build, warnings = read_json(RESULTS / "build.json"), read_json(PREFLIGHT)["warnings"]
+    build, warnings = read_json(job.inputs["build.json"]), read_json(job.inputs[PREFLIGHT.name])["warnings"]
     identity = new_gpu_identity(require_card(), build, request.settings, warnings)
     run = Run(identity["name"], source=request.token)
     with atomic_folder(run.folder) as folder:
         for file in STAGES["build"].files:
-            copy(RESULTS / file, folder / Path(file).name)
+            copy(job.inputs[file], folder / Path(file).name)
         copy_sources(select(request.settings["kernels"], request.settings["own_kernels"]), folder / "sources")
         write_json(folder / "run.json", identity)
     log.info("Opened run %s", run.name)

@@ -3,17 +3,19 @@
 import json
 import logging
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from ridgepoint.core.files import atomic, atomic_folder, copy, read_json, write_text
 from ridgepoint.errors import RidgepointError
-from ridgepoint.plan.stage import KERNEL, Stage, Step, for_kernels
+from ridgepoint.plan.job import Job
+from ridgepoint.plan.stage import KERNEL, Step
 from ridgepoint.plan.stages import STAGES
 from ridgepoint.plan.targets import Targets
 from ridgepoint.store import run as store
 from ridgepoint.store.journal import PARTIAL, whole_lines
 from ridgepoint.store.request import Request
-from ridgepoint.store.run import RESULTS, Run, Settings
+from ridgepoint.store.run import RESULTS, Run, Settings, require_current_run
 
 log = logging.getLogger(__name__)
 
@@ -32,21 +34,23 @@ def matching(folder: Path, *patterns: str) -> list[Path]:
     return [path for path in paths if path.is_file() and not path.name.startswith(".")]
 
 
-def show(run: Run, stage: Stage, options: Settings, kernel: str = "") -> None:
-    for path in matching(run.folder, *for_kernels(stage.extras, [kernel])):
+def show(run: Run, job: Job, extras: Iterable[str] = ()) -> None:
+    """Copy the job's outputs from the run's folder, and first whatever matches `extras`."""
+    for path in matching(run.folder, *extras):
         copy(path, RESULTS / path.relative_to(run.folder))
-    for file in for_kernels(stage.files, [kernel]):
-        with atomic(RESULTS / file) as scratch:
-            scratch.write_bytes(_content(run, stored_name(file, options)))
+    for file, path in job.outputs.items():
+        with atomic(path) as scratch:
+            scratch.write_bytes(_content(run, stored_name(file, job.request.options)))
 
 
-def show_file(run: Run, file: str) -> None:
+def show_file(job: Job) -> None:
     """One that the run may well lack."""
+    run, [(file, path)] = require_current_run(), job.outputs.items()
     if not run.has(file):
         status = (run.folder / file).with_suffix(".json")
         why = f": {read_json(status)['reason']}. The target `reprofile` tries again" if status.exists() else ""
         raise RidgepointError(f"run {run.name} has no {file}{why}")
-    copy(run.folder / file, RESULTS / file)
+    copy(run.folder / file, path)
 
 
 def is_shown(run: Run, targets: Targets, request: Request) -> bool:

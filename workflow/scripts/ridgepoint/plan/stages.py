@@ -16,8 +16,8 @@ DRAWING = "draw tabulate store/caption.py"
 # The step, the rule's name, its function, what it reads or must follow, and what it writes.
 # fmt: off
 STAGES = {stage.name: stage for stage in (
-    _row(OPEN, "build", "", "", "build.json sass_raw.txt build/sgemm_all.so"),
-    _row(OPEN, "open_run", "", "build.json", "run.json"),
+    _row(OPEN, "build", "plan.opening:build", "", "build.json sass_raw.txt build/sgemm_all.so"),
+    _row(OPEN, "open_run", "plan.opening:open_run", "build.json", "run.json"),
 
     _row(MEASURE, "verify", "measure.sgemm_stages:verify", "run.json", "verify.txt"),
     _row(MEASURE, "ceilings", "measure.sgemm_stages:measure_ceilings", "verify.txt", "ceilings.json"),
@@ -46,9 +46,9 @@ STAGES = {stage.name: stage for stage in (
          "bench.csv bench_median.csv shapes.csv sweeps.csv failures.csv checks.csv accuracy.csv", code="tabulate"),
     _row(DERIVE, "inputs_table", "plan.derive.tables:inputs", "ceilings.json inputs.txt",
          "inputs.csv inputs_failures.csv", setting="inputs", code="tabulate"),
-    _row(DERIVE, "model_table", "plan.derive.model:tables", "run.json ceilings.json model.txt",
+    _row(DERIVE, "model_table", "plan.derive.tables:model", "run.json ceilings.json model.txt",
          "model.csv model_shapes.csv", setting="model", code="tabulate models/study.py models/products.py"),
-    _row(DERIVE, "sustained_table", "plan.derive.model:sustained", "bench_median.csv sustained.txt", "sustained.csv",
+    _row(DERIVE, "sustained_table", "plan.derive.tables:sustained", "bench_median.csv sustained.txt", "sustained.csv",
          setting="sustained", code="tabulate"),
     _row(DERIVE, "random_shapes", "plan.derive.tables:random_shapes", "run.json ceilings.json random_shapes.txt",
          "random_shapes.csv", code="tabulate", on_request=True),
@@ -58,7 +58,7 @@ STAGES = {stage.name: stage for stage in (
          "shapes.png", code=DRAWING),
     _row(DERIVE, "inputs_figure", "plan.derive.figures:inputs", "run.json clocks.csv inputs.csv", "inputs.png",
          setting="inputs", code=DRAWING),
-    _row(DERIVE, "model_figure", "plan.derive.model:figure", "run.json clocks.csv model.csv", "model.png",
+    _row(DERIVE, "model_figure", "plan.derive.figures:model", "run.json clocks.csv model.csv", "model.png",
          setting="model", code=DRAWING),
     _row(DERIVE, "clocks_figure", "plan.derive.figures:clocks", "run.json clocks.csv", "clocks.png", code=DRAWING),
     _row(DERIVE, "ncu_table", "plan.derive.tables:counters", "prof_{kernel}.json", "ncu.csv", code="ncu"),
@@ -66,13 +66,13 @@ STAGES = {stage.name: stage for stage in (
          "run.json clocks.csv ceilings.json bench_median.csv ncu.csv", "roofline.png", code=DRAWING),
     _row(DERIVE, "copies_fit", "plan.derive.figures:copies", "run.json clocks.csv copies.csv",
          "copies_fit.csv copies.png", code=f"latency {DRAWING}"),
-    _row(DERIVE, "operator_reports", "plan.derive.operators:derive",
+    _row(DERIVE, "operator_reports", "plan.derive.reports:operators",
          "run.json clocks.csv ceilings.json operators.json operator_profiles.json", "operators.csv",
          extras="ops/*/*.csv ops/*/roofline.png ops/*/report.md ops/*/report.html", setting="operators",
          code=f"ncu sass report {DRAWING}"),
 
     # It also takes the files of every optional stage.
-    _row(GATHER, "report", "plan.derive.tables:report",
+    _row(GATHER, "report", "plan.derive.reports:report",
          "run.json build.json ceilings.json clocks.csv bench_median.csv shapes.csv sweeps.csv failures.csv checks.csv "
          "accuracy.csv ncu.csv copies_fit.csv ladder.png roofline.png shapes.png clocks.png copies.png",
          "report.md report.html", code="report tabulate store/caption.py"),

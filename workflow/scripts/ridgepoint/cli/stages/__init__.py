@@ -22,6 +22,6 @@ def start(log: Annotated[Path | None, typer.Option(help="Also append messages to
     logging.raiseExceptions = False  # on a full disk, each message would bring a traceback
     logger = logging.getLogger("ridgepoint")
     logger.setLevel(logging.INFO)
-    logger.addHandler(logging.StreamHandler(sys.stderr))
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
     if log:
         logger.addHandler(logging.FileHandler(log, encoding="utf-8"))

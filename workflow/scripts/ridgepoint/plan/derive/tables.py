@@ -2,27 +2,35 @@
 
 import logging
 
-from ridgepoint.core.files import write_text
+import pandas as pd
+
+from ridgepoint.core.files import read_json, write_text
+from ridgepoint.core.tables import write_csv
+from ridgepoint.models.study import Study
 from ridgepoint.ncu.table import ncu_table
-from ridgepoint.plan.derive.job import Job
+from ridgepoint.plan.job import Job
 from ridgepoint.sass.table import sass_text
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import write_tables
 from ridgepoint.tabulate.inputs import inputs_tables
+from ridgepoint.tabulate.measurements import read_records
+from ridgepoint.tabulate.model import model_table
+from ridgepoint.tabulate.model_shapes import shape_table
 from ridgepoint.tabulate.random_shapes import write_random_shapes
+from ridgepoint.tabulate.sustained import sustained_table
 
 log = logging.getLogger(__name__)
 
 
 def sass(job: Job) -> None:
-    text, target = sass_text(job.folder), job.outputs["sass.txt"]
+    text, target = sass_text(job.inputs["sass_raw.txt"].parent), job.outputs["sass.txt"]
     write_text(target, text)
     if failed := text.count("\n  FAIL  "):
         log.warning("warning: %s marks %d of its verdicts FAIL", target, failed)
 
 
 def timings(job: Job) -> None:
-    written = write_tables(job.folder)
+    written = write_tables(job.inputs["timing.txt"].parent)
     medians, failures = written["bench_median"], written["failures"]
     log.info(
         "Tabulated %d times. %d cases have none: see %s.", len(medians), len(failures), job.outputs["failures.csv"]
@@ -34,24 +42,33 @@ def timings(job: Job) -> None:
 
 
 def inputs(job: Job) -> None:
-    for name, table in inputs_tables(job.inputs["inputs.txt"], job.json("ceilings.json")).items():
-        job.write_table(f"{name}.csv", table)
+    write(job, **inputs_tables(job.inputs["inputs.txt"], read_json(job.inputs["ceilings.json"])))
 
 
 def random_shapes(job: Job) -> None:
-    for line in write_random_shapes(job.folder):
+    for line in write_random_shapes(job.inputs["random_shapes.txt"].parent):
         log.info(line)
 
 
 def counters(job: Job) -> None:
     rows = ncu_table(job.inputs.values())
-    job.write_table("ncu.csv", rows)
+    write(job, ncu=rows)
     log.info("%d of %d kernels have a profile.", (rows["status"] == "ok").sum(), len(rows))
 
 
-def report(job: Job) -> None:
-    # The report brings matplotlib, which the tables need not wait for.
-    from ridgepoint.report.outline import compose
-    from ridgepoint.report.render import write_report
+def model(job: Job) -> None:
+    study = Study.of(read_json(job.inputs["run.json"])["settings"]["model"])
+    ceilings = read_json(job.inputs["ceilings.json"])
+    shapes = shape_table(study, read_records(job.inputs["model.txt"]), ceilings)
+    write(job, model_shapes=shapes, model=model_table(study, shapes, ceilings))
 
-    write_report(compose(Evidence(job.inputs)), job.outputs["report.md"], job.outputs["report.html"])
+
+def sustained(job: Job) -> None:
+    write(job, sustained=sustained_table(read_records(job.inputs["sustained.txt"]), Evidence(job.inputs).medians))
+
+
+def write(job: Job, **tables: pd.DataFrame) -> None:
+    """Those that the rule names. A job for a figure in another format names none."""
+    for name, table in tables.items():
+        if path := job.outputs.get(f"{name}.csv"):
+            write_csv(path, table)

@@ -1,4 +1,4 @@
-"""The tables, figure and report of each torch operator, from its records alone: none of its code is needed."""
+"""The stages that write reports."""
 
 from pathlib import Path
 
@@ -8,8 +8,10 @@ from ridgepoint.core.files import read_json
 from ridgepoint.core.tables import write_csv
 from ridgepoint.draw.operator import draw_operator
 from ridgepoint.ncu.table import ncu_table
-from ridgepoint.plan.derive.job import Job
+from ridgepoint.plan.derive.tables import write
+from ridgepoint.plan.job import Job
 from ridgepoint.report.operator import compose_operator
+from ridgepoint.report.outline import compose
 from ridgepoint.report.render import write_report
 from ridgepoint.store.operators import INDEX, read_index
 from ridgepoint.tabulate.evidence import Evidence
@@ -18,7 +20,12 @@ from ridgepoint.tabulate.operator_results import COLUMNS, result_rows, sass_tabl
 from ridgepoint.tabulate.operators import write_operator_tables
 
 
-def derive(job: Job) -> None:
+def report(job: Job) -> None:
+    write_report(compose(Evidence(job.inputs)), job.outputs["report.md"], job.outputs["report.html"])
+
+
+def operators(job: Job) -> None:
+    """Each torch operator's tables, figure and report, from its records alone: none of its code is needed."""
     evidence, index = Evidence(job.inputs), read_index(job.inputs[INDEX].parent)
     results = []
     for name, folder in index.folders.items():
@@ -30,7 +37,7 @@ def derive(job: Job) -> None:
             draw_operator(figure, rows, profiles, evidence.ceilings, evidence.run.caption)
         report = compose_operator(name, rows, profiles, sass, evidence.run, index.libraries)
         write_report(report, folder / "report.md", folder / "report.html")
-    job.write_table("operators.csv", pd.concat(results) if results else pd.DataFrame(columns=COLUMNS))
+    write(job, operators=pd.concat(results) if results else pd.DataFrame(columns=COLUMNS))
 
 
 def _profile_tables(folder: Path, kernels: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
