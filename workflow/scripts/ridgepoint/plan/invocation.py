@@ -1,5 +1,7 @@
 """One command in one work folder: what the rules ask while Snakemake builds its graph."""
 
+import os
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ridgepoint.build.catalog import unknown_kernel
+from ridgepoint.core import job_server
+from ridgepoint.core.assets import PACKAGE, ROOT
 from ridgepoint.core.config import Config
 from ridgepoint.core.files import remove_scratch
 from ridgepoint.errors import RidgepointError
@@ -25,6 +29,7 @@ GPU_GROUP = "gpu"
 class Invocation:
     def __init__(self, workflow: Any, config: Config, warn: Callable[[str], None]) -> None:
         self._workflow, self._config, self._warn = workflow, config, warn
+        os.environ.pop(job_server.ADDRESS, None)  # Slurm hands it down, but a node's jobs must run on the node
         self.on_cluster = command.is_on_cluster(workflow)
         # Unlike Snakemake's own lock, this one ends with its process.
         self._lock = FileLock(STATE / "lock", thread_local=False)
@@ -61,6 +66,12 @@ class Invocation:
             raise RidgepointError(self._busy)
         if self.on_cluster:
             slurm_jobs.SUBMITTED.touch()
+        if self.decided:
+            # A process with threads must not fork, so NumPy is to start none.
+            variables = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+            if not ROOT.is_relative_to(PACKAGE):  # a checkout, which need not be installed
+                variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")]))
+            job_server.start([sys.executable, "-m", "ridgepoint", "stage", "serve"], os.environ | variables)
 
     def _decide(self) -> Request:
         request = decide(self._config, self.targets, self.on_cluster)

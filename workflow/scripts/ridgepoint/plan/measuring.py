@@ -1,6 +1,7 @@
 """A GPU stage as its rule runs it: measure what the run lacks, then show the run's files under results/."""
 
 import logging
+import os
 from dataclasses import replace
 
 from ridgepoint.core.files import read_json
@@ -32,6 +33,8 @@ def complete(job: Job) -> None:
             arguments: list[object] = [kernels] if kernel else []
             if stage.step == Step.PROFILE:
                 arguments.append(read_json(job.inputs[PREFLIGHT.name])["ncu_refusal"])
+                # Snakemake passes on the rule's `threads: 0`, which libraries refuse or take for "all cores".
+                os.environ |= {name: "1" for name, n in os.environ.items() if name.endswith("_THREADS") and n == "0"}
             with open_session(run, request.options) as session:
                 # The request adds the setting of a stage that is newer than the run.
                 stage.function()(replace(session, settings=settings | session.settings), *arguments)

@@ -1,10 +1,12 @@
 """The jobs that build, measure, derive and pack a run."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
+from ridgepoint.core import job_server
 from ridgepoint.store.request import Request
 from ridgepoint.store.run import current_run, require_current_run
 
@@ -18,6 +20,14 @@ def job(work: str, files: list[str]) -> None:
 
     paths, split = list(map(Path, files)), files.index("to")
     run_job(work, paths[:split], paths[split + 1 :])
+
+
+@app.command()
+def serve(descriptor: int) -> None:
+    """Fork the workflow's `job` commands, each once its work is imported."""
+    from ridgepoint.cli import main
+
+    job_server.serve(descriptor, lambda argv: resolve_name(f"ridgepoint.{argv[argv.index('job') + 1]}"), main)
 
 
 @app.command()

@@ -1,0 +1,86 @@
+"""Most jobs take less time than their imports. So a job's command hands it to a server, which imports once and forks.
+
+A job is still a process of its own, with its command's environment, output and exit status. Where no server answers,
+as on a cluster's node, the command does the work itself.
+"""
+
+import atexit
+import gc
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+ADDRESS = "RIDGEPOINT_JOB_SERVER"
+
+
+def start(command: list[str], environment: dict[str, str]) -> None:
+    """Run `command`, which calls `serve`, until this process ends. Jobs can queue while it starts."""
+    address = Path(tempfile.mkdtemp(prefix="ridgepoint-"), "jobs")  # only this user can enter the folder
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(str(address))
+        except OSError:  # the path is too long, or the file system has no sockets
+            return address.parent.rmdir()
+        listener.listen()
+        held = listener.fileno()
+        server = subprocess.Popen([*command, str(held)], stdin=subprocess.PIPE, pass_fds=[held], env=environment)
+    atexit.register(server.communicate)
+    os.environ[ADDRESS] = str(address)
+
+
+def hand_over() -> None:
+    """Exit as the job does. Returns only if there is no server."""
+    with socket.socket(socket.AF_UNIX) as server:
+        try:
+            server.connect(os.environ.pop(ADDRESS))
+        except (KeyError, OSError):
+            return
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the job too, which must be waited for
+        server.sendall(json.dumps([sys.argv, dict(os.environ)]).encode() + b"\n")
+        sys.exit(int(server.makefile().readline() or 1))
+
+
+def serve(descriptor: int, prepare: Callable[[list[str]], object], main: Callable[[], None]) -> None:
+    """For each job, call `prepare(argv)` here and `main()` in a fork. Ends when standard input does."""
+    from multiprocessing import connection, get_context
+
+    listener, on_interrupt = socket.socket(fileno=descriptor), signal.signal(signal.SIGINT, signal.SIG_IGN)
+    running: dict[socket.socket, Any] = {}
+
+    def become(argv: list[str], environment: dict[str, str]) -> None:
+        listener.close()
+        signal.signal(signal.SIGINT, on_interrupt)
+        sys.argv = argv
+        os.environ.clear()
+        os.environ.update(environment)
+        main()
+
+    while 0 not in (ready := connection.wait([0, listener, *running, *(job.sentinel for job in running.values())])):
+        for client, job in list(running.items()):
+            if client in ready:  # its command was killed
+                job.terminate()
+            if client in ready or job.sentinel in ready:
+                running.pop(client).join()
+                with client, suppress(OSError):
+                    client.sendall(b"%d\n" % (job.exitcode if job.exitcode >= 0 else 128 - job.exitcode))
+        if listener in ready:
+            client = listener.accept()[0]
+            if not (line := client.makefile().readline()).endswith("\n"):  # killed as it spoke
+                continue
+            argv, environment = json.loads(line)
+            with suppress(Exception):  # the job meets it again, and reports it
+                prepare(argv)
+            gc.freeze()  # or each job's collector would walk, and so copy, all that is imported
+            running[client] = get_context("fork").Process(target=become, args=(argv, environment))
+            running[client].start()
+    shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+    os._exit(0)  # with no wait for jobs, which end with the workflow
