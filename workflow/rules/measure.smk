@@ -14,15 +14,15 @@ for stage in at(Step.MEASURE, Step.PROFILE):
             outputs_of(stage),
         log:
             f"results/logs/{stage.name}{suffix}.log",
-        # A profile takes no times, so it leaves its core to the tables and figures. They wait for it, so as to
-        # use that time, and the operators' profiles go first, since more is derived from them.
-        threads: 0 if profiles and not ON_CLUSTER else 1
         priority: 1 + (profiles and not per_kernel)
         group:
             GPU_GROUP
         localrule: True
         conda:
             CONDA
+        # A profile takes no times, so it leaves its core to the tables and figures. They wait for it, so as to
+        # use that time, and the operators' profiles go first, since more is derived from them.
+        threads: 0 if profiles and not ON_CLUSTER else 1
         resources:
             **one_gpu(stage.name),
         params:

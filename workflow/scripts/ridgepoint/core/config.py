@@ -27,7 +27,7 @@ LOCAL_FILES = (Path("config/config.yaml"), Path("config.yaml"))
 def load(*overrides: Mapping[str, Any] | None) -> Config:
     """The defaults, then this folder's config files, then each of `overrides`: checked, with typed values."""
     config: Config = {}
-    for layer in (*(read_file(path) for path in (DEFAULTS, *LOCAL_FILES) if path.is_file()), *overrides):
+    for layer in (defaults(), *(read_file(path) for path in LOCAL_FILES if path.is_file()), *overrides):
         config = _overlay(config, layer or {})
     config = typed(config, _schema())
     if error := best_match(Draft202012Validator(_schema()).iter_errors(config)):
@@ -70,6 +70,12 @@ def read_file(path: Path) -> Config:
     if not isinstance(content, dict | None):
         raise RidgepointError(f"{path} must hold `key: value` lines")
     return content or {}
+
+
+@cache
+def defaults() -> Config:
+    """Shared by all callers, so not to be changed."""
+    return read_file(DEFAULTS)
 
 
 @cache

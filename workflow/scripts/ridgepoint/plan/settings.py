@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ridgepoint.build.catalog import LADDER, select
-from ridgepoint.core.config import DEFAULTS, Config, read_file
+from ridgepoint.core.config import Config, defaults
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.pytorch.configured import operator_settings
@@ -45,7 +45,7 @@ def run_settings(config: Config) -> Settings:
 
 def _check_profile_shapes(chosen: dict[str, str | int], kernels: list[str], shapes: list[str]) -> None:
     """A default whose shape has been configured away is no mistake."""
-    for kernel, shape in chosen.items() - read_file(DEFAULTS)["profile_shapes"].items():
+    for kernel, shape in chosen.items() - defaults()["profile_shapes"].items():
         for name, known in ((kernel, kernels), (str(shape), shapes)):
             if name not in known:
                 raise RidgepointError(
@@ -54,7 +54,7 @@ def _check_profile_shapes(chosen: dict[str, str | int], kernels: list[str], shap
 
 
 def default_settings() -> Settings:
-    return run_settings(read_file(DEFAULTS))
+    return run_settings(defaults())
 
 
 def differences(stored: Settings, wanted: Settings) -> list[str]:

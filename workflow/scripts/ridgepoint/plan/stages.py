@@ -1,5 +1,6 @@
 """The table of stages. Rules, targets, resuming, the manifest and the archive are all derived from it."""
 
+from functools import cache
 from typing import Any
 
 from ridgepoint.plan.stage import Stage, Step
@@ -84,6 +85,7 @@ def at(*steps: Step) -> list[Stage]:
     return [stage for stage in STAGES.values() if stage.step in steps]
 
 
+@cache
 def maker_of(file: str) -> Stage | None:
     return next((stage for stage in STAGES.values() if stage.makes(file)), None)
 

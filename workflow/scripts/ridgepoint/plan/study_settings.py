@@ -5,7 +5,7 @@ from typing import Any
 
 from ridgepoint.build.catalog import Kernel, unknown_kernel
 from ridgepoint.build.python_source import check_source
-from ridgepoint.core.config import DEFAULTS, existing_file, read_file
+from ridgepoint.core.config import defaults, existing_file
 from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.models.shapes import as_shapes
@@ -43,7 +43,7 @@ def as_measured(model: Settings | None) -> Settings | None:
 def sustained_settings(wanted: Settings, known: list[str]) -> Settings | None:
     """A default kernel that has been configured away is no mistake."""
     for name in wanted["kernels"]:
-        if name not in (*known, *read_file(DEFAULTS)["sustained"]["kernels"]):
+        if name not in (*known, *defaults()["sustained"]["kernels"]):
             raise RidgepointError(f"config: `sustained.kernels`: {unknown_kernel(name, known)}")
     return wanted if wanted["seconds"] else None
 
