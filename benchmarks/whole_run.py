@@ -1,13 +1,28 @@
-"""Wall time and host memory of `snakemake --cores 1 all`. Run it in a fresh clone, on a machine with a GPU."""
+"""Seconds for each stage of `snakemake --cores 1 all`, and its host memory. Run it in a fresh clone, with a GPU.
 
+Arguments go to Snakemake.
+"""
+
+import re
 import subprocess
 import sys
+import threading
 import time
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
 
-PERIOD_S = 0.2
+from ridgepoint.plan.stage import Step
+from ridgepoint.plan.stages import at
+
+PERIOD_S = 0.1
+STARTED, FINISHED = re.compile(r"(?:local)?rule (\w+):"), re.compile(r"Finished jobid: \d+ \(Rule: (\w+)\)")
+# These take turns. Tables and figures count only for the time that they add.
+ON_THE_GPU = ["preflight", *(stage.name for stage in at(Step.OPEN, Step.MEASURE, Step.PROFILE))]
+OPTIONAL = [stage.name for stage in at(Step.MEASURE, Step.PROFILE) if stage.setting]
+OTHER_JOBS, NO_JOB = "tables, figures, report and archive", "Snakemake itself"
 
 
 def resident_bytes(root: psutil.Process) -> int:
@@ -20,14 +35,30 @@ def resident_bytes(root: psutil.Process) -> int:
     return total
 
 
+def follow(messages: Iterable[str], running: list[str]) -> None:
+    for line in messages:
+        sys.stderr.write(line)
+        if rule := STARTED.match(line):
+            running.append(rule[1])
+        elif (rule := FINISHED.match(line)) and rule[1] in running:
+            running.remove(rule[1])
+
+
 def main() -> None:
-    start, peak = time.perf_counter(), 0
-    workflow = subprocess.Popen([sys.executable, "-m", "snakemake", "--cores", "1", "all"])
-    root = psutil.Process(workflow.pid)
+    command = [sys.executable, "-m", "snakemake", "--cores", "1", "all", *sys.argv[1:]]
+    last, seconds, peaks, running = time.perf_counter(), Counter(), Counter(), []
+    workflow = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
+    threading.Thread(target=follow, args=(workflow.stderr, running)).start()
     while workflow.poll() is None:
-        peak = max(peak, resident_bytes(root))
         time.sleep(PERIOD_S)
-    print(f"{time.perf_counter() - start:.0f} s, {peak / 2**30:.2f} GiB at the peak")
+        stage = next((name for name in ON_THE_GPU if name in running), OTHER_JOBS if running else NO_JOB)
+        peaks[stage], now = max(peaks[stage], resident_bytes(workflow)), time.perf_counter()
+        seconds[stage], last = seconds[stage] + now - last, now
+    for stage in filter(seconds.get, [*ON_THE_GPU, OTHER_JOBS, NO_JOB]):
+        print(f"{stage:36} {seconds[stage]:6.1f} s {peaks[stage] / 2**30:5.1f} GiB")
+    optional = sum(seconds[stage] for stage in OPTIONAL)
+    print(f"{seconds.total() - optional:.0f} s without the optional stages ({', '.join(OPTIONAL)})")
+    print(f"{seconds.total():.0f} s in all, {max(peaks.values()) / 2**30:.2f} GiB at the peak")
     sys.exit(workflow.returncode)
 
 

@@ -24,7 +24,7 @@ def test_a_misspelt_one_is_refused(chosen, unknown):
 
 @pytest.mark.slow
 def test_each_kernel_gets_only_its_own_launches(finished):
-    for number, kernel in ((0, "k0"), (2, "k1")):
+    for number, kernel in ((0, "k0"), (1, "k1")):
         launches = read_json(finished.results / f"prof_{kernel}.json")["roofline_csv"].splitlines()[2:]
         assert [line.split(",")[:2] for line in launches] == [[f'"{number}"', '"made_up"']]
         assert (finished.results / f"prof_{kernel}.ncu-rep").read_text().endswith(f"from launch {number}")

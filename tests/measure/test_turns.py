@@ -3,6 +3,8 @@
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import pytest
+
 from ridgepoint.measure.outcome import Outcome
 from ridgepoint.measure.turns import Sampling, take_turns
 from ridgepoint.ops.call import Arithmetic, Judgement
@@ -34,9 +36,15 @@ def test_one_slow_spell_does_not_move_the_median():
 
 
 def test_the_budget_covers_all_of_a_kernel_s_turns():
-    rows, asked = played({"a": [ok([40.0]), ok([40.0]), ok([40.0])], "slow": [ok([300.0])]})
-    assert asked == [("a", 5, 30), ("slow", 5, 30), ("a", 5, 30), ("a", 5, 20)]
+    rows, asked = played({"a": [ok([49.0]), ok([49.0]), ok([49.0])], "slow": [ok([300.0])]})
+    assert asked == [("a", 5, 5), ("slow", 5, 5), ("a", 5, 5), ("a", 5, 2)]
     assert list(rows) == ["slow", "a"]
+
+
+@pytest.mark.parametrize(("precision_pct", "samples"), [(0.1, 1), (0, 2)])
+def test_one_sample_of_over_half_the_budget_is_a_round_unless_all_are_asked_for(precision_pct, samples):
+    rows, _ = played({"slow": [ok([60.0]), ok([60.0])]}, precision_pct)
+    assert len(rows["slow"].samples) == samples
 
 
 def test_a_round_ends_early_only_for_steady_samples_that_span_some_time():

@@ -78,6 +78,6 @@ def test_the_real_families_are_what_they_are_called():
 
 def test_matrices_made_ahead_are_the_same_and_are_not_kept():
     case = Case(5, 9, 3, inputs="spread")
-    families.make_ahead(case)
+    families.make_ahead([case])
     np.testing.assert_equal(stored_operands(case), stored_operands(case))
     assert not families._ahead

@@ -104,6 +104,7 @@ cuda = SimpleNamespace(
     get_elapsed_time=lambda start, stop: 1000 * (stop.time - start.time),
     alloc_pinned_memory=_pinned,
     set_allocator=_nothing,
+    nvtx=SimpleNamespace(RangeStart=_nothing, RangeEnd=_nothing),
     runtime=SimpleNamespace(
         memcpyAsync=_copy, memcpyDeviceToDevice=3, memcpyHostToDevice=1, profilerStart=_nothing, profilerStop=_nothing
     ),

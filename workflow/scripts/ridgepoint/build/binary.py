@@ -8,7 +8,7 @@ from ridgepoint.build.catalog import Kernel, probes, with_dependencies
 from ridgepoint.build.launcher import Plan
 from ridgepoint.build.resources import local_memory_use, parse_resources
 from ridgepoint.build.sources import kernel_hash, source_hash
-from ridgepoint.build.toolchain import compiler_flags, find_toolchain
+from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.build.units import Unit, compile_units, disassemble, in_parallel, link
 from ridgepoint.core.files import sha256
 from ridgepoint.core.supervisor import Supervisor, WorkerLost
@@ -56,7 +56,7 @@ def build(kernels: list[Kernel], arch: str) -> Binary:
         "arch": arch,
         "toolkit": toolchain.version,
         "cublas": cublas,
-        "compiler_flags": compiler_flags(arch),
+        "compiler_flags": toolchain.flags(arch),
         "source_hash": source_hash(kernels),
         "binary_hash": sha256(path),
         "kernels": entries,

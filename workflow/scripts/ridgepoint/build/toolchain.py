@@ -12,6 +12,8 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import preferred_toolkits, require_tool, system_toolkit, tool_environment
 
 HOST_TOOLS = ("g++", "ld", "objcopy")
+# For the functions of one unit. It is not the number of cores, so that the binary does not depend on the machine.
+COMPILER_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,15 @@ class Toolchain:
     @property
     def root(self) -> Path:
         return self.nvcc.resolve().parents[1]
+
+    def flags(self, arch: str) -> list[str]:
+        return [
+            *("-O3", "-lineinfo", "-Xptxas", "-v", "-std=c++17"),
+            f"-gencode=arch={arch.replace('sm_', 'compute_')},code={arch}",
+            # Without -fno-gnu-unique, the loader would merge the static variables of two variants of one file.
+            *("-Xcompiler", "-fPIC,-fno-gnu-unique"),
+            *[f"--split-compile={COMPILER_THREADS}"] * (self.major >= 13),
+        ]
 
     def run(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
         """nvcc hands the shell its own folder and the temporary one too."""
@@ -52,15 +63,6 @@ def find_toolchain() -> Toolchain:
     if not (version := re.search(r"V(\d+\.\d+\.\d+)", banner)):
         raise RidgepointError(f"{nvcc} --version printed no version: {banner.strip()}")
     return Toolchain(nvcc.absolute(), version[1])
-
-
-def compiler_flags(arch: str) -> list[str]:
-    return [
-        *("-O3", "-lineinfo", "-Xptxas", "-v", "-std=c++17"),
-        f"-gencode=arch={arch.replace('sm_', 'compute_')},code={arch}",
-        # Without -fno-gnu-unique, the loader would merge the static variables of two variants of one file.
-        *("-Xcompiler", "-fPIC,-fno-gnu-unique"),
-    ]
 
 
 def run_tool(

@@ -12,7 +12,7 @@ from filelock import FileLock
 from ridgepoint.build.catalog import BASELINE, Kernel
 from ridgepoint.build.shell_paths import cache_folder, plain_flags, plain_path, source_arguments, with_real_paths
 from ridgepoint.build.sources import include_folders, kernel_hash
-from ridgepoint.build.toolchain import Toolchain, compiler_flags, run_tool
+from ridgepoint.build.toolchain import Toolchain, run_tool
 from ridgepoint.core.files import atomic, digest, write_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import require_tool
@@ -51,7 +51,7 @@ def compile_unit(kernel: Kernel, toolchain: Toolchain, arch: str, for_linking: b
     if kernel.name == BASELINE:
         folders.append(toolchain.cublas().parents[1] / "include")
     arguments = [
-        *compiler_flags(arch),
+        *toolchain.flags(arch),
         *(f"-I{plain_path(folder)}" for folder in folders),
         *plain_flags(kernel.name, kernel.flags),
         *(f"-D{macro}={value}" for macro, value in kernel.defines.items()),

@@ -39,6 +39,10 @@ class Card:
         default = ask("nvmlDeviceGetPowerManagementDefaultLimit", self.handle)
         return (enforced / 1000, default / 1000) if enforced and default else None
 
+    def is_exclusive(self) -> bool:
+        """Some sites admit one process at a time."""
+        return bool(ask("nvmlDeviceGetComputeMode", self.handle))
+
     def process_ids(self) -> list[int]:
         """Compute processes on the card. In a container these are the host's ids, so only their count is telling."""
         return [process.pid for process in ask("nvmlDeviceGetComputeRunningProcesses", self.instance) or []]

@@ -27,6 +27,8 @@ class Engine:
     """`operator` may be replaced between calls, so that one worker serves many. Unless `isolated`, there is no worker
     and no timeout: candidates run in this process, whose environment is left alone."""
 
+    _prepared: tuple[Operator, Case] | None = None  # what the worker holds
+
     def __init__(self, operator: Operator, binary: Path, timeout_s: float, isolated: bool = True) -> None:
         self.operator, self._timeout = operator, timeout_s
         self._worker = (Supervisor if isolated else InProcess)(WORKER, binary)
@@ -41,18 +43,21 @@ class Engine:
 
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
         """The value of a module's function, called in the worker. Raises WorkerLost if it fails there."""
-        return self._worker.call("ask", function, *arguments, timeout=PREPARE_TIMEOUT_S)
+        return self._call("ask", function, *arguments)
 
     def ceilings(self, reads: dict[str, int] | None = None) -> dict[str, Any]:
-        return self._worker.call("limits", "ceilings", reads or {}, timeout=PREPARE_TIMEOUT_S)
+        return self._call("limits", "ceilings", reads or {})
 
     def copies(self) -> list[tuple[str, int, float]]:
-        return self._worker.call("limits", "copies", timeout=PREPARE_TIMEOUT_S)
+        return self._call("limits", "copies")
 
     def prepare(self, case: Case) -> None:
         """`check` and `time` do this too. It is quick if the worker holds the case already."""
+        if self._prepared == (self.operator, case):
+            return
         try:
-            self._worker.call("prepare", self.operator, case, timeout=PREPARE_TIMEOUT_S)
+            self._call("prepare", self.operator, case)
+            self._prepared = self.operator, case
         except WorkerLost as lost:
             raise CaseFailed(f"could not set up {case} on the GPU: {lost}") from lost
 
@@ -70,13 +75,21 @@ class Engine:
     def _outcome(self, method: str, case: Case, candidate: Candidate, *arguments: Any, longer_s: float = 0) -> Outcome:
         self.prepare(case)
         try:
-            answer = self._worker.call("load", candidate, timeout=PREPARE_TIMEOUT_S)
-            answer = answer or self._worker.call(method, candidate, *arguments, timeout=self._timeout + longer_s)
+            answer = self._call("load", candidate)
+            answer = answer or self._call(method, candidate, *arguments, timeout=self._timeout + longer_s)
         except WorkerLost as lost:
             return Outcome(lost.status, str(lost))
         if isinstance(answer, Rejected):
             if answer.taints:
                 self._worker.stop()
+                self._prepared = None
             return Outcome(answer.status, str(answer))
         unit = answer.arithmetic.unit or self.operator.work(case).unit
         return replace(answer, arithmetic=replace(answer.arithmetic, unit=unit))
+
+    def _call(self, method: str, *arguments: Any, timeout: float = PREPARE_TIMEOUT_S) -> Any:
+        try:
+            return self._worker.call(method, *arguments, timeout=timeout)
+        except BaseException:
+            self._prepared = None
+            raise

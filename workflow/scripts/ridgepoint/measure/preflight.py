@@ -33,8 +33,10 @@ def preflight(settings: Settings, options: Settings) -> dict[str, Any]:
                 f"{company}, which would distort the times. Wait for it, or set `allow_other_processes: true`"
             )
         readiness.check_memory(card, verified_cases(settings))
-        readiness.check_cupy_runs()
+        readiness.check_cupy_installed()
         refusal = "" if options["ncu"] == "skip" else ncu.refusal()
+        if refusal or options["ncu"] == "skip":  # otherwise the trial has shown it
+            readiness.check_cupy_runs()
     if refusal and options["ncu"] == "require":
         raise RidgepointError(f"{refusal}. To time without profiles, set `ncu: auto`")
     no_sanitizer = sanitizer.ABSENT if settings["sanitize"] and not find_tool("compute-sanitizer") else ""

@@ -1,8 +1,8 @@
 """compute-sanitizer's racecheck and memcheck."""
 
-import itertools
 import os
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ from ridgepoint.ops.operator import Candidate, Case, Operator
 CHECKS = ("racecheck", "memcheck")
 ABSENT = "compute-sanitizer was not found; it comes with the CUDA toolkit, and in conda-forge's cuda-sanitizer-api"
 TIMEOUT_S = 300
-# racecheck does its work on the host, so several processes share the card well.
-MOST_PROCESSES, CORES_PER_PROCESS = 8, 2
+# racecheck works on the host, with a thread for each block. Small products leave cores idle, so several processes run
+# at once; but each takes nearly 2 GB.
+MOST_PROCESSES, CORES_PER_PROCESS = 4, 2
 FINDING = re.compile(
     r"^=+ ((?:(?:Error|Warning): +(?:\(Warp Level Programming\) +)?)?"
     r"(?:(?:Potential )?invalid|Misaligned|Race reported|Potential \w+ hazard"
@@ -33,38 +34,39 @@ class Sanitizer:
     binary: Path
     always: Sequence[Case]
     for_new_paths: Sequence[Case] = ()  # a sanitizer is slow, so these run only if they take a path not yet seen
+    shares_card: bool = True  # or else it admits one process at a time
 
     def outcomes(self, wanted: Mapping[str, Sequence[Candidate]]) -> dict[tuple[str, str], Outcome]:
         """By check and name, for the candidates that each check wants."""
-        processes = max(1, min(MOST_PROCESSES, len(os.sched_getaffinity(0)) // CORES_PER_PROCESS))
-        shares = max(1, processes * 3 // 4)
-        jobs = [
-            (check, group)
-            for check, candidates in wanted.items()
-            for count in [shares if check == "racecheck" else max(1, processes - shares)]
-            for first in range(count)
-            if (group := candidates[first::count])
-        ]
-        with ThreadPoolExecutor(processes) as pool:
-            results = list(pool.map(lambda job: self._bisect(*job), jobs))
-        if processes > 1 and any(outcome.ok for result in results for outcome in result.values()):
-            # A card in exclusive mode admits one process at a time.
-            crowded = [any(outcome.status == "unavailable" for outcome in result.values()) for result in results]
-            results += [self._bisect(*job) for job in itertools.compress(jobs, crowded)]
-        return {key: outcome for result in results for key, outcome in result.items()}
+        with ThreadPoolExecutor(len(CHECKS) if self.shares_card else 1) as pool:
+            found = zip(wanted, pool.map(self._check, wanted, wanted.values()), strict=True)
+            return {(check, name): outcome for check, outcomes in found for name, outcome in outcomes.items()}
 
-    def _bisect(self, check: str, candidates: Sequence[Candidate]) -> dict[tuple[str, str], Outcome]:
-        """They share one process unless it finds something."""
-        outcome = Outcome("unavailable", ABSENT)
-        if tool := find_tool("compute-sanitizer"):
-            # A refused launch is the launcher's to report, and libraries probe for features by failing calls.
-            command: list[str | Path] = [tool, "--tool", check, "--report-api-errors", "no", "--print-limit", "5"]
-            job = (self.operator, self.binary, candidates, self.always, self.for_new_paths)
-            watched = run_watched(command, "sanitize", *job, timeout=TIMEOUT_S)
-            outcome = judge(watched.output, watched.finished) or Outcome("unavailable", watched.last_words())
-        if outcome.status == "wrong" and (half := len(candidates) // 2):
-            return self._bisect(check, candidates[:half]) | self._bisect(check, candidates[half:])
-        return {(check, candidate.name): outcome for candidate in candidates}
+    def _check(self, check: str, candidates: Sequence[Candidate]) -> dict[str, Outcome]:
+        cores = len(os.sched_getaffinity(0)) if check == "racecheck" and self.shares_card else 0
+        return self._bisect(check, candidates, max(1, min(MOST_PROCESSES, cores // CORES_PER_PROCESS)))
+
+    def _bisect(self, check: str, candidates: Sequence[Candidate], processes: int = 1) -> dict[str, Outcome]:
+        """They share the processes, unless one of those finds something."""
+        if not (processes := min(processes, len(candidates))):
+            return {}
+        with tempfile.TemporaryDirectory(prefix="ridgepoint-") as claims, ThreadPoolExecutor(processes) as pool:
+            found = list(pool.map(lambda _: self._run(check, candidates, Path(claims)), range(processes)))
+            outcome = max(found, key=lambda each: ("ok", "unavailable", "wrong").index(each.status))
+            if len(candidates) == 1 or outcome.ok or (outcome.status == "unavailable" and processes == 1):
+                return {candidate.name: outcome for candidate in candidates}
+            parts = max(2, processes)
+            groups = pool.map(lambda first: self._bisect(check, candidates[first::parts]), range(parts))
+            return {name: outcome for group in groups for name, outcome in group.items()}
+
+    def _run(self, check: str, candidates: Sequence[Candidate], claims: Path) -> Outcome:
+        if not (tool := find_tool("compute-sanitizer")):
+            return Outcome("unavailable", ABSENT)
+        # A refused launch is the launcher's to report, and libraries probe for features by failing calls.
+        command: list[str | Path] = [tool, "--tool", check, "--report-api-errors", "no", "--print-limit", "5"]
+        job = (self.operator, self.binary, candidates, self.always, self.for_new_paths, claims)
+        watched = run_watched(command, "sanitize", *job, timeout=TIMEOUT_S)
+        return judge(watched.output, watched.finished) or Outcome("unavailable", watched.last_words())
 
 
 def judge(output: str, finished: bool) -> Outcome | None:

@@ -36,7 +36,8 @@ def verify(session: Session) -> None:
     outcomes = {(check, c.name): Outcome("skipped", "sanitize is false") for check in CHECKS for c in wanted[check]}
     if session.settings["sanitize"]:
         log.info("verify: %s", " and ".join(CHECKS))
-        sanitizer = Sanitizer(operator, session.run.binary, SANITIZED, SANITIZED_FOR_NEW_PATHS)
+        shares_card = not session.card.is_exclusive()
+        sanitizer = Sanitizer(operator, session.run.binary, SANITIZED, SANITIZED_FOR_NEW_PATHS, shares_card)
         outcomes |= sanitizer.outcomes(wanted)
     for (check, name), outcome in outcomes.items():
         verifying.record(journal, {"check": check, "kernel": name}, outcome, f"under {check}")

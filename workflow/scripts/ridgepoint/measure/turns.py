@@ -13,10 +13,9 @@ from ridgepoint.measure.engine import Engine
 from ridgepoint.measure.outcome import SYNCHRONISES, Outcome
 from ridgepoint.ops.operator import Candidate, Case
 
-SAMPLES_PER_TURN, TURN_MS = 5, 30
-# Samples that together take less than this say too little of the card's wandering to end a round early.
-SHORTEST_ROUND_MS = 10
-VERY_SLOW_BUDGETS = 5
+SAMPLES_PER_TURN, TURN_MS = 5, 5
+# The samples of one turn share its luck, so it takes two turns' worth to end a round early.
+SHORTEST_ROUND_MS = 2 * TURN_MS
 
 C = TypeVar("C", bound=Candidate)
 
@@ -35,12 +34,14 @@ class Sampling:
         )
 
     def is_very_slow(self, ms: float) -> bool:
-        return bool(self.precision_pct) and ms > VERY_SLOW_BUDGETS * self.budget_ms
+        return bool(self.precision_pct) and ms > self.budget_ms
 
     def is_enough(self, samples: Sequence[float]) -> bool:
         if len(samples) >= self.samples or sum(samples) >= self.budget_ms:
             return True
-        if len(samples) < 2 or sum(samples) < SHORTEST_ROUND_MS:
+        if len(samples) == 1:
+            return bool(self.precision_pct) and 2 * samples[0] > self.budget_ms
+        if sum(samples) < SHORTEST_ROUND_MS:
             return False
         return 100 * statistics.stdev(samples) / math.sqrt(len(samples)) < self.precision_pct * statistics.mean(samples)
 

@@ -84,6 +84,8 @@ class Launch(ABC):
 class Call(Launch):
     """Until the first `draw`, its values are the case's own, which are the same for every candidate."""
 
+    same_code_always = False  # it is known to run one GPU function on every case, so one warm-up serves them all
+
     @abstractmethod
     def draw(self) -> None:
         """Make values that no candidate has seen or can foresee, out of its sight. May wait for the device."""

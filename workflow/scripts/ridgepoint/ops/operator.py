@@ -70,6 +70,11 @@ class Operator(ABC, Generic[CaseT, CandidateT]):
         """If not, NVIDIA's libraries are kept from using it."""
         return True
 
+    @property
+    def runs_users_code(self) -> bool:
+        """If so, the harness checks after each launch that it has not been changed, which takes longer than many."""
+        return True
+
     @abstractmethod
     def work(self, case: CaseT) -> Work: ...
 

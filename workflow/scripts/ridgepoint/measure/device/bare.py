@@ -13,8 +13,8 @@ from typing import Any
 
 import cupy
 
-from ridgepoint.build.probes import Probes
 from ridgepoint.core.files import write_json
+from ridgepoint.measure.profile.ncu import range_name
 from ridgepoint.ops.call import Declined, Launch
 from ridgepoint.ops.operator import Candidate, Case, Operator
 
@@ -31,42 +31,48 @@ def launch_once(operator: Operator, binary: Path, candidate: Candidate, case: Ca
 def profile(operator: Operator, binary: Path, wanted: Sequence[tuple[Candidate, Sequence[Case]]]) -> list[Any]:
     """Profile one call of each candidate, on the first case that it takes: its index, or else why it takes none.
 
-    A launch of the `nothing` probe stands between two candidates' launches.
+    The call lies in an NVTX range, whose name ncu puts beside each of its launches.
     """
     library = ctypes.CDLL(str(binary))
-    answers: list[int | str] = []
-    for candidate, cases in wanted:
-        follows = any(isinstance(answer, int) for answer in answers)
-        answers.append(_profiled(operator, library, candidate, cases, follows))
-        cupy.get_default_memory_pool().free_all_blocks()  # ncu saves and restores all that is allocated
-    return answers
+    return [_profiled(operator, library, candidate, cases, number) for number, (candidate, cases) in enumerate(wanted)]
 
 
 def _profiled(
-    operator: Operator, library: ctypes.CDLL, candidate: Candidate, cases: Sequence[Case], follows: bool
+    operator: Operator, library: ctypes.CDLL, candidate: Candidate, cases: Sequence[Case], number: int
 ) -> int | str:
-    reason, probes = "", Probes(library)
+    reason = ""
     for index, case in enumerate(cases):
+        cupy.get_default_memory_pool().free_all_blocks()  # ncu saves and restores all that is allocated
         try:
             launch = _launched(_bound(operator, library, candidate, case))
         except Declined as declined:
             reason = reason or str(declined)
             continue
         cupy.cuda.runtime.profilerStart()
-        if follows:
-            probes.nothing()
+        marked = cupy.cuda.nvtx.RangeStart(range_name(number), 0)  # unlike a pushed range, it covers every thread
         _launched(launch)
+        cupy.cuda.nvtx.RangeEnd(marked)
         cupy.cuda.runtime.profilerStop()
         return index
     return reason
 
 
 def sanitize(
-    operator: Operator, binary: Path, candidates: list[Candidate], always: Sequence[Case], for_new_paths: Sequence[Case]
+    operator: Operator,
+    binary: Path,
+    candidates: Sequence[Candidate],
+    always: Sequence[Case],
+    for_new_paths: Sequence[Case],
+    claims: Path,
 ) -> None:
+    """Processes that are given the same folder of claims share the candidates: each goes to the first that is free."""
     cupy.cuda.set_allocator(None)  # a pool's slack would hide an access just past the end
     library = ctypes.CDLL(str(binary))
-    for candidate in candidates:
+    for number, candidate in enumerate(reversed(candidates)):  # the last have the most paths
+        try:
+            (claims / str(number)).mkdir()
+        except FileExistsError:
+            continue
         seen = {""}
         for case in [*always, *for_new_paths]:
             with suppress(Declined):

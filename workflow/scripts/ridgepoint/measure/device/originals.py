@@ -21,8 +21,9 @@ CLOCKS = {
 class Originals:
     """Checked after every launch, so the usual answer comes from comparing whole dictionaries."""
 
-    def __init__(self) -> None:
-        self._spaces = [(name, vars(space), vars(space).copy(), keys) for name, space, keys in _namespaces()]
+    def __init__(self, watching: bool = True) -> None:
+        spaces = _namespaces() if watching else ()
+        self._spaces = [(name, vars(space), vars(space).copy(), keys) for name, space, keys in spaces]
         held = [(name, key, value) for name, _, then, keys in self._spaces if not keys for key, value in then.items()]
         self._codes = [(name, key, value, value.__code__) for name, key, value in held if type(value) is FunctionType]
         self._tables = [

@@ -58,6 +58,7 @@ class Stopwatch:
         self._stamps = (ctypes.c_uint64 * 2).from_address(self._pinned.ptr + 8)
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
         self._elapsed_ms, self._synchronize = cupy.cuda.get_elapsed_time, cupy.cuda.Device().synchronize
+        self._rested_at = 0.0
         self._synchronize()
 
     @property
@@ -73,12 +74,13 @@ class Stopwatch:
         before()
         self._synchronize()
         self._queue(launch)
-        self._synchronize()
+        self._finish()
         after()
         self._synchronize()
 
     def time(self, launch: Step, before: Step = _nothing, after: Step = _nothing) -> Span:
         """Nothing runs until all three steps are queued."""
+        time.sleep(max(0.0, self._rested_at - time.monotonic()))
         self._flags[0] = self._flags[1] = 0
         self.probes.hold(self._pinned.ptr, HOLD_TIMEOUT_S)
         try:
@@ -90,10 +92,7 @@ class Stopwatch:
                 after()
         finally:
             self._flags[0] = 1
-        self._synchronize()
-        self.rest()
-        ms, stamped_ms = self._elapsed_ms(self._start, self._stop), (self._stamps[1] - self._stamps[0]) / 1e6
-        return Span(ms, stamped_ms, bool(self._flags[1]))
+        return Span(self._finish(), (self._stamps[1] - self._stamps[0]) / 1e6, bool(self._flags[1]))
 
     def confirms(self, span: Span) -> bool:
         """Where a driver leaves longer gaps than we have seen, a span with nothing in it shows how long."""
@@ -101,14 +100,17 @@ class Stopwatch:
             return True
         return span.unexplained_ms <= 2 * min(self.time(_nothing).unexplained_ms for _ in range(3))
 
-    def rest(self) -> None:
-        """Launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too."""
-        time.sleep(min(REST_MULTIPLE * self._elapsed_ms(self._start, self._stop), LONGEST_REST_MS) / 1000)
-
     def samples(self, launch: Step, count: int) -> list[float]:
         self.warm_up(launch)
-        self.rest()
         return [self.time(launch).ms for _ in range(count)]
+
+    def _finish(self) -> float:
+        """Wait for the launch, and give its time. The next timed one must wait for a rest, during which this one is
+        judged: launches in a tight loop reach the power cap, whose lower clock then slows the next kernel too."""
+        self._synchronize()
+        ms = self._elapsed_ms(self._start, self._stop)
+        self._rested_at = max(self._rested_at, time.monotonic() + min(REST_MULTIPLE * ms, LONGEST_REST_MS) / 1000)
+        return ms
 
     def _queue(self, launch: Step) -> None:
         # A flush by writing charges the write-back of its dirty lines to the launch.

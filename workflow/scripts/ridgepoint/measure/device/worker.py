@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,7 +29,7 @@ def _watched(step: Callable[..., T]) -> Callable[..., T | Rejected]:
 
     @functools.wraps(step)
     def run(worker: "Worker", *arguments: Any) -> T | Rejected:
-        worker.originals = Originals()
+        worker.originals = Originals(worker.operator.runs_users_code)
         try:
             with worker.stopwatch.current():
                 try:
@@ -43,11 +44,12 @@ def _watched(step: Callable[..., T]) -> Callable[..., T | Rejected]:
 
 class Worker:
     originals: Originals
+    operator: Operator
+    _case: Case
     _operands: Operands
 
     def __init__(self, binary: Path) -> None:
         self.stopwatch = Stopwatch(binary)
-        self._prepared: tuple[Operator, Case] | None = None
         self._warm: dict[tuple[str, Case], Outcome] = {}
 
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
@@ -58,23 +60,19 @@ class Worker:
             return getattr(Limits(self.stopwatch), method)(*arguments)
 
     def prepare(self, operator: Operator, case: Case) -> None:
-        if self._prepared == (operator, case):
-            return
-        if self._prepared and self._prepared[0] != operator:
+        if self._warm and operator != self.operator:
             self._warm.clear()
-        self._prepared = None
+        self.operator, self._case = operator, case
         vars(self).pop("_operands", None)
         cupy.get_default_memory_pool().free_all_blocks()
         self.stopwatch.on_default_stream = operator.on_default_stream
         self.stopwatch.leaves_l2_dirty = operator.flushes_by_writing
         with self.stopwatch.current():
             self._operands = operator.operands(case, self.stopwatch.library)
-        self._prepared = operator, case
 
     @_watched
     def load(self, candidate: Candidate) -> None:
-        assert self._prepared
-        self._prepared[0].load(candidate)
+        self.operator.load(candidate)
 
     @_watched
     def check(self, candidate: Candidate) -> Outcome:
@@ -82,13 +80,12 @@ class Worker:
 
     @_watched
     def time(self, candidate: Candidate, count: int, budget_ms: float) -> Outcome:
-        assert self._prepared
-        call, key = self._operands.bind(candidate), (candidate.name, self._prepared[1])
-        # Once in a process, since what it does is load code: every sample starts from a cold L2.
-        if key not in self._warm:
-            self._warm[key] = self._warmed_up(call)
-            self.stopwatch.rest()
-        outcome = self._warm[key]
+        call, key = self._operands.bind(candidate), (candidate.name, self._case)
+        # A warm-up is needed once in a process, since what it does is load code: every sample starts from a cold L2.
+        if not (outcome := self._warm.get(key)):
+            loaded = call.same_code_always and any(name == candidate.name for name, _ in self._warm)
+            outcome = self._sample(call, draw=False) if loaded else self._warmed_up(call)
+            self._warm[key] = replace(outcome, samples=())
         while len(outcome.samples) < count and sum(outcome.samples) < budget_ms:
             outcome = outcome.then(self._sample(call))
             if SYNCHRONISES in outcome.flags:
@@ -112,10 +109,11 @@ class Worker:
         self.originals.check()
         return Outcome(judgement=call.judge(), arithmetic=call.arithmetic)
 
-    def _sample(self, call: Call) -> Outcome:
+    def _sample(self, call: Call, draw: bool = True) -> Outcome:
         """New values, written behind the hold, and the result as it stood at the stop event."""
         for _ in range(ATTEMPTS):
-            call.draw()
+            if draw:
+                call.draw()
             span = self.stopwatch.time(call.launch, call.load, call.capture)
             self.originals.check()
             try:

@@ -29,23 +29,18 @@ class HostEngine(Engine):
 
 
 class HostWorker:
+    _operator: TorchOperator
     _operands: Operands
-
-    def __init__(self) -> None:
-        self._prepared: tuple[TorchOperator, Case] | None = None
 
     def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
     def prepare(self, operator: TorchOperator, case: Case) -> None:
-        if self._prepared != (operator, case):
-            vars(self).pop("_operands", None)
-            self._operands, self._prepared = operator.operands(case, None), (operator, case)
+        vars(self).pop("_operands", None)
+        self._operator, self._operands = operator, operator.operands(case, None)
 
     def load(self, candidate: Candidate) -> Rejected | None:
-        assert self._prepared
-        operator = self._prepared[0]
-        return _watched(lambda: operator.load(candidate))
+        return _watched(lambda: self._operator.load(candidate))
 
     def check(self, candidate: Candidate) -> Outcome | Rejected:
         return _watched(lambda: self._check(candidate))

@@ -84,17 +84,22 @@ def _collect(session: Session, operator: Operator, folder: Path, wanted: Wanted)
 def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path) -> list[ProfileRecord]:
     """Leaves each candidate's roofline report in `scratch`."""
     timeout = TIMEOUT_MULTIPLE * session.options["kernel_timeout_s"]
-    passes, found = passes_for(session.card.capability), {}
+    passes = passes_for(session.card.capability)
     if len(wanted) > 1:
         # A report that is cut from another keeps the GPU code of all its kernels: 10 MB each.
         passes["roofline"] += ["--import-sass", "no"]
-    for index, (title, options) in enumerate(passes.items()):
+
+    def take(index: int, title: str) -> dict[str, Profiled | str]:
         cases = {name: by_pass[index] for name, by_pass in wanted.items()}
-        found[title] = profile_pass(operator, session.run.binary, cases, options, scratch / f"{title}.ncu-rep", timeout)
-    samples = read_samples(scratch / "metrics.ncu-rep")
+        return profile_pass(operator, session.run.binary, cases, passes[title], scratch / f"{title}.ncu-rep", timeout)
+
+    metrics = take(0, "metrics")
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read_samples, scratch / "metrics.ncu-rep")
+        roofline, samples = take(1, "roofline"), reading.result()
 
     def record(name: str) -> ProfileRecord:
-        first, second = found["metrics"][name], found["roofline"][name]
+        first, second = metrics[name], roofline[name]
         if not (isinstance(first, Profiled) and isinstance(second, Profiled)):
             reason = first if isinstance(first, str) else second
             return profile_record(name, "declined", f"it takes no configured shape: {reason}")
@@ -104,7 +109,7 @@ def _records(session: Session, operator: Operator, wanted: Wanted, scratch: Path
         return profile_record(name, "ok") | first.fields("metrics") | second.fields("roofline") | fields
 
     if operator.outside_the_binary:
-        spans = {name: each.launches for name, each in found["metrics"].items() if isinstance(each, Profiled)}
+        spans = {name: each.launches for name, each in metrics.items() if isinstance(each, Profiled)}
         for name, listing in read_sass(scratch / "metrics.ncu-rep", spans, session.card.arch).items():
             write_text(scratch / f"prof_{name}.sass", listing)
     with ThreadPoolExecutor() as pool:

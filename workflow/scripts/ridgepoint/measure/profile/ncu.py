@@ -30,6 +30,11 @@ def command(*options: str | Path) -> list[str | Path]:
     ]
 
 
+def range_name(number: int) -> str:
+    """Of the NVTX range around the launches of one candidate, of several that share a profile."""
+    return f"ridgepoint_candidate_{number}_"
+
+
 def table(watched: Watched) -> str:
     """The CSV among ncu's messages; empty if no launch was profiled, which its exit status would not tell."""
     rows = [line for line in watched.output.splitlines() if line.startswith('"')]

@@ -1,6 +1,5 @@
 """One start of ncu for several candidates, and which of its launches are whose."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +8,6 @@ from ridgepoint.measure.profile import ncu
 from ridgepoint.measure.profile.ncu import NoProfile
 from ridgepoint.measure.watched import run_watched
 from ridgepoint.ops.operator import Case, Operator, Work
-
-SEPARATOR = "between_launches"  # the GPU function of the `nothing` probe
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ def profile_pass(
 ) -> dict[str, Profiled | str]:
     """For each candidate its launches, or its reason for declining every case."""
     candidates = {candidate.name: candidate for candidate in operator.candidates}
-    command = ncu.command("--profile-from-start", "off", *options, "--export", report)
+    command = ncu.command("--profile-from-start", "off", "--nvtx", *options, "--export", report)
     job = [(candidates[name], cases) for name, cases in wanted.items()]
     watched = run_watched(command, "profile", operator, binary, job, timeout=timeout)
     answers = dict(zip(wanted, watched.value, strict=True)) if watched.finished else {}
@@ -47,11 +44,11 @@ def profile_pass(
     header, rows = lines[:2], lines[2:]
     if not rows:
         raise NoProfile(ncu.why_not(watched))
-    column = next(csv.reader(header)).index("Kernel Name")
-    gaps = [index for index, row in enumerate(csv.reader(rows)) if row[column].startswith(SEPARATOR)]
-    spans = [range(start + 1, stop) for start, stop in zip([-1, *gaps], [*gaps, len(rows)], strict=True)]
-    if len(spans) != len(taken) or not all(spans):
-        raise NoProfile("ncu did not see a launch of every kernel")
-    for (name, case), span in zip(taken.items(), spans, strict=True):
-        answers[name] = Profiled(case, operator.work(case), span, "".join(header + rows[span.start : span.stop]))
+    for number, name in enumerate(wanted):
+        if case := taken.get(name):
+            own = [index for index, row in enumerate(rows) if len(taken) == 1 or ncu.range_name(number) in row]
+            if not own:
+                raise NoProfile("ncu did not see a launch of every kernel")
+            span = range(own[0], own[-1] + 1)
+            answers[name] = Profiled(case, operator.work(case), span, "".join(header + rows[span.start : span.stop]))
     return answers

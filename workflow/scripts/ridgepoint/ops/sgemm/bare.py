@@ -18,11 +18,13 @@ class BareLaunch(Launch):
         self._bound = bind(library, candidate, case, self._arrays)
         self._workspace = cupy.empty(max(1, self._bound.workspace_bytes), cupy.uint8)
         self.arithmetic = self._bound.arithmetic
-        probes = Probes(library)
-        for seed, stack in enumerate(self._arrays.values()):
-            probes.fill_uniform(stack.reshape(-1, stack.shape[2]), seed)
-        for name, values in stored_operands(case).items():
-            self._arrays[name].set(values)
+        self._case, self._probes, self._filled = case, Probes(library), False
 
     def launch(self) -> None:
+        if not self._filled:  # a sanitizer makes filling slow, and asks most cases only for their path
+            for seed, name in enumerate(self._case.read):
+                self._probes.fill_uniform(self._arrays[name].reshape(-1, self._arrays[name].shape[2]), seed)
+            for name, values in stored_operands(self._case).items():
+                self._arrays[name].set(values)
+            self._filled = True
         self._bound.run(self._workspace)

@@ -16,6 +16,7 @@ class Candidate:
     accuracy: str = "fp32"  # the class that it claims
     splits: bool = False  # it, or a kernel that it calls, claims FP32's accuracy from narrower products
     features: int = 0  # those of the launcher interface that it declares
+    is_one_function: bool = False  # one of ours, with a single GPU function
 
     @property
     def name(self) -> str:
@@ -36,6 +37,7 @@ def built_candidates(kernels: list[Kernel], build: BuildRecord, portable: bool) 
             accuracy=entry["accuracy"],
             splits=not splitting.isdisjoint((kernel.name, *kernel.uses)),
             features=entry.get("features", 0),
+            is_one_function=kernel.kind == "builtin" and kernel.name != BASELINE and len(entry["functions"]) == 1,
         )
         for kernel in kernels
         if (entry := entries[kernel.name])["status"] == "ok"

@@ -49,6 +49,11 @@ class Case:
         """What a launcher must understand."""
         return TRANSPOSES * (self.layout != "NN") | BATCHES * (self.batch > 1) | BIAS * self.bias
 
+    @property
+    def read(self) -> list[str]:
+        """The operands whose values matter."""
+        return ["A", "B", *["C"] * bool(self.beta), *["bias"] * self.bias]
+
     def stored(self, operand: str) -> tuple[int, int, int]:
         """The matrices, rows and columns of A, B, C or the bias, as it lies in memory."""
         m, n, k = self.m, self.n, self.k

@@ -11,17 +11,18 @@ from ridgepoint.ops.sgemm.real_inputs import REAL_FAMILIES
 EVERY_FAMILY = FAMILIES | REAL_FAMILIES
 # Their inputs or results hold subnormal numbers, Inf or NaN.
 BEYOND_NORMAL_NUMBERS = ("near_smallest", "gaussian_kernel", "cholesky", "inf_nan", "infinite_row", "misleading")
-
+CASES_AHEAD = 3
 
 Stacks = dict[str, np.ndarray]
 
 _ahead: dict[Case, Future[Stacks]] = {}
 
 
-def make_ahead(case: Case) -> None:
-    """Making a large case's matrices takes the host as long as timing the case before it takes the GPU."""
-    if case.inputs and case not in _ahead:
-        _ahead[case] = ThreadPoolExecutor(1).submit(_made, case)
+def make_ahead(coming: list[Case]) -> None:
+    """Making a large case's matrices takes the host as long as timing several cases takes the GPU."""
+    for case in coming[:CASES_AHEAD]:
+        if case.inputs and case not in _ahead:
+            _ahead[case] = ThreadPoolExecutor(1).submit(_made, case)
 
 
 def stored_operands(case: Case) -> Stacks:

@@ -33,6 +33,7 @@ class ProductCall(Call):
         floats = max(1, math.ceil(self._bound.workspace_bytes / FLOAT_BYTES))
         self._workspace = Guarded(cupy, "the workspace", (1, 1, floats))
         self.arithmetic, self._key = self._bound.arithmetic, (candidate.name, product.case)
+        self.same_code_always = candidate.is_one_function
 
     def draw(self) -> None:
         self._values = self._product.drawn()

@@ -4,7 +4,6 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from ridgepoint.ops.call import Launch, Operands
 from ridgepoint.ops.operator import Check, Operator, Work
@@ -26,6 +25,10 @@ class Sgemm(Operator[Case, Candidate]):
     def allows_tf32(self) -> bool:
         return any(candidate.accuracy == "tf32" for candidate in self.candidates)
 
+    @property
+    def runs_users_code(self) -> bool:
+        return any(candidate.is_own for candidate in self.candidates)
+
     def work(self, case: Case) -> Work:
         return case.work
 
@@ -36,8 +39,8 @@ class Sgemm(Operator[Case, Candidate]):
     def operands(self, case: Case, library: ctypes.CDLL) -> Operands:
         from ridgepoint.ops.sgemm.operands import ProductOperands
 
-        for following in (after for before, after in pairwise(self.cases.values()) if before == case):
-            make_ahead(following)
+        listed = list(self.cases.values())
+        make_ahead(listed[listed.index(case) + 1 :] if case in listed else [])
         return ProductOperands(case, library)
 
     def bare(self, case: Case, candidate: Candidate, library: ctypes.CDLL) -> Launch:

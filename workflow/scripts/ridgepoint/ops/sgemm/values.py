@@ -22,8 +22,7 @@ class Values:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        names = ["A", "B", *["C"] * bool(case.beta), *["bias"] * case.bias]
-        self.inputs = {name: guarded(case, name) for name in names}
+        self.inputs = {name: guarded(case, name) for name in case.read}
 
     def fill(self, probes: Probes, seed: int) -> None:
         for number, operand in enumerate(self.inputs.values(), start=seed):
