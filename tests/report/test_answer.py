@@ -77,7 +77,7 @@ def test_a_fault_on_a_real_input_is_a_failure(run):
 
     evidence = run(["k0", "auto"], derive=fail_one)
     assert worked(evidence).verdict == "1 worked, 1 failed"
-    (card,) = failures.section(evidence).blocks[0].entries
+    (card,) = next(failures.section(evidence)).entries
     assert dict(card.facts)["Where"] == "64³, on cholesky inputs, layout TN"
     assert "Try it alone" not in dict(card.facts)
 

@@ -13,7 +13,9 @@ from ridgepoint.draw.model import draw_model
 from ridgepoint.models.products import Product, Weight
 from ridgepoint.models.study import Study
 from ridgepoint.ops.linear.case import Case
-from ridgepoint.report.sections import model, sustained
+from ridgepoint.report.content import Report
+from ridgepoint.report.render import as_markdown
+from ridgepoint.report.sections import model, workloads
 from ridgepoint.store.records import format_record, parse_records
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import write_tables
@@ -30,6 +32,10 @@ TIMES = {(1, 4000): 0.016, (1, 8000): 0.032, (1000, 4000): 0.1, (1000, 8000): 0.
 def record(case, ms, kernel="cublaslt", status="ok", note=""):
     work = {"flops": case.work.flops, "bytes": case.work.bytes, "unit": case.work.unit, "ms": ms, "note": note}
     return format_record({"shape": case.name, **case.fields, "kernel": kernel, "status": status, **work})
+
+
+def written(sections):
+    return as_markdown(Report("Title", "Run", [], [], sections))
 
 
 def tables(*more, times=TIMES, study=STUDY):
@@ -83,7 +89,9 @@ def test_a_pass_that_lacks_a_product_has_no_time(shown, tmp_path, times):
     assert passes[["ms", "best_ms", "tokens_per_s"]].isna().all(axis=None) and "has no time" in passes["note"][0]
     evidence = shown(model=passes, model_shapes=shapes)
     draw_model(tmp_path / "model.png", evidence)
-    assert model.finding(evidence)[0].tone == "bad" and "too large" in str(model.section(evidence))
+    assert model.finding(evidence)[0].tone == "bad"
+    ((*_, appendix),) = model.titled_section(evidence).values()
+    assert "too large" in str(appendix.table.rows)
 
 
 def test_a_trace_is_one_pass_for_each_type(shown, tmp_path):
@@ -94,13 +102,13 @@ def test_a_trace_is_one_pass_for_each_type(shown, tmp_path):
     assert passes[["tokens", "tokens_per_s", "compute_bound_tokens"]].isna().all(axis=None)
     evidence = shown(study, model=passes, model_shapes=shapes)
     draw_model(tmp_path / "model.svg", evidence)
-    assert "tokens" not in str(model.section(evidence))
+    assert "tokens" not in written(model.titled_section(evidence))
 
 
 def test_the_report_says_what_is_not_counted_and_passes_on_the_warning(shown):
     passes, shapes = tables(record(Case(1, 4000, 1000, "bf16"), None, "mine", "wrong", "C[0,0] is 1, not 2"))
     evidence = shown(model=passes, model_shapes=shapes)
-    text = str(model.section(evidence))
+    text = written(model.titled_section(evidence))
     for part in ("Attention, norms", "it is a guess", "compute-bound is 115 in BF16", "mine at up-t1: its result is"):
         assert part in text
     assert model.finding(evidence)[0].reason.startswith("Failed: mine.")
@@ -119,5 +127,6 @@ def test_energy_is_work_over_power_and_a_missing_counter_is_explained(shown):
     k0, auto, k7 = table.itertuples()
     assert (k0.gflop_per_joule, k0.joules, auto.vs_cublas, auto.single_vs_cublas) == (100, 1, 4, 4.5)
     assert math.isnan(auto.gflop_per_joule) and math.isnan(k7.ms)
-    assert "text='no counter.', lead='No energy figure for auto:'" in str(sustained.section(shown(sustained=table)))
+    section = workloads.sustained(shown(sustained=table))
+    assert "**No energy figure for auto:** no counter." in written({"Sustained": section})
     assert sustained_table([], singles).empty

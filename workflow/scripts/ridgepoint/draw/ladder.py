@@ -33,7 +33,6 @@ def draw_ladder(path: Path, evidence: Evidence) -> None:
     labels = list(squares["label"].unique())
     rows = views.at_headline_size(squares).assign(tflops=squares["gflops"] / 1000)
     size = rows["m"].iloc[0]
-    splits = [views.split_note(row.kernel, row.products) for row in rows[rows["products"] > 1].head(1).itertuples()]
     columns = [
         Figures("TFLOP/s", rows, "tflops", views.significant),
         Figures("of roof", rows, "pct_of_roof", views.percent),
@@ -42,9 +41,8 @@ def draw_ladder(path: Path, evidence: Evidence) -> None:
     ]
     table_width = COLUMN_WIDTH * len(columns)
     inches = (BARS_WIDTH + table_width + 0.6 + 0.07 * longest(labels), 2.2 + ROW_HEIGHT * len(labels))
-    with figure(
-        path, f"{caption}\n{' '.join([NOTE, *splits, views.tf32_note(squares.sort_index())])}", inches
-    ) as drawing:
+    notes = " ".join([NOTE, *views.split_notes(rows), views.tf32_note(squares.sort_index())])
+    with figure(path, f"{caption}\n{notes}", inches) as drawing:
         bars, table = drawing.subplots(1, 2, width_ratios=[BARS_WIDTH, table_width])
         kernel_rows(bars, labels, named=True)
         draw_bars(bars, rows, rows["tflops"], labels)
@@ -64,8 +62,7 @@ def _draw_limits(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
     ]
     roofs = rows[rows["roof_gflops"] < 2.2 * rows["gflops"].max()].drop_duplicates("roof_gflops")
     for index, row in enumerate(roofs.sort_values("roof_gflops").itertuples()):
-        name = "DRAM" if row.wall == "dram" else views.unit_name(row.unit, row.products)
-        label = f"roof, {name}: {views.significant(row.roof_gflops / 1000)}"
-        dashes = ("-", "--", "-.")[index % 3]
-        lines.append(axes.axvline(row.roof_gflops / 1000, color=MUTED, linewidth=1, linestyle=dashes, label=label))
+        tflops, dashes = row.roof_gflops / 1000, ("-", "--", "-.")[index % 3]
+        label = f"roof, {views.roof_name(row.wall, row.unit, row.products)}: {views.significant(tflops)}"
+        lines.append(axes.axvline(tflops, color=MUTED, linewidth=1, linestyle=dashes, label=label))
     return lines

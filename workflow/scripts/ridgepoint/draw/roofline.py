@@ -29,7 +29,7 @@ def draw_roofline(path: Path, evidence: Evidence) -> None:
 
     notes = [f"{run.caption}. All roofs were measured in that run.", *_notes(by_kernel, profiles, bool(shapes))]
     drawn = pd.concat([by_kernel, by_shape])
-    notes += [views.split_note(row.kernel, row.products) for row in drawn[drawn["products"] > 1].head(1).itertuples()]
+    notes += views.split_notes(drawn)
     if drawn["unit"].map(views.on_tensor_cores).any():
         notes.append(tensor_roof_note(run.gpu.arch))
     if max(len(kernels), by_shape["first"].sum()) > MOST_LABELS:

@@ -4,22 +4,13 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ridgepoint.report.content import (
-    Block,
-    Cards,
-    Column,
-    Definitions,
-    Heading,
-    Paragraph,
-    Report,
-    Section,
-    table,
-)
-from ridgepoint.report.sections import limits, operators
-from ridgepoint.report.words import whole
+from ridgepoint.report.content import Blocks, Cards, Definitions, Finding, Heading, Paragraph, Report
+from ridgepoint.report.sections import counters, operators
+from ridgepoint.report.table import Column, Table
+from ridgepoint.report.words import counted, whole
 from ridgepoint.sass.counts import COLUMNS as OPCODES
 from ridgepoint.tabulate.evidence import RunFacts
-from ridgepoint.tabulate.views import clipped
+from ridgepoint.tabulate.views import clipped, duration, factor, percent
 
 LONGEST_FUNCTION = 48
 RECORDING = "This is the bundled recording of a real run. Nothing was measured on this machine."
@@ -37,35 +28,42 @@ def compose_operator(
     run: RunFacts,
     libraries: Mapping[str, str],
 ) -> Report:
-    warnings = [RECORDING] * run.recording + run.warnings
     facts = [("run", run.name), ("GPU", run.gpu.name), ("driver", run.driver), *libraries.items()]
-    return Report(
-        title=f"{name} on {run.gpu.name}",
-        subtitle=run.caption,
-        answer=operators.findings(rows),
-        notices=[Paragraph(warning) for warning in warnings],
-        sections=[
-            Section("Times and verdicts", [Paragraph(operators.METHOD), *operators.results(rows, "roofline.png")]),
-            Section("What limits each candidate", _diagnoses(profiles)),
-            Section("Instructions", _instructions(sass)),
-            Section("The run", [Definitions(facts)]),
-        ],
-    )
+    sections = {
+        "Times and verdicts": [Paragraph(operators.METHOD), *operators.results(rows, "roofline.png")],
+        "What limits each candidate": _diagnoses(profiles),
+        "Instructions": _instructions(sass),
+        "The run": [Definitions(facts)],
+    }
+    notices = list(map(Paragraph, [RECORDING] * run.recording + run.warnings))
+    return Report(f"{name} on {run.gpu.name}", run.caption, _findings(rows), notices, sections)
 
 
-def _diagnoses(profiles: pd.DataFrame) -> list[Block]:
-    lacking = profiles[profiles["status"] != "ok"].groupby("reason", sort=False)["kernel"]
-    blocks: list[Block] = [Paragraph(f"No profile of {', '.join(kernels)}: {reason}") for reason, kernels in lacking]
-    if len(found := profiles[profiles["status"] == "ok"]):
-        found = found.assign(place=found["metrics_shape"])
-        blocks.append(Cards([limits.card(profile["kernel"], profile) for _, profile in found.iterrows()]))
-        blocks += [Heading("Counters"), table(found, *limits.COUNTERS), Paragraph(limits.COUNTERS_NOTE)]
-    return blocks
+def _findings(rows: pd.DataFrame) -> list[Finding]:
+    """The fastest right candidate of each of the first few cases, and how many are right."""
+    faulty = rows.loc[rows["verdict"].isin(["wrong", "imprecise"]) & rows["ms"].isna(), "kernel"].unique()
+    ranked = rows[(rows["verdict"] == "right") & ~rows["above_roof"] & ~rows["kernel"].isin(faulty)]
+    found = []
+    for shape, case in list(ranked.groupby("shape", sort=False))[:3]:
+        best = case.loc[case["ms"].idxmin()]
+        ratio = f", at {factor(best.vs_baseline)} eager" if best.kernel != "eager" and best.vs_baseline > 0 else ""
+        share = f", {percent(best['pct_of_roof'])} of the {best['bound']} roof" if best["pct_of_roof"] > 0 else ""
+        found.append(Finding("Fastest", best["kernel"] + ratio, f"It takes {duration(best['ms'])} at {shape}{share}."))
+    verdict = f"{ranked['kernel'].nunique()} right, {len(faulty) or 'none'} failed"
+    reason = f"Of {counted(rows['kernel'].nunique(), 'candidate')}, the reference included."
+    return [*found, Finding("Candidates", verdict, reason, "bad" if len(faulty) else "good")]
 
 
-def _instructions(sass: pd.DataFrame) -> list[Block]:
-    if sass.empty:
-        return []
-    rows = sass.assign(function=[clipped(name, LONGEST_FUNCTION) for name in sass["function"]])
-    counts = [Column(opcode, opcode, whole) for opcode in (*OPCODES, "TOTAL") if rows[opcode].any()]
-    return [table(rows, Column("candidate", "kernel"), *counts, Column("function", "function")), Paragraph(SASS_NOTE)]
+def _diagnoses(profiles: pd.DataFrame) -> Blocks:
+    for reason, kernels in profiles[profiles["status"] != "ok"].groupby("reason", sort=False)["kernel"]:
+        yield Paragraph(f"No profile of {', '.join(kernels)}: {reason}")
+    if len(found := profiles[profiles["status"] == "ok"].rename(columns={"metrics_shape": "place"})):
+        yield Cards([counters.card(f"{row['kernel']} at {row['place']}", row) for _, row in found.iterrows()])
+        yield from (Heading("Counters"), Table(found, *counters.COUNTERS), Paragraph(counters.COUNTERS_NOTE))
+
+
+def _instructions(sass: pd.DataFrame) -> Blocks:
+    if len(sass):
+        counts = [Column(opcode, opcode, whole) for opcode in (*OPCODES, "TOTAL") if sass[opcode].any()]
+        functions = Column("function", [clipped(name, LONGEST_FUNCTION) for name in sass["function"]])
+        yield from (Table(sass, Column("candidate", "kernel"), *counts, functions), Paragraph(SASS_NOTE))

@@ -3,50 +3,41 @@
 from ridgepoint.report import answer, trust
 from ridgepoint.report.content import Report
 from ridgepoint.report.sections import (
+    about,
     checks,
     copies,
+    counters,
     failures,
-    gaps,
     headline,
-    identity,
-    inputs,
-    ladder,
-    limits,
     model,
     operators,
     questions,
-    shapes,
+    speeds,
     spread,
-    sustained,
-    sweeps,
+    variants,
+    workloads,
 )
 from ridgepoint.tabulate.evidence import Evidence
 
-SECTIONS = (
-    failures.section,
-    headline.section,
-    ladder.section,
-    limits.section,
-    shapes.section,
-    inputs.section,
-    model.section,
-    sustained.section,
-    operators.section,
-    questions.section,
-    sweeps.section,
-    checks.section,
-    spread.section,
-    copies.section,
-    gaps.section,
-    identity.section,
-)
-
 
 def compose(evidence: Evidence) -> Report:
-    return Report(
-        title=f"SGEMM on {evidence.run.gpu.name}",
-        subtitle=evidence.run.caption,
-        answer=answer.findings(evidence),
-        notices=trust.notices(evidence),
-        sections=[section(evidence) for section in SECTIONS],
-    )
+    sections = {
+        "Failures": failures.section(evidence),
+        "Headline": headline.section(evidence),
+        "The ladder": speeds.ladder(evidence),
+        "What limits each kernel": counters.section(evidence),
+        "Shapes": speeds.shapes(evidence),
+        "Real inputs": workloads.real_inputs(evidence),
+        **model.titled_section(evidence),
+        "Sustained speed and energy": workloads.sustained(evidence),
+        "Operators": operators.section(evidence),
+        "Questions about inference": questions.section(evidence),
+        "Sweeps": variants.section(evidence),
+        "Checks": checks.section(evidence),
+        "Spread and throttling": spread.section(evidence),
+        "Copies": copies.section(evidence),
+        "What this run lacks": about.gaps(evidence),
+        "This run": about.identity(evidence),
+    }
+    title = f"SGEMM on {evidence.run.gpu.name}"
+    return Report(title, evidence.run.caption, answer.findings(evidence), trust.notices(evidence), sections)

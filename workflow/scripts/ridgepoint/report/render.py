@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +22,6 @@ PIXELS_PER_INCH = 88
 MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-@dataclass(frozen=True)
-class Embedded:
-    data: str
-    least_width: int
-
-
 def write_report(report: Report, markdown: Path, page: Path) -> None:
     """Its pictures are beside the page."""
     write_text(markdown, as_markdown(report))
@@ -36,26 +29,17 @@ def write_report(report: Report, markdown: Path, page: Path) -> None:
 
 
 def as_markdown(report: Report) -> str:
-    templates = _templates(finalize=_markdown_text)
-    templates.filters["code"] = _markdown_code
-    return templates.get_template("report.md.jinja").render(report=_filled(report))
+    return _templates(finalize=_markdown_text).get_template("report.md.jinja").render(report=report)
 
 
 def as_page(report: Report, pictures: Path) -> str:
     """One file. Its content security policy admits only its own script, and no request."""
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "sort.js"))
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _templates(autoescape=True).get_template("report.html.jinja")
     return page.render(
-        report=_filled(report),
-        style=style,
-        script=script,
-        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        embedded=lambda file: _embedded(pictures / file),
+        report=report, style=style, script=script, script_hash=script_hash, embed=lambda file: _embed(pictures / file)
     )
-
-
-def _filled(report: Report) -> Report:
-    return replace(report, sections=[section for section in report.sections if section.blocks])
 
 
 def _markdown_text(text: object) -> str:
@@ -69,23 +53,14 @@ def _markdown_code(text: str) -> Markup:
     return Markup(padding.join([fence, " ".join(text.splitlines()), fence]))
 
 
-def _embedded(picture: Path) -> Embedded:
+def _embed(picture: Path) -> tuple[str, int]:
+    """Its bytes in Base64, and its least width in pixels."""
     with Image.open(picture) as image:
-        return Embedded(_base64(picture.read_bytes()), image.width * PIXELS_PER_INCH // DPI)
+        return base64.b64encode(picture.read_bytes()).decode(), image.width * PIXELS_PER_INCH // DPI
 
 
 def _templates(**options: Any) -> Environment:
-    templates = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        **options,
-    )
-    templates.filters["kind"] = lambda block: type(block).__name__
+    whitespace: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "keep_trailing_newline": True}
+    templates = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined, **whitespace, **options)
+    templates.filters.update(kind=lambda block: type(block).__name__, code=_markdown_code)
     return templates
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()

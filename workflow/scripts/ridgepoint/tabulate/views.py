@@ -75,9 +75,9 @@ def on_tensor_cores(unit: str) -> bool:
     return unit.startswith("tensor")
 
 
-def unit_name(unit: str, products: int) -> str:
-    """`FFMA`, or `tensor FP16 ÷ 3` for a kernel that spends three products on one."""
-    return unit.upper().replace("TENSOR_", "tensor ") + (f" ÷ {products}" if products > 1 else "")
+def roof_name(wall: str, unit: str, products: int) -> str:
+    """`DRAM`, `FFMA`, or `tensor FP16 ÷ 3` for a kernel that spends three products on one."""
+    return "DRAM" if wall == "dram" else unit.upper().replace("TENSOR_", "tensor ") + f" ÷ {products}" * (products > 1)
 
 
 def wall_name(wall: str) -> str:
@@ -120,8 +120,9 @@ def scientific(error: float) -> str:
     return f"{error:.1e}".replace("e-0", "e-") if error and math.isfinite(error) else "0" if error == 0 else "–"
 
 
-def split_note(kernel: str, products: int) -> str:
-    return (
-        f"To reach FP32's accuracy {kernel} spends {products} tensor-core products on each one that counts, "
-        f"so its roof is their measured rate ÷ {products}."
-    )
+def split_notes(rows: pd.DataFrame) -> list[str]:
+    return [
+        f"To reach FP32's accuracy {row.kernel} spends {row.products} tensor-core products on each one that counts, "
+        f"so its roof is their measured rate ÷ {row.products}."
+        for row in rows[rows["products"] > 1].head(1).itertuples()
+    ]

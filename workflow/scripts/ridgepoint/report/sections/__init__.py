@@ -1,1 +1,1 @@
-"""A file for each section of the report; outline.py lists them."""
+"""The report's sections, each a generator of blocks. outline.py gives their titles and order."""

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from ridgepoint.report.content import NOTHING, Appendix, Block, Column, Definitions, Heading, Paragraph, Section, table
+from ridgepoint.report.content import Appendix, Blocks, Definitions, Heading, Paragraph
+from ridgepoint.report.table import CUBLAS_ERROR, ERROR, KERNEL, NOTHING, SIDES, Column, Table
 from ridgepoint.report.words import counted, listed, some
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.views import scientific, sides
@@ -17,38 +18,39 @@ HARD_INPUTS = (
     "not pass the limit. Each family shows the kernel and shape that came closest to it."
 )
 ACCURACY = (
-    *(Column("inputs", "inputs"), Column("kernel", "kernel"), Column("M×N×K", "sides"), Column("outcome", "status")),
-    *(Column("error", "error", scientific), Column("cuBLAS's error", "cublas_error", scientific)),
+    *(Column("inputs", "inputs"), KERNEL, SIDES, Column("outcome", "status"), ERROR, CUBLAS_ERROR),
     *(Column("worst", "worst", scientific), Column("cuBLAS's worst", "cublas_worst", scientific)),
     Column("limit", "limit", scientific),
 )
 
 
-def section(evidence: Evidence) -> Section:
-    return Section("Checks", [*_coverage(evidence), *_hard_inputs(evidence), *_declined(evidence)])
+def section(evidence: Evidence) -> Blocks:
+    if len(checks := evidence.table("checks")):
+        yield from _coverage(evidence, pd.concat([checks, _timed_checks(evidence)]).replace({"check": CHECKS}))
+    if len(hard := evidence.table("accuracy")):
+        # A failed case comes before any that passed.
+        closeness = (hard["worst"] / hard["limit"]).fillna(0).where(hard["status"] == "ok", float("inf"))
+        yield from (Heading("Accuracy on hard inputs"), Paragraph(HARD_INPUTS))
+        yield Table(hard.loc[closeness.groupby(hard["inputs"], sort=False).idxmax()], *ACCURACY)
+        yield Appendix("Every hard input", "accuracy.csv", Table(hard, *ACCURACY))
+    if len(declined := evidence.failures[evidence.failures["status"] == "declined"]):
+        reasons = declined.groupby([declined["kernel"].map(evidence.family), "note"], sort=False)
+        entries = [(kernel, f"{note or 'no reason given'} ({_places(cases)})") for (kernel, note), cases in reasons]
+        yield from (Heading("What kernels declined"), Definitions(entries))
 
 
-def _coverage(evidence: Evidence) -> list[Block]:
-    if evidence.table("checks").empty:
-        return []
-    rows = pd.concat([evidence.table("checks"), _timed_checks(evidence)]).replace({"check": CHECKS})
+def _coverage(evidence: Evidence, rows: pd.DataFrame) -> Blocks:
     met = (rows["passed"] + rows["failed"] > 0).groupby(rows["check"], sort=False).sum()
     covered = listed([f"{count or 'none'} {PHRASES.get(check, f'under {check}')}" for check, count in met.items()])
     outcomes = list(map(_outcome, rows["passed"], rows["declined"], rows["failed"], rows["not_run"]))
     grid = rows.assign(outcome=outcomes).pivot(index="kernel", columns="check", values="outcome")
     grid = grid.reindex(index=rows["kernel"].unique(), columns=met.index).fillna(NOTHING).reset_index()
+    yield Paragraph(f"Checked, of {counted(len(grid), 'kernel')} with variants and forced paths: {covered}. {LEGEND}")
     # A sweep's variants that fared alike share a row.
-    alike = grid.assign(family=grid["kernel"].map(evidence.family)).groupby(["family", *met.index], sort=False)[
-        "kernel"
-    ]
-    folded = alike.agg(["first", "size"]).reset_index()
-    names = folded["first"].where(
-        folded["size"] == 1, folded["family"] + ", " + folded["size"].astype(str) + " variants"
-    )
-    return [
-        Paragraph(f"Checked, of {counted(len(grid), 'kernel')} with variants and forced paths: {covered}. {LEGEND}"),
-        table(folded.assign(kernel=names), Column("kernel", "kernel"), *(Column(check, check) for check in met.index)),
-    ]
+    alike = grid.assign(family=grid["kernel"].map(evidence.family)).groupby(["family", *met.index], sort=False)
+    folded = alike["kernel"].agg(["first", "size"]).reset_index()
+    names = [row.first if row.size == 1 else f"{row.family}, {row.size} variants" for row in folded.itertuples()]
+    yield Table(folded, Column("kernel", names), *(Column(check, check) for check in met.index))
 
 
 def _timed_checks(evidence: Evidence) -> pd.DataFrame:
@@ -69,30 +71,6 @@ def _outcome(passed: int, declined: int, failed: int, not_run: int) -> str:
     counts = {"FAILED": failed, "passed": passed, "declined": declined, "not run": not_run}
     only_one = sum(counts.values()) == 1
     return ", ".join(word if only_one else f"{count:,} {word}" for word, count in counts.items() if count)
-
-
-def _hard_inputs(evidence: Evidence) -> list[Block]:
-    rows = evidence.table("accuracy")
-    if rows.empty:
-        return []
-    rows = rows.assign(sides=list(map(sides, rows["m"], rows["n"], rows["k"])))
-    # A failed case comes before any that passed.
-    closeness = (rows["worst"] / rows["limit"]).fillna(0).where(rows["status"] == "ok", float("inf"))
-    closest = rows.loc[closeness.groupby(rows["inputs"], sort=False).idxmax()]
-    return [
-        Heading("Accuracy on hard inputs"),
-        Paragraph(HARD_INPUTS),
-        table(closest, *ACCURACY),
-        Appendix("Every hard input", "accuracy.csv", table(rows, *ACCURACY)),
-    ]
-
-
-def _declined(evidence: Evidence) -> list[Block]:
-    rows = evidence.failures
-    rows = rows[rows["status"] == "declined"]
-    reasons = rows.groupby([rows["kernel"].map(evidence.family), "note"], sort=False)
-    entries = [(kernel, f"{note or 'no reason given'} ({_places(cases)})") for (kernel, note), cases in reasons]
-    return [Heading("What kernels declined"), Definitions(entries)] if entries else []
 
 
 def _places(cases: pd.DataFrame) -> str:

@@ -2,7 +2,8 @@
 
 import math
 
-from ridgepoint.report.content import Column, Paragraph, Picture, Section, table
+from ridgepoint.report.content import Blocks, Paragraph, Picture
+from ridgepoint.report.table import Column, Table
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.views import percent, significant
 
@@ -13,24 +14,20 @@ METHOD = (
 )
 
 
-def section(evidence: Evidence) -> Section:
-    rows = evidence.table("copies_fit")
-    if rows.empty:
-        return Section("Copies", [])
-    intervals = {
-        f"{field}_interval": [
-            f"({significant(low)} to {significant(high)})" if high < math.inf else f"(at least {significant(low)})"
-            for low, high in zip(rows[f"{field}_low"], rows[f"{field}_high"], strict=True)
-        ]
-        for field in ("latency_us", "peak_gbps")
-    }
-    fits = table(
-        rows.assign(**intervals).replace({"direction": DIRECTIONS}),
-        Column("direction", "direction"),
-        Column("latency, µs", "latency_us", significant, suffix="latency_us_interval"),
-        Column("peak, GB/s", "peak_gbps", significant, suffix="peak_gbps_interval"),
+def section(evidence: Evidence) -> Blocks:
+    if (rows := evidence.table("copies_fit")).empty:
+        return
+    yield Paragraph(METHOD)
+    yield Table(
+        rows,
+        Column("direction", rows["direction"].replace(DIRECTIONS)),
+        Column("latency, µs", "latency_us", significant, map(_interval, rows.latency_us_low, rows.latency_us_high)),
+        Column("peak, GB/s", "peak_gbps", significant, map(_interval, rows.peak_gbps_low, rows.peak_gbps_high)),
         Column("half of the peak at", "half_peak_bytes", lambda size: f"{significant(size / 1024)} KiB"),
         Column("residual", "residual_pct", percent),
     )
-    picture = Picture("copies.png", "Bandwidth against the size of a copy, with the fitted latency roofline")
-    return Section("Copies", [Paragraph(METHOD), fits, picture])
+    yield Picture("copies.png", "Bandwidth against the size of a copy, with the fitted latency roofline")
+
+
+def _interval(low: float, high: float) -> str:
+    return f"({significant(low)} to {significant(high)})" if high < math.inf else f"(at least {significant(low)})"

@@ -4,7 +4,7 @@ import shlex
 
 import pandas as pd
 
-from ridgepoint.report.content import Card, Cards, Command, Paragraph, Section
+from ridgepoint.report.content import Blocks, Card, Cards, Paragraph
 from ridgepoint.report.outcomes import faults
 from ridgepoint.report.remedies import remedy
 from ridgepoint.report.words import counted, some
@@ -18,34 +18,31 @@ NOTE = (
 )
 
 
-def section(evidence: Evidence) -> Section:
-    rows = faults(evidence).drop_duplicates("kernel")
-    if rows.empty:
-        return Section("Failures", [])
+def section(evidence: Evidence) -> Blocks:
+    if (rows := faults(evidence).drop_duplicates("kernel")).empty:
+        return
     # Variants that fail the same way share a card, and come after the kernels.
     families = rows["kernel"].map(evidence.family)
     remedies = list(map(remedy, rows["status"], rows["note"]))
     rows = rows.assign(family=families, what=[found.what for found in remedies], is_variant=families != rows["kernel"])
     alike = rows.sort_values("is_variant", kind="stable").groupby(["family", "what"], sort=False)
-    return Section("Failures", [Cards([_card(evidence, group) for _, group in alike]), Paragraph(NOTE)])
+    yield from (Cards([_card(evidence, group) for _, group in alike]), Paragraph(NOTE))
 
 
 def _card(evidence: Evidence, rows: pd.DataFrame) -> Card:
     first = next(rows.itertuples())
-    facts: list[tuple[str, str | list[Command]]] = []
-    if first.is_variant:
-        facts.append(("Variants", _variants(evidence, list(rows["kernel"]))))
     place = f"under {first.check}" if first.check in SANITIZERS else sides(first.m, first.n, first.k)
     inputs = f"on {first.inputs} inputs" * (first.inputs not in ("", "uniform"))
     particulars = list(filter(None, [inputs, first.features]))
-    if place:
-        facts.append(("Where", ", ".join([place, *particulars])))
-    if first.note:
-        facts.append(("Message", [Command(first.note)]))
-    facts.append(("What to do", remedy(first.status, first.note).todo))
+    facts: dict[str, str | list[str]] = {
+        "Variants": _variants(evidence, list(rows["kernel"])) if first.is_variant else "",
+        "Where": place and ", ".join([place, *particulars]),
+        "Message": first.note and [first.note],
+        "What to do": remedy(first.status, first.note).todo,
+    }
     if pd.notna(first.m) and not particulars:
-        again = ["ridgepoint", "bench", first.kernel, *(f"{side:.0f}" for side in (first.m, first.n, first.k))]
-        facts.append(("Try it alone", [Command(shlex.join(again))]))
+        size = f"{first.m:.0f} {first.n:.0f} {first.k:.0f}"
+        facts["Try it alone"] = [f"ridgepoint bench {shlex.quote(first.kernel)} {size}"]
     name = f"{first.family}, {counted(len(rows), 'variant')}" if first.is_variant else first.kernel
     return Card(f"{name}: {first.what}", facts)
 

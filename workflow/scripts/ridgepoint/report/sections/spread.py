@@ -2,43 +2,39 @@
 
 import pandas as pd
 
-from ridgepoint.report.content import Appendix, Block, Column, Heading, Paragraph, Picture, Section, table
-from ridgepoint.report.sections.ladder import CUBLAS_TF32
+from ridgepoint.report import table
+from ridgepoint.report.content import Appendix, Blocks, Heading, Paragraph, Picture
+from ridgepoint.report.table import KERNEL, Column, Table
 from ridgepoint.report.trust import round_spreads
 from ridgepoint.report.words import some
 from ridgepoint.tabulate.clocks import clock_summary
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.views import duration, factor, marked, percent, scientific, significant
+from ridgepoint.tabulate.views import marked, percent
 
-TITLE = "Spread and throttling"
 STEADY_PCT = 1.0
-KERNEL = Column("kernel", "kernel")
 TIMES = (
-    *(KERNEL, Column("shape", "shape"), Column("time", "ms", duration), CUBLAS_TF32),
-    *(Column("TFLOP/s", "tflops", significant), Column("× cuBLAS", "vs_cublas", factor)),
-    *(Column("of roof", "pct_of_roof", percent), Column("error", "error", scientific)),
-    *(Column("cuBLAS's error", "cublas_error", scientific), Column("spread", "spread_pct", percent)),
-    *(Column("across rounds", "ratio_spread_pct", percent), Column("path", "path"), Column("flags", "flags")),
+    *(KERNEL, table.SHAPE, table.TIME, table.CUBLAS_TF32, table.TFLOPS, table.RATIO, table.OF_ROOF),
+    *(table.ERROR, table.CUBLAS_ERROR, table.SPREAD, Column("across rounds", "ratio_spread_pct", percent)),
+    *(Column("path", "path"), Column("flags", "flags")),
 )
 
 
-def section(evidence: Evidence) -> Section:
+def section(evidence: Evidence) -> Blocks:
     rows, clocks = evidence.medians, evidence.table("clocks")
     if rows.empty:
-        return Section(TITLE, [])
-    rows = rows.assign(
-        kernel=marked(rows["kernel"], rows["accuracy"]),
-        tflops=rows["gflops"] / 1000,
-        flags=rows["flags"].str.replace(",", ", "),
-    )
-    blocks: list[Block] = [
-        Paragraph(f"{_sample_spread(rows)} {_round_spread(rows, round_spreads(evidence))}".strip()),
-        Paragraph(clock_summary(clocks)),
-        *[Picture("clocks.png", "The SM clock, power and temperature over the timing")] * bool(len(clocks)),
-        *_flagged(rows),
-        Appendix("Every time", "bench_median.csv", table(rows, *TIMES)),
-    ]
-    return Section(TITLE, blocks)
+        return
+    rows = rows.assign(kernel=marked(rows["kernel"], rows["accuracy"]), flags=rows["flags"].str.replace(",", ", "))
+    yield Paragraph(f"{_sample_spread(rows)} {_round_spread(rows, round_spreads(evidence))}".strip())
+    yield Paragraph(clock_summary(clocks))
+    if len(clocks):
+        yield Picture("clocks.png", "The SM clock, power and temperature over the timing")
+    flags = rows["flags"].str.split(", ").where(rows["flags"] != "").explode().dropna()
+    flags = pd.concat([flags, pd.Series("above its roof", index=rows.index[rows["above_roof"].astype(bool)])])
+    if len(flags):
+        flagged = rows.loc[flags.index].assign(flag=flags.to_numpy())
+        grouped = flagged.groupby(["kernel", "flag"], sort=False)["shape"].agg(some).reset_index()
+        yield from (Heading("Flagged times"), Table(grouped, KERNEL, Column("flag", "flag"), Column("at", "shape")))
+    yield Appendix("Every time", "bench_median.csv", Table(rows, *TIMES))
 
 
 def _sample_spread(rows: pd.DataFrame) -> str:
@@ -60,13 +56,3 @@ def _round_spread(rows: pd.DataFrame, spreads: pd.Series) -> str:
         return f"{start} {spreads.max():.2f}%."
     named = (f"{row.kernel} at {row.shape} ({percent(row.ratio_spread_pct)})" for row in loose.itertuples())
     return f"{start} {STEADY_PCT:g}%, except {some(named)}."
-
-
-def _flagged(rows: pd.DataFrame) -> list[Block]:
-    flags = rows["flags"].str.split(", ").where(rows["flags"] != "").explode().dropna()
-    flags = pd.concat([flags, pd.Series("above its roof", index=rows.index[rows["above_roof"].astype(bool)])])
-    if flags.empty:
-        return []
-    flagged = rows.loc[flags.index].assign(flag=flags.to_numpy())
-    grouped = flagged.groupby(["kernel", "flag"], sort=False)["shape"].agg(some).reset_index()
-    return [Heading("Flagged times"), table(grouped, KERNEL, Column("flag", "flag"), Column("at", "shape"))]

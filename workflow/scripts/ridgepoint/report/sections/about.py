@@ -1,16 +1,42 @@
-"""Which run this is, and how to repeat it."""
+"""Which run this is, what a reader might miss in it, and how to repeat it."""
 
 import json
 import shlex
 
 from ridgepoint.core.config import DEFAULTS, read_file
-from ridgepoint.report.content import Command, Definitions, Heading, Paragraph, Section
-from ridgepoint.report.words import counted
+from ridgepoint.report.content import Blocks, Command, Definitions, Heading, Paragraph
+from ridgepoint.report.words import counted, some
 from ridgepoint.store.run import Settings
 from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.views import AUTO
+
+EARLIER = "Earlier releases did not record this"
 
 
-def section(evidence: Evidence) -> Section:
+def gaps(evidence: Evidence) -> Blocks:
+    profiles, medians = evidence.table("ncu"), evidence.medians
+    profiled = profiles[profiles["status"] == "ok"]
+    entries = [
+        (f"Counters for {some(group['kernel'])}", f"Profile {status}: {reason}" if reason else f"Profile {status}.")
+        for (status, reason), group in profiles.drop(profiled.index).groupby(["status", "reason"], sort=False)
+    ]
+    if len(profiled) and not profiled["stalls"].any():
+        entries.append(("Stall reasons and hottest lines", f"Its profiles hold no samples of the warps. {EARLIER}."))
+    if AUTO in set(medians["kernel"]) and "inputs" not in evidence.run.settings and evidence.table("inputs").empty:
+        text = f"Only uniform random matrices were timed, untransposed and one at a time. {EARLIER}."
+        entries.append(("Real matrices, layouts and batches", text))
+    if "sustained" not in evidence.run.settings and evidence.table("sustained").empty:
+        entries.append(("Sustained speed and energy", f"Only single launches were timed. {EARLIER}."))
+    inexact = medians[medians["accuracy"] == "tf32"]
+    if len(inexact) and inexact["cublas_tf32_ms"].isna().all():
+        entries.append(("cuBLAS's time in TF32", f"TF32 kernels stand beside FP32 cuBLAS alone. {EARLIER}."))
+    if not evidence.run.has_sources:
+        entries.append(("The kernels' sources", f"Its archive has only their hash. {EARLIER}."))
+    if entries:
+        yield Definitions(entries)
+
+
+def identity(evidence: Evidence) -> Blocks:
     run = evidence.run
     memory = f", {run.gpu.memory_bytes / 2**30:.0f} GiB" if run.gpu.memory_bytes else ""
     facts = {
@@ -27,9 +53,7 @@ def section(evidence: Evidence) -> Section:
     }
     where = ", in the folder that holds its own kernels" if run.settings.get("own_kernels") else ""
     repeat = Paragraph(f"This measures the same kernels, shapes and settings in a new run{where}:")
-    return Section(
-        "This run", [Definitions(list(facts.items())), Heading("Repeating it"), repeat, Command(command(evidence))]
-    )
+    yield from (Definitions(list(facts.items())), Heading("Repeating it"), repeat, Command(command(evidence)))
 
 
 def command(evidence: Evidence) -> str:

@@ -1,0 +1,57 @@
+"""What limits each kernel: where its time goes, and what to try next."""
+
+import pandas as pd
+
+from ridgepoint.build.catalog import BASELINE
+from ridgepoint.ncu import metrics
+from ridgepoint.ncu.table import HOT_LINES
+from ridgepoint.report.content import Blocks, Card, Cards, Heading, Paragraph, Picture
+from ridgepoint.report.table import KERNEL, Column, Table
+from ridgepoint.report.words import whole
+from ridgepoint.tabulate import views
+from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.views import percent
+
+COUNTERS = (
+    *(KERNEL, Column("at", "place")),
+    Column("SM throughput", metrics.SM_THROUGHPUT, percent),
+    Column("DRAM throughput", metrics.DRAM_THROUGHPUT, percent),
+    Column("bytes used per sector", "sector_use_pct", percent),
+    Column("bank conflicts per shared access", "bank_conflict_pct", percent),
+    Column("occupancy", metrics.OCCUPANCY, percent),
+    Column("registers", metrics.REGISTERS, whole),
+)
+COUNTERS_NOTE = (
+    "From Nsight Compute, after the timing; ncu.csv has them all. Bytes used per sector describes plain global loads, "
+    "so it is left out where TMA or cp.async fetches the operands."
+)
+SAMPLES_NOTE = (
+    "Waits and lines are shares of the samples of all warps. A wait is counted at the instruction that needs a value, "
+    "not at the one that asked for it. Where some warps only load, their waits are part of the design."
+)
+
+
+def section(evidence: Evidence) -> Blocks:
+    medians, profiles = evidence.medians, evidence.table("ncu")
+    if medians.empty:
+        return
+    yield Picture("roofline.png", "The roofline, with a point per kernel")
+    if (profiles := profiles[profiles["status"] == "ok"]).empty:
+        return
+    places, cards = [], []
+    for _, profile in profiles.iterrows():
+        kernel, sides = profile["kernel"], list(map(int, profile["metrics_shape"].split("x")))
+        timed, place = medians[(medians[["m", "n", "k"]] == sides).all(axis=1)], views.sides(*sides)
+        places.append(place if timed.empty or place.endswith("³") else f"{timed['shape'].iloc[0]}, {place}")
+        name = views.with_choice(kernel, next(iter(timed.loc[timed["kernel"] == kernel, "path"]), ""))
+        cards.append(card(f"{name} at {places[-1]}", profile, advice="" if kernel == BASELINE else profile["advice"]))
+    yield Cards(cards)
+    if profiles["stalls"].any():
+        yield Paragraph(SAMPLES_NOTE)
+    yield from (Heading("Counters"), Table(profiles.assign(place=places), *COUNTERS), Paragraph(COUNTERS_NOTE))
+
+
+def card(title: str, profile: pd.Series, advice: str = "") -> Card:
+    """From a row of ncu.csv."""
+    why, lines = profile["diagnosis"] or profile["reason"], list(filter(None, profile[HOT_LINES]))
+    return Card(title, {"Why": why, "Warps wait": profile["stalls"], "Hottest lines": lines, "Try": advice})
