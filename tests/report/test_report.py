@@ -241,3 +241,10 @@ def test_heavy_throttling_is_a_warning_and_a_brief_dip_is_not(reported):
     text = (reported(throttle) / "report.md").read_text()
     assert "**Warning:** The card was heavily throttled: under load its clock averaged 1,239 of 1,980 MHz" in text
     assert "heavily throttled" not in (reported() / "report.md").read_text()
+
+
+def test_a_notice_without_a_lead_has_no_stray_stars():
+    notices = [Paragraph("A recording."), Paragraph("Throttled.", lead="Warning:")]
+    assert as_markdown(Report("Title", "Run", [], notices, {})).endswith(
+        "\n> A recording.\n\n> **Warning:** Throttled.\n"
+    )
