@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ridgepoint.collectives.decide.winners import decide
+from ridgepoint.collectives.decide.decision import decide
 from ridgepoint.collectives.logs.times_table import COLUMNS, read_table
-from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules.qz import format_qz, parse_qz
+from ridgepoint.collectives.qz import format_qz, parse_qz
+from ridgepoint.collectives.vocabulary import Group
 from ridgepoint.core.assets import ROOT
 from ridgepoint.core.tables import write_csv
 from ridgepoint.errors import RidgepointError

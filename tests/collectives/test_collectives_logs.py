@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from collectives import made_up
 from ridgepoint.collectives.logs.gather import collect
-from ridgepoint.collectives.logs.identify import busbw_agrees, collective_of
-from ridgepoint.collectives.logs.log_files import judge
+from ridgepoint.collectives.logs.identify import collective_of
 from ridgepoint.collectives.logs.nccl_tests import parse_log
+from ridgepoint.collectives.logs.printed_run import busbw_agrees, judge
 from ridgepoint.collectives.logs.times_table import COLUMNS
 from ridgepoint.core.assets import ROOT
 

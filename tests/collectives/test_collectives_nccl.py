@@ -12,8 +12,8 @@ import pytest
 
 from ridgepoint.collectives.logs.gather import collect
 from ridgepoint.collectives.logs.job_sizes import job_messages
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.tuner_conf import rules_hash
+from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.rules import rules_hash
 from ridgepoint.collectives.steps.apply import apply
 from ridgepoint.collectives.study_files import CONFIRM_LOGS, FILES
 from ridgepoint.core.assets import PACKAGE

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from collectives.made_up import FUNCTIONS, tuning_source
-from ridgepoint.collectives.rules.tuning_cc import END
+from ridgepoint.collectives.patch import END
 
 QZ = """test_np=16
 all_reduce nodes=2 min_bytes=4K max_bytes=8G algo=tree proto=ll

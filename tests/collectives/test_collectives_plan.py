@@ -14,8 +14,9 @@ from ridgepoint.collectives.benchmark.__main__ import Rank
 from ridgepoint.collectives.benchmark.pattern import DATATYPES, Pattern
 from ridgepoint.collectives.cluster.hosts import parse_hosts
 from ridgepoint.collectives.cluster.site import Site
-from ridgepoint.collectives.plan import Group, Launch
+from ridgepoint.collectives.plan import Launch
 from ridgepoint.collectives.trace import choices_made
+from ridgepoint.collectives.vocabulary import Group
 from ridgepoint.core.assets import ROOT
 from ridgepoint.errors import RidgepointError
 
@@ -101,7 +102,8 @@ def test_the_example_site_gives_its_mpirun_line(settings, script, folder):
 def test_under_slurm_the_hosts_are_the_allocation_s(settings, script, folder, monkeypatch):
     chosen = settings(nodes=2, launcher="srun")
     assert (
-        wiring.allocation(chosen).items() >= {"nodes": 2, "tasks_per_node": 8, "gres": "gpu:8", "mpi": "srun"}.items()
+        wiring.slurm_resources(chosen).items()
+        >= {"nodes": 2, "tasks_per_node": 8, "gres": "gpu:8", "mpi": "srun"}.items()
     )
     with pytest.raises(RidgepointError, match="Use the Slurm profile"):
         Site(chosen)

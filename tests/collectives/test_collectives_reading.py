@@ -11,8 +11,8 @@ from collectives import made_up
 from ridgepoint.collectives.cluster.hosts import compress, parse_hosts
 from ridgepoint.collectives.logs.gather import collect
 from ridgepoint.collectives.logs.job_sizes import job_messages
-from ridgepoint.collectives.plan import Group
 from ridgepoint.collectives.trace import read_trace, trace_of
+from ridgepoint.collectives.vocabulary import Group
 from ridgepoint.errors import RidgepointError
 
 CASES = Path(__file__).with_name("cases")

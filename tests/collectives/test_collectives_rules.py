@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collectives.made_up import Tuner
-from ridgepoint.collectives.rules.qz import format_qz, parse_qz
-from ridgepoint.collectives.rules.rule import ANY, Rule
-from ridgepoint.collectives.rules.tuner_conf import format_conf, rules_hash
+from ridgepoint.collectives.qz import format_qz, parse_qz
+from ridgepoint.collectives.rules import ANY, Rule, format_conf, rules_hash
 from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS
 from ridgepoint.errors import RidgepointError
 

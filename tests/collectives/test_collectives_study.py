@@ -9,7 +9,7 @@ import pytest
 from collectives import made_up
 from collectives.made_up import tuning_source
 from ridgepoint.collectives.cluster.library_build import rebuild
-from ridgepoint.collectives.rules.qz import read_qz
+from ridgepoint.collectives.qz import read_qz
 from ridgepoint.collectives.steps.analyse import analyse
 from ridgepoint.collectives.steps.apply import apply
 from ridgepoint.collectives.steps.baseline import measure

@@ -46,7 +46,7 @@ rule collectives_decide:
     input:
         rules.collectives_measure.output[0],
         coll_stamp("decide"),
-        code("collectives/steps/analyse.py", "collectives/decide", "collectives/logs"),
+        code("collectives/steps/analyse.py", "collectives/decide", "collectives/logs", "latency"),
         **coll_named("study"),
     output:
         **coll_named("decision", "timings", "proposed", "sizes", "limits"),

@@ -8,7 +8,7 @@ from ridgepoint.collectives import wiring as coll_wiring
 COLL_MODE, COLL = or_exit(coll_wiring.choose, config, ON_CLUSTER)
 COLL_MEASURES = COLL_MODE == "measure"
 COLL_CONFIRM_LAUNCHES = COLL_MEASURES and or_exit(coll_freshness.confirm_needs_nodes, COLL)
-COLL_ALLOCATION = or_exit(coll_wiring.allocation, COLL) if COLL_MEASURES else {}
+COLL_ALLOCATION = or_exit(coll_wiring.slurm_resources, COLL) if COLL_MEASURES else {}
 
 
 def coll_named(*names):

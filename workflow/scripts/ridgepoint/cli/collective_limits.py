@@ -82,7 +82,7 @@ def plot(
     from ridgepoint.collectives.decide.like_with_like import alike
     from ridgepoint.collectives.logs.times_table import read_table
     from ridgepoint.collectives.present.curves import Plotted, draw_plots
-    from ridgepoint.collectives.rules.qz import read_qz
+    from ridgepoint.collectives.qz import read_qz
 
     shaded, (times, notes) = read_qz(rules) if rules else [], alike(read_table(table))
     for note in notes:

@@ -9,9 +9,8 @@ from typing import Annotated
 import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.rules.safety import ll128_warning, refuse_impossible
+from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.rules import Rule, ll128_warning, refuse_impossible
 from ridgepoint.collectives.study_files import FILES, OUT, STORE
 from ridgepoint.errors import RidgepointError
 
@@ -41,7 +40,7 @@ def confirm(
     """
     import pandas as pd
 
-    from ridgepoint.collectives.rules.proposal import keep_copy
+    from ridgepoint.collectives.proposal import keep_copy
 
     read_qz(qz)
     # The study rewrites its own folder.
@@ -79,8 +78,8 @@ def conf(
     json: JsonFlag = False,
 ) -> None:
     """Turn the rules into the tuner plugin's file."""
-    from ridgepoint.collectives.rules.proposal import systems_in
-    from ridgepoint.collectives.rules.tuner_conf import format_conf, rules_hash
+    from ridgepoint.collectives.proposal import systems_in
+    from ridgepoint.collectives.rules import format_conf, rules_hash
     from ridgepoint.core.files import write_text
 
     rules, target = _checked(qz), _file(output or qz.parent, FILES.tuner_conf.name)
@@ -121,7 +120,7 @@ def patch(
     json: JsonFlag = False,
 ) -> None:
     """Put the rules into the library's source as one marked block, and show the diff."""
-    from ridgepoint.collectives.rules.tuning_cc import patch_file
+    from ridgepoint.collectives.patch import patch_file
 
     rules = [] if revert else _checked(qz)
     diff = patch_file(source, rules, dry_run)

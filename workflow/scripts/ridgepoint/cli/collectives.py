@@ -27,7 +27,7 @@ def parse(
     all_reduce.tree-ll.1.log or all_reduce.nvls.1.log; a name with no algorithm or protocol counts as automatic.
     """
     from ridgepoint.collectives.logs.gather import collect
-    from ridgepoint.collectives.logs.log_files import log_files
+    from ridgepoint.collectives.logs.one_log import log_files
     from ridgepoint.collectives.logs.times_table import COLUMNS
     from ridgepoint.core.tables import write_csv
 
@@ -47,7 +47,7 @@ def parse(
         print(f"Wrote {len(found.table)} times to {output}")
     else:
         # Not print_table, which would round a long time to six digits.
-        print(found.table[list(COLUMNS)].to_string(index=False))
+        print(found.table[COLUMNS].to_string(index=False))
 
 
 @app.command()
@@ -68,24 +68,20 @@ def decide(
     """
     from ridgepoint.collectives.decide import decide
     from ridgepoint.collectives.decide.bandwidth_fits import bandwidth_fits
-    from ridgepoint.collectives.decide.like_with_like import alike
     from ridgepoint.collectives.decide.shortfalls import shortfalls
     from ridgepoint.collectives.decide.size_verdicts import tally
     from ridgepoint.collectives.logs.times_table import read_table
-    from ridgepoint.collectives.rules.proposal import is_edited, keep_copy, write_proposal
-    from ridgepoint.collectives.rules.rule import Rule
-    from ridgepoint.collectives.rules.safety import ll128_warning
-    from ridgepoint.collectives.rules.tuner_conf import format_conf
+    from ridgepoint.collectives.proposal import is_edited, keep_copy, write_proposal
+    from ridgepoint.collectives.rules import Rule, format_conf, ll128_warning
     from ridgepoint.core.files import write_text
     from ridgepoint.core.tables import write_csv
 
     qz, conf, sizes, limits = written = [output / name for name in ("qz.txt", "tuner.conf", "sizes.csv", "limits.csv")]
     if table.resolve() in map(Path.resolve, written):
         raise RidgepointError(f"{table} would be overwritten; rename it, or give -o another folder")
-    everything = read_table(table)
-    decision, times = decide(everything, min_gain, trust_single_repeat), alike(everything)[0]
-    fits = bandwidth_fits(times, LinkRates(gpu_link_gbps, network_gbps))
-    for note in [*decision.notes, *shortfalls(times, fits)]:
+    decision = decide(read_table(table), min_gain, trust_single_repeat)
+    fits = bandwidth_fits(decision.times, LinkRates(gpu_link_gbps, network_gbps))
+    for note in [*decision.notes, *shortfalls(decision.times, fits)]:
         warn(note)
     if is_edited(qz):
         warn(f"{qz} had been edited; that version is now {keep_copy(qz, output)}")

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from ridgepoint.collectives.logs.job_sizes import job_files
-from ridgepoint.collectives.logs.log_files import log_files
+from ridgepoint.collectives.logs.one_log import log_files
 from ridgepoint.collectives.plan import choices, searched
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import BUILD, FILES, QZ, RECORDING

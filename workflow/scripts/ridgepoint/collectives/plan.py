@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.vocabulary import AUTO, bus_factor, format_size, join_choice, protocols_of
+from ridgepoint.collectives.vocabulary import AUTO, Group, bus_factor, format_size, join_choice, protocols_of
 from ridgepoint.errors import RidgepointError
 
 # The library logs its choice on every call, which would slow small messages. So a short launch of its own, which is
@@ -13,17 +12,6 @@ from ridgepoint.errors import RidgepointError
 PROBE = 0
 # How many of a job's sizes are confirmed for each collective and rank count. Each takes launches of its own.
 JOB_SIZES = 8
-
-
-class Group(NamedTuple):
-    """What a rule is conditional on, apart from size."""
-
-    collective: str
-    nodes: int
-    ranks: int
-
-    def describe(self) -> str:
-        return f"{self.collective} on {self.ranks} ranks"
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""What each step leaves beside its results. `request` is what it was asked for, by content."""
+"""What each step leaves beside its results."""
 
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ridgepoint.core.assets import VERSION
 from ridgepoint.core.files import read_json, write_json
@@ -15,7 +15,7 @@ NOT_A_FABRIC = (
 
 @dataclass(kw_only=True)
 class Receipt:
-    request: str
+    request: str  # what the step was asked for, by content
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -32,8 +32,8 @@ class Study(Receipt):
     name: str = ""
     hardware: str = ""
     shared_gpu: bool = False
-    settings: dict[str, Any] = field(default_factory=dict)
-    links: dict[str, float] = field(default_factory=dict)  # LinkRates, as read from the nodes
+    settings: dict[str, int | str] = field(default_factory=dict)
+    links: dict[str, float] = field(default_factory=dict)  # the two rates, as read from the nodes
     library_nodes: dict[str, int] = field(default_factory=dict)  # by rank count, where it is not the number of hosts
     tuners: list[str] = field(default_factory=list)  # the site's own, which our plugin displaces
     tuner_variables: dict[str, str] = field(default_factory=dict)  # by which the site's jobs name one
@@ -61,6 +61,20 @@ class Analysis(Receipt):
 
 
 @dataclass
+class RuledGroup:
+    """A collective and rank count that was measured again."""
+
+    collective: str
+    nodes: int
+    ranks: int
+    rules: list[str]  # the lines of tuner.conf that it ran with
+    named: list[int] = field(default_factory=list)  # sizes
+
+
+@dataclass
 class Confirmation(Receipt):
     method: str  # plugin or patch
-    groups: list[dict[str, Any]]  # a Group's fields; `rules`, the lines of tuner.conf that it ran with; `named` sizes
+    groups: list[RuledGroup]
+
+    def __post_init__(self) -> None:
+        self.groups = [RuledGroup(**group) if isinstance(group, dict) else group for group in self.groups]

@@ -4,11 +4,10 @@ import shutil
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.collectives.cluster.hosts import parse_hosts
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.rule import Rule
+from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.rules import Rule
 from ridgepoint.collectives.vocabulary import TEXT_LIMIT, parse_size
 from ridgepoint.core.assets import doc
 from ridgepoint.core.config import existing_file
@@ -17,8 +16,9 @@ from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 
 SOURCES = ("hosts", "hosts_file", "nodes", "shared_gpu_ranks", "logs")
+TUNER_VARIABLES = ("NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE")
 # The study sets these for each launch, so that the automatic case has none of them.
-CHOICE_VARIABLES = ("NCCL_ALGO", "NCCL_PROTO", "NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE")
+CHOICE_VARIABLES = ("NCCL_ALGO", "NCCL_PROTO", *TUNER_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,15 @@ class Settings:
     pause_s: float
     retry_failed: bool
     program: str | None
-    program_args: list[Any]
+    program_args: list[str | float]
     wrapper: str | None
     launcher: str
-    launcher_args: list[Any]
+    launcher_args: list[str | float]
     gres: str | None
     modules: list[str]
-    mca: dict[str, Any]
-    ucx: dict[str, Any]
-    env: dict[str, Any]
+    mca: dict[str, str | float]
+    ucx: dict[str, str | float]
+    env: dict[str, str | float]
     export: list[str]
     min_gain: float
     trust_single_repeat: bool
@@ -134,7 +134,7 @@ class Settings:
         first, last = parse_size(str(self.min_bytes or "1K")) or 1, parse_size(str(largest)) or 1
         return [size for step in range(64) if (size := first * self.step_factor**step) <= last]
 
-    def conditions(self) -> dict[str, Any]:
+    def conditions(self) -> dict[str, object]:
         """Every setting that can change a time. Launches are comparable only if these are equal."""
         keys = ("nodes", "datatype", "iterations", "warmup", "program", "program_args", "launcher", "launcher_args")
         keys_of_site = ("modules", "mca", "ucx", "env", "export")

@@ -1,12 +1,19 @@
-"""Reading the library's debug files and the loader's, for what really ran."""
+"""Reading the library's debug lines and the loader's, for what really ran."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ridgepoint.collectives.launch_record import Trace
-from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, JOB_LOG_LIMIT, PROTOCOLS, SHARED_OUT, canonical
+from ridgepoint.collectives.vocabulary import (
+    ALGORITHMS,
+    COLLECTIVES,
+    JOB_LOG_LIMIT,
+    PROTOCOLS,
+    SHARED_OUT,
+    Group,
+    canonical,
+)
 from ridgepoint.core.limits import read_lines
 
 CHOICE = re.compile(r"NCCL INFO (?:(\w+): )?(\d{1,19}) Bytes -> Algo (\w+) proto (\w+)")
@@ -22,18 +29,27 @@ OVERRIDE = re.compile(
 TELLING = re.compile(r"Bytes -> |CCL version|nNodes|set by environment|TUNER/Plugin: Using|tuner")
 
 
-def tracing_variables(folder: Path, library: Path | None) -> dict[str, str]:
-    variables = {
-        "NCCL_DEBUG": "INFO",
-        "NCCL_DEBUG_SUBSYS": "INIT,ENV,TUNING",
-        "NCCL_DEBUG_FILE": f"{str(folder).replace('%', '%%')}/nccl.%h.%p",
-    }
-    # A rebuilt library has the same name and version as the site's, so only the loader can tell them apart.
-    return variables | ({"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{folder}/loader"} if library else {})
+@dataclass
+class Trace:
+    """What the library and the loader said of themselves."""
+
+    ran: dict[str, str] = field(default_factory=dict)  # the choice, by message size
+    version: str = ""
+    plugin_interface: int = 0
+    plugin_ranks: int = 0  # how many ranks loaded our plugin
+    library_ranks: int = 0  # how many loaded the rebuilt library
+    overrides: list[str] = field(default_factory=list)  # variables and tuners that steered the choice
+    hashes: list[str] = field(default_factory=list)  # of the rules, as the ranks logged them
+    nodes: int = 0  # as the library counts them: hosts joined by NVLink are one
+
+    @property
+    def tuners(self) -> list[str]:
+        return [name for name in self.overrides if name not in ("NCCL_ALGO", "NCCL_PROTO")]
 
 
 def read_trace(folder: Path, group: Group, library: Path | None = None) -> Trace:
-    trace = trace_of((_telling(path) for path in sorted(folder.glob("nccl.*"))), group)
+    files = (read_lines(path, JOB_LOG_LIMIT) for path in sorted(folder.glob("nccl.*")))
+    trace = trace_of(("".join(filter(TELLING.search, lines)) for lines in files), group)
     if library:
         loaded = f"calling init: {library.parent}/{library.name.partition('.')[0]}.so"
         trace.library_ranks = sum(loaded in path.read_text(errors="replace") for path in folder.glob("loader.*"))
@@ -48,20 +64,13 @@ def trace_of(debug_logs: Iterable[str], group: Group) -> Trace:
         trace.overrides = sorted({*trace.overrides, *map("".join, OVERRIDE.findall(text))})
         if version := VERSION.search(text):
             trace.version = " ".join(version.groups())
-        trace.nodes = max(
-            [trace.nodes, *(int(nodes) for ranks, nodes in LAYOUT.findall(text) if int(ranks) == group.ranks)]
-        )
+        counts = [int(nodes) for ranks, nodes in LAYOUT.findall(text) if int(ranks) == group.ranks]
+        trace.nodes = max([trace.nodes, *counts])
         if plugin := OUR_PLUGIN.search(text):
             trace.plugin_interface = int(plugin[1])
             trace.plugin_ranks += 1
             trace.hashes = sorted({*trace.hashes, plugin[2] or ""} - {""})
     return trace
-
-
-def warnings(folder: Path) -> list[str]:
-    """The library's complaints, which say why a launch failed."""
-    lines = (line for path in folder.glob("nccl.*") for line in read_lines(path, JOB_LOG_LIMIT))
-    return sorted({warning for line in lines for warning in re.findall(r"NCCL WARN .*", line)})
 
 
 def choices_made(debug_log: str, group: Group) -> dict[str, str]:
@@ -76,10 +85,6 @@ def choices_made(debug_log: str, group: Group) -> dict[str, str]:
 def is_share(collective: str, printed_algo: str) -> bool:
     """Up to 2.23 the library numbers the algorithm and prints the whole message; since, a name and one rank's share."""
     return collective in SHARED_OUT and not printed_algo.isdecimal()
-
-
-def _telling(path: Path) -> str:
-    return "".join(filter(TELLING.search, read_lines(path, JOB_LOG_LIMIT)))
 
 
 def _name(printed: str, known: dict[str, str]) -> str:

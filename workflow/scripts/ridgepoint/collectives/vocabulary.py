@@ -1,6 +1,8 @@
 """The collectives, algorithms and protocols that a rule can name, and how each program spells them."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 AUTO = "auto"
 
@@ -41,7 +43,22 @@ LOG_LIMIT, JOB_LOG_LIMIT, TABLE_LIMIT, TEXT_LIMIT = 256, 4096, 256, 16
 UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
 
-def canonical(name: str, known: dict[str, str]) -> str | None:
+class Group(NamedTuple):
+    """What a rule is conditional on, apart from size."""
+
+    collective: str
+    nodes: int
+    ranks: int
+
+    def describe(self) -> str:
+        return f"{self.collective} on {self.ranks} ranks"
+
+
+# The columns of a table that make a Group.
+GROUP = list(Group._fields)
+
+
+def canonical(name: str, known: Iterable[str]) -> str | None:
     """`AllReduce`, `all-reduce` and `ALL_REDUCE` all name all_reduce."""
     bare = re.sub(r"[-_ ]", "", name.lower())
     return next((ours for ours in known if ours.replace("_", "") == bare), None)
@@ -103,9 +120,5 @@ def format_range(first: int, last: int) -> str:
 
 def format_size(size: int) -> str:
     """The shortest exact form."""
-    suffix = max(
-        (suffix for suffix, unit in UNITS.items() if size % unit == 0 and size >= unit),
-        key=UNITS.__getitem__,
-        default="",
-    )
+    suffix = next((suffix for suffix in "TGMK" if size > 0 and size % UNITS[suffix] == 0), "")
     return f"{size // UNITS[suffix]}{suffix}"

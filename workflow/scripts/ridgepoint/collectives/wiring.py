@@ -10,6 +10,7 @@ from ridgepoint.collectives import plan
 from ridgepoint.collectives.receipts import Study
 from ridgepoint.collectives.settings import SOURCES, Settings
 from ridgepoint.collectives.study_files import FILES, OUT, STORE
+from ridgepoint.core.config import Config
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card
 
@@ -17,7 +18,7 @@ Mode = Literal["measure", "logs", "recording", "archive", "keep"]
 DEFAULT_SHARED_RANKS = [2, 4]
 
 
-def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
+def choose(config: Config, on_cluster: bool) -> tuple[Mode, Settings]:
     """Where the times come from, and the settings that follow."""
     settings = Settings(**config["collectives"])
     if config["source"] not in ("auto", "measure"):
@@ -35,7 +36,7 @@ def choose(config: dict[str, Any], on_cluster: bool) -> tuple[Mode, Settings]:
     return "recording", settings
 
 
-def joins_all(config: dict[str, Any], mode: Mode) -> bool:
+def joins_all(config: Config, mode: Mode) -> bool:
     return mode != "archive" and any(config["collectives"][key] for key in SOURCES)
 
 
@@ -45,7 +46,7 @@ def job(settings: Settings, mode: Mode, may_launch: bool, *declared: Any) -> str
     return json.dumps({"settings": asdict(settings), "mode": mode, "may_launch": may_launch, "files": files})
 
 
-def allocation(settings: Settings) -> dict[str, Any]:
+def slurm_resources(settings: Settings) -> dict[str, object]:
     """What the Slurm executor asks for. `mpi` makes it leave the starting of ranks to us."""
     launches = plan.baseline(settings)
     # Room for confirming, for a poor guess, and for a few launches that hang.
@@ -54,7 +55,7 @@ def allocation(settings: Settings) -> dict[str, Any]:
         # Its baseline is small beside confirming, which may take in every collective and further sizes.
         room += 2 * (len(settings.operations) + len(settings.confirm_sizes) + plan.JOB_SIZES * bool(settings.job_logs))
     seconds = room * sum(plan.likely_seconds(settings, launch) for launch in launches) + 5 * settings.timeout_s
-    resources = {
+    resources: dict[str, object] = {
         "mpi": settings.launcher,
         "nodes": settings.host_count,
         "cpus_per_task": 2,

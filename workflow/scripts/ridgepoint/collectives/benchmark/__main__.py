@@ -84,7 +84,7 @@ class Rank:
         """Seconds a call, over `times` calls queued back to back."""
         reduces = [self.nccl.NCCL_SUM] if "reduce" in collective else []
         root = [ROOT] if collective in ("broadcast", "reduce") else []
-        arguments = (send.data.ptr, receive.data.ptr, count, DATATYPES[datatype].nccl_number, *reduces, *root, 0)
+        arguments = (send.data.ptr, receive.data.ptr, count, DATATYPES.index(datatype), *reduces, *root, 0)
         name = COLLECTIVES[collective]
         function = getattr(self.comm, name[0].lower() + name[1:])
         start = time.perf_counter()

@@ -1,27 +1,13 @@
 """The values that our benchmark sends, and those that each collective must then deliver."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-
-class Datatype(NamedTuple):
-    stored_as: str
-    nccl_number: int
-
-
-DATATYPES = {
-    "int8": Datatype("int8", 0),
-    "uint8": Datatype("uint8", 1),
-    "int32": Datatype("int32", 2),
-    "uint32": Datatype("uint32", 3),
-    "int64": Datatype("int64", 4),
-    "uint64": Datatype("uint64", 5),
-    "half": Datatype("float16", 6),
-    "float": Datatype("float32", 7),
-    "double": Datatype("float64", 8),
-    "bfloat16": Datatype("uint16", 9),
-}
+# In the order of the library's numbers.
+DATATYPES = ["int8", "uint8", "int32", "uint32", "int64", "uint64", "half", "float", "double", "bfloat16"]
+# Where NumPy means another type by the name, or has none.
+STORED_AS = {"float": "float32", "bfloat16": "uint16"}
 
 # A prime, so that a block delivered at the wrong place does not match.
 PERIOD = 1021
@@ -34,7 +20,7 @@ ADDENDS = 32
 class Pattern:
     def __init__(self, datatype: str, ranks: int) -> None:
         self.datatype = datatype
-        self.dtype = np.dtype(DATATYPES[datatype].stored_as)
+        self.dtype = np.dtype(STORED_AS.get(datatype, datatype))
         takes_part = np.add.outer(np.arange(ranks), np.arange(PERIOD)) % -(-ranks // ADDENDS) == 0
         self.sent = np.random.default_rng(0).integers(1, 4, (ranks, PERIOD)) * takes_part
 

@@ -68,10 +68,6 @@ def compress(hosts: Iterable[str]) -> str:
     return ",".join(entries)
 
 
-def hostfile(hosts: list[str], slots: int) -> str:
-    return "".join(f"{host} slots={slots}\n" for host in hosts)
-
-
 def _expand(entry: str) -> list[str]:
     pieces = re.split(r"\[([^\[\]]*)\]", entry)
     options = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(pieces)]

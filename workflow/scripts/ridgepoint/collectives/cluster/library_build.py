@@ -8,11 +8,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from ridgepoint.collectives.cluster.modules import with_modules
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.rules.safety import runnable
-from ridgepoint.collectives.rules.tuning_cc import patch_file
+from ridgepoint.collectives.cluster.processes import with_modules
+from ridgepoint.collectives.patch import patch_file
+from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.rules import Rule, runnable
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import BUILD, PLUGIN_SOURCE, QZ, Files
 from ridgepoint.core.files import atomic, digest

@@ -2,15 +2,13 @@
 
 import re
 import shutil
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 from ridgepoint.collectives.cluster.hosts import compress
-from ridgepoint.collectives.cluster.one_launch import supervise
+from ridgepoint.collectives.cluster.processes import scratch_folder, supervise
 from ridgepoint.collectives.cluster.site import Site
-from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.study_files import BUILD
+from ridgepoint.collectives.vocabulary import Group
 
 SCRIPT = Path(__file__).with_name("read_links.sh")
 LINE = re.compile(r"\blink (\S+) (rdma|ethernet|nvlink|pcie) (\d+(?:\.\d+)?)(?:, (\d+))?")
@@ -21,14 +19,10 @@ PCIE_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
 
 def ask_nodes(site: Site) -> str:
     """What the script prints on every host. A failure only leaves the rates unknown."""
-    BUILD.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="links-", dir=BUILD.absolute(), ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder)
+    with scratch_folder("links-") as scratch:
         one_each = site.launcher(Group("", len(site.hosts), len(site.hosts)), scratch, {})
         command = [*one_each, "sh", str(shutil.copy(SCRIPT, scratch))]
-        with (scratch / "output").open("wb") as output:
-            supervise(command, site.environment, output, output, min(TIMEOUT_S, site.settings.timeout_s))
-        return (scratch / "output").read_text(errors="replace")
+        return "".join(supervise(command, site.environment, scratch, min(TIMEOUT_S, site.settings.timeout_s))[1:])
 
 
 def rates_in(text: str) -> tuple[dict[str, float], list[str]]:

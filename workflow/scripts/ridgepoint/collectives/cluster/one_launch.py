@@ -1,28 +1,20 @@
 """One launch, under a timeout, to one log."""
 
-import contextlib
 import os
+import re
 import shlex
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
-import psutil
-
+from ridgepoint.collectives.cluster.processes import scratch_folder, supervise
 from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.launch_record import Record
-from ridgepoint.collectives.logs.log_files import judge
 from ridgepoint.collectives.logs.nccl_tests import parse_log
-from ridgepoint.collectives.logs.printed_run import Run
+from ridgepoint.collectives.logs.printed_run import Run, judge
 from ridgepoint.collectives.plan import PROBE, Launch
-from ridgepoint.collectives.study_files import BUILD
-from ridgepoint.collectives.trace import read_trace, tracing_variables, warnings
-from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, PROTOCOLS, split_choice
-
-# How long a launcher gets to take down its ranks on other hosts.
-GRACE_S = 10
+from ridgepoint.collectives.trace import read_trace
+from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, JOB_LOG_LIMIT, PROTOCOLS, split_choice
+from ridgepoint.core.limits import read_lines
 
 
 @dataclass(frozen=True)
@@ -37,23 +29,30 @@ class Tuning:
 def run_launch(site: Site, launch: Launch, tuning: Tuning | None) -> tuple[str, Record]:
     library = tuning.library if tuning else None
     traced = launch.repeat == PROBE or bool(site.settings.shared_gpu_ranks)
-    BUILD.mkdir(parents=True, exist_ok=True)
-    # In the work folder, which every host can reach.
-    with tempfile.TemporaryDirectory(prefix="launch-", dir=BUILD.absolute(), ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder)
-        variables = _variables(site, launch, tuning) | (tracing_variables(scratch, library) if traced else {})
+    with scratch_folder("launch-") as scratch:
+        variables = _variables(site, launch, tuning) | (_tracing_variables(scratch, library) if traced else {})
         command = site.command(launch, scratch, variables, library)
-        with (scratch / "output").open("wb") as output, (scratch / "errors").open("wb") as errors:
-            exit_status = supervise(command, site.environment | variables, output, errors, site.settings.timeout_s)
-        # Kept apart until now, so that a message cannot land inside a row.
-        text, messages = ((scratch / name).read_text(errors="replace") for name in ("output", "errors"))
-        messages += "".join(f"# {warning}\n" for warning in warnings(scratch))
+        exit_status, text, messages = supervise(command, site.environment | variables, scratch, site.settings.timeout_s)
+        # The library's complaints say why a launch failed.
+        lines = (line for path in scratch.glob("nccl.*") for line in read_lines(path, JOB_LOG_LIMIT))
+        warnings = {warning for line in lines for warning in re.findall(r"NCCL WARN .*", line)}
+        messages += "".join(f"# {warning}\n" for warning in sorted(warnings))
         trace = read_trace(scratch, launch.group, library) if traced else None
 
-    status, reason = _outcome(site, launch, exit_status, (parse_log(text) or [Run()])[-1])
+    status, reason = _outcome(site, launch, exit_status, parse_log(text)[-1])
     shown = " ".join(shlex.join([*(f"{name}={value}" for name, value in variables.items()), *command]).splitlines())
     log = "".join(f"{part.rstrip()}\n" for part in (f"# ridgepoint command: {shown}", text, messages) if part)
-    return log, Record(status, reason, launch.repeat != PROBE, site.hosts_of(launch.group), trace)
+    return log, Record(status, reason, launch.repeat != PROBE, site.hosts[: launch.group.nodes], trace)
+
+
+def _tracing_variables(folder: Path, library: Path | None) -> dict[str, str]:
+    variables = {
+        "NCCL_DEBUG": "INFO",
+        "NCCL_DEBUG_SUBSYS": "INIT,ENV,TUNING",
+        "NCCL_DEBUG_FILE": f"{str(folder).replace('%', '%%')}/nccl.%h.%p",
+    }
+    # A rebuilt library has the same name and version as the site's, so only the loader can tell them apart.
+    return variables | ({"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{folder}/loader"} if library else {})
 
 
 def _variables(site: Site, launch: Launch, tuning: Tuning | None) -> dict[str, str]:
@@ -86,26 +85,3 @@ def _outcome(site: Site, launch: Launch, exit_status: int | None, run: Run) -> t
     if len(run.hosts) != launch.group.ranks:
         return "failed", f"failed: it saw {len(run.hosts)} ranks, not {launch.group.ranks}; build the tests with MPI=1"
     return "ok", ""
-
-
-def supervise(
-    command: list[str], environment: dict[str, str], output: IO[bytes], errors: IO[bytes], timeout_s: float
-) -> int | None:
-    """The exit status, or None after the timeout. Nothing is left running, also when we are interrupted."""
-    process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
-    try:
-        return process.wait(timeout_s)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        if process.poll() is None:
-            # Open MPI puts each rank in a process group of its own, so they are found by descent.
-            descendants = psutil.Process(process.pid).children(recursive=True)
-            process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(GRACE_S)
-            for descendant in descendants:
-                with contextlib.suppress(psutil.Error):
-                    descendant.kill()
-            process.kill()
-            process.wait()

@@ -6,22 +6,20 @@ import socket
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
-from ridgepoint.collectives.cluster.hosts import allocation, hostfile
-from ridgepoint.collectives.cluster.modules import with_modules
-from ridgepoint.collectives.plan import PROBE, Group, Launch
-from ridgepoint.collectives.settings import CHOICE_VARIABLES, Settings
-from ridgepoint.collectives.vocabulary import COLLECTIVES
+from ridgepoint.collectives.cluster.hosts import allocation
+from ridgepoint.collectives.cluster.processes import with_modules
+from ridgepoint.collectives.plan import PROBE, Launch
+from ridgepoint.collectives.settings import CHOICE_VARIABLES, TUNER_VARIABLES, Settings
+from ridgepoint.collectives.vocabulary import COLLECTIVES, Group
 from ridgepoint.core.assets import PACKAGE
-from ridgepoint.core.files import sha256
+from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 
 # Variables that change times. They reach every rank, not only those that inherit this host's environment.
 STEERING = ("NCCL_", "RCCL_", "UCX_")
-TUNER_VARIABLES = ("NCCL_TUNER_PLUGIN", "NCCL_TUNER_CONFIG_FILE")
 OURS = (*CHOICE_VARIABLES, "NCCL_DEBUG", "NCCL_DEBUG_SUBSYS", "NCCL_DEBUG_FILE")
 # Stored launches are filed under this. Change it when our benchmark times differently.
 BENCHMARK_METHOD = "5ff42a05216ef8123fd7bf48258a0d18d7e1b09f73ba39263fc0ea217ced6a4c"
@@ -54,7 +52,7 @@ class Site:
             if settings.program
         }
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         """The settings' conditions, and those that only show on the machine."""
         hashes = [BENCHMARK_METHOD]
         if program := self.settings.program:
@@ -66,25 +64,17 @@ class Site:
             "gpu": self.card and [self.card.uuid, self.card.driver],
         }
 
+    def key(self) -> str:
+        return digest(self.identity())[:12]
+
     def turn(self) -> AbstractContextManager[None]:
         """Keep other ridgepoint jobs off this host's card, if the launches use it."""
         here = {"localhost", "127.0.0.1", socket.gethostname(), socket.gethostname().partition(".")[0]}
         card = self.card or (find_card() if here & {*self.hosts} else None)
         return gpu_lock(card.uuid) if card else nullcontext()
 
-    def hosts_of(self, group: Group) -> list[str]:
-        return self.hosts[: group.nodes]
-
-    def command(self, launch: Launch, scratch: Path, variables: dict[str, str], library: Path | None) -> list[str]:
-        """Arguments, for no shell. `variables` are those that this launch adds to the environment."""
-        return [
-            *self.launcher(launch.group, scratch, variables),
-            *self.wrapper,
-            *self._program(launch, scratch, library),
-        ]
-
     def launcher(self, group: Group, scratch: Path, variables: dict[str, str]) -> list[str]:
-        settings, hosts = self.settings, self.hosts_of(group)
+        settings, hosts = self.settings, self.hosts[: group.nodes]
         slots = group.ranks // len(hosts)
 
         def filled(value: object) -> str:
@@ -96,7 +86,7 @@ class Site:
             nodes = [] if settings.shared_gpu_ranks else [f"--nodelist={','.join(hosts)}"]
             return ["srun", *layout, *nodes, "--kill-on-bad-exit=1", "--export=ALL", *own]
 
-        (scratch / "hostfile").write_text(hostfile(hosts, slots))
+        (scratch / "hostfile").write_text("".join(f"{host} slots={slots}\n" for host in hosts))
         command = ["mpirun", *(["--allow-run-as-root"] if os.geteuid() == 0 else [])]
         command += ["-np", str(group.ranks), "-hostfile", str(scratch / "hostfile")]
         # Binding a rank to one core starves the library's proxy threads.
@@ -107,18 +97,21 @@ class Site:
         exported = {name for name in self.environment if name in wanted or name.startswith(STEERING)} | {*variables}
         return [*command, *(word for name in sorted(exported) for word in ("-x", name)), *own]
 
-    def _program(self, launch: Launch, scratch: Path, library: Path | None) -> list[str]:
+    def command(self, launch: Launch, scratch: Path, variables: dict[str, str], library: Path | None) -> list[str]:
+        """Arguments, for no shell. `variables` are those that this launch adds to the environment."""
         settings, collective = self.settings, launch.group.collective
+        start = [*self.launcher(launch.group, scratch, variables), *self.wrapper]
         iterations, warmup = (1, 1) if launch.repeat == PROBE else (settings.iterations, settings.warmup)
         first, last = launch.span or (settings.sizes[0], settings.sizes[-1])
         sweep = {"-b": first, "-e": last, "-f": settings.step_factor}
         options = sweep | {"-d": settings.datatype, "-n": iterations, "-w": warmup}
         arguments = [str(word) for option in options.items() for word in option]
         if settings.program:
-            return [self.programs[collective], *arguments, "-g", "1", "-c", "1", *map(str, settings.program_args)]
+            arguments += ["-g", "1", "-c", "1", *map(str, settings.program_args)]
+            return [*start, self.programs[collective], *arguments]
         arguments += ["--id-file", str(scratch / "id"), *(["--share-gpu"] if settings.shared_gpu_ranks else [])]
         arguments += ["--library", str(library)] if library else []
-        return [sys.executable, "-m", "ridgepoint.collectives.benchmark", collective, *arguments]
+        return [*start, sys.executable, "-m", "ridgepoint.collectives.benchmark", collective, *arguments]
 
     def _environment(self, inherited: dict[str, str]) -> dict[str, str]:
         settings = self.settings

@@ -1,1 +1,1 @@
-from ridgepoint.collectives.decide.winners import decide as decide
+from ridgepoint.collectives.decide.decision import decide as decide

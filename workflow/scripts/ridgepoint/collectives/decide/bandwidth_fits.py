@@ -7,26 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ridgepoint.collectives.decide.gains import GROUP
 from ridgepoint.collectives.link_rates import LinkRates
-from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES, bus_factor
-from ridgepoint.latency.fit import Estimate, Fit, NoFit, fit
+from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES, GROUP, Group, bus_factor
+from ridgepoint.latency.fit import ENDINGS, Estimate, Fit, NoFit, fit
 from ridgepoint.latency.model import Floats, gbps
 
-ESTIMATES = [
-    f"{name}{end}" for name in ("latency_us", "busbw_gbps", "half_bandwidth_bytes") for end in ("", "_low", "_high")
-]
-COLUMNS = [
-    *GROUP,
-    "choice",
-    *ESTIMATES,
-    "algbw_gbps",
-    "residual_pct",
-    "best_busbw_gbps",
-    "link_gbps",
-    "pct_of_link",
-    "note",
-]
+ESTIMATES = [name + ending for name in ("latency_us", "busbw_gbps", "half_bandwidth_bytes") for ending in ENDINGS]
+MEASURED = ["best_busbw_gbps", "link_gbps"]
+COLUMNS = [*GROUP, "choice", *ESTIMATES, "algbw_gbps", "residual_pct", *MEASURED, "pct_of_link", "note"]
 # A first row this much slower than the second carries warm-up.
 WARM_UP = 1.2
 # A curve that lies further from the model anywhere is fitted by its smallest and largest sizes.
@@ -38,27 +26,24 @@ def bandwidth_fits(times: pd.DataFrame, rates: LinkRates) -> pd.DataFrame:
     """`best_busbw_gbps` is measured, not fitted: the highest median of any choice at any size."""
     medians = times[times.ranks > 1].groupby([*GROUP, "choice", "bytes"]).time_us.median().reset_index()
     rows = []
-    for (collective, nodes, ranks), own in medians.groupby(GROUP):
+    for key, own in medians.groupby(GROUP):
+        group = Group(*key)
         # The automatic choice is what a job gets.
         choice = AUTO if AUTO in set(own.choice) else own.choice.mode()[0]
-        factor, curve = bus_factor(collective, ranks), own[own.choice == choice]
+        factor, curve = bus_factor(group.collective, group.ranks), own[own.choice == choice]
         if len(curve) > 3 and curve.time_us.iloc[0] > WARM_UP * curve.time_us.iloc[1]:
             curve = curve.iloc[1:]
-        row = {"collective": collective, "nodes": nodes, "ranks": ranks, "choice": choice}
-        row |= {
-            "best_busbw_gbps": gbps(own.bytes, own.time_us).max() * factor,
-            "link_gbps": rates.limit(collective, nodes, ranks),
-        }
+        figures = {"best_busbw_gbps": gbps(own.bytes, own.time_us).max() * factor, "link_gbps": rates.limit(*group)}
         try:
             found = _fit_curve(curve.bytes.to_numpy(float), curve.time_us.to_numpy())
+            figures |= found.latency_us.columns("latency_us") | found.peak_gbps.scaled(factor).columns("busbw_gbps")
+            figures |= found.half_peak_bytes.columns("half_bandwidth_bytes")
+            figures |= {"algbw_gbps": found.peak_gbps.value, "residual_pct": found.residual_pct}
+            figures["pct_of_link"] = 100 * figures["busbw_gbps"] / figures["link_gbps"]
+            note = "; ".join(_doubts(figures, curve.bytes))
         except NoFit as error:
-            rows.append(row | {"note": f"no fit: {error}"})
-            continue
-        row |= found.latency_us.columns("latency_us") | found.peak_gbps.scaled(factor).columns("busbw_gbps")
-        row |= found.half_peak_bytes.columns("half_bandwidth_bytes")
-        row |= {"algbw_gbps": found.peak_gbps.value, "residual_pct": found.residual_pct}
-        row["pct_of_link"] = 100 * row["busbw_gbps"] / row["link_gbps"]
-        rows.append(row | {"note": "; ".join(_doubts(row, curve.bytes))})
+            note = f"no fit: {error}"
+        rows.append({**group._asdict(), "choice": choice, **figures, "note": note})
     return pd.DataFrame(rows, columns=COLUMNS).sort_values(["ranks", "nodes"], ascending=False, kind="stable")
 
 
@@ -85,7 +70,7 @@ def unknown_link_note(fits: pd.DataFrame) -> list[str]:
     return [f"The link's rate is unknown, and so is the share of it; give {ways}."] if keys else []
 
 
-def _doubts(row: dict, sizes: pd.Series) -> Iterator[str]:
+def _doubts(row: dict[str, float], sizes: pd.Series) -> Iterator[str]:
     if row["half_bandwidth_bytes"] > sizes.max() / 2:
         yield "the bandwidth is extrapolated: measure larger sizes"
     if row["half_bandwidth_bytes"] < sizes.min() * 2:

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from ridgepoint.collectives.vocabulary import AUTO
+from ridgepoint.collectives.vocabulary import AUTO, GROUP
 
-GROUP = ["collective", "nodes", "ranks"]
 SIZE = [*GROUP, "step"]  # step counts a group's measured sizes from 0
 CELL = [*SIZE, "choice"]
 

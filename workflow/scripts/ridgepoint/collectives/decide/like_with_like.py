@@ -2,12 +2,10 @@
 
 import pandas as pd
 
-from ridgepoint.collectives.decide.gains import GROUP
 from ridgepoint.collectives.logs.system import System, common_system
 from ridgepoint.collectives.logs.times_table import CONTEXT
-from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules.proposal import SYSTEM_REMARK
-from ridgepoint.collectives.vocabulary import AUTO, completed, join_choice
+from ridgepoint.collectives.proposal import SYSTEM_REMARK
+from ridgepoint.collectives.vocabulary import AUTO, GROUP, Group, completed, join_choice
 
 SYSTEM = list(System._fields)
 
@@ -21,9 +19,8 @@ def alike(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
     notes, unlike_rows = [], []
     several = times.drop_duplicates([*GROUP, *SYSTEM]).loc[lambda systems: systems.duplicated(GROUP), GROUP]
-    for key, own in times[pd.MultiIndex.from_frame(times[GROUP]).isin(list(several.itertuples(index=False)))].groupby(
-        GROUP
-    ):
+    mixed = pd.MultiIndex.from_frame(times[GROUP]).isin(list(several.itertuples(index=False)))
+    for key, own in times[mixed].groupby(GROUP):
         common = common_system(zip(map(System._make, own[SYSTEM].to_numpy()), own.choice == AUTO, strict=True))
         for fields, rows in own.groupby(SYSTEM):
             if unlike := System(*fields).unlike(common):

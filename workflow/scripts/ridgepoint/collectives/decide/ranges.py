@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.vocabulary import split_choice
+from ridgepoint.collectives.rules import Rule
+from ridgepoint.collectives.vocabulary import GROUP, split_choice
 
 # A winner this many standard errors behind the best is as good, and may carry a range on.
 TIE_ERRORS = 2.0
@@ -15,7 +14,26 @@ TIE_ERRORS = 2.0
 FURTHEST = 2.0
 
 
-def stretches(winners: pd.DataFrame) -> list[list[Any]]:
+def rules_for(compared: pd.DataFrame, times: pd.DataFrame, floor: float | None) -> dict[Rule, list[int]]:
+    """Each rule, with the labels of its rows. With a `floor`, a win at one size extends as far as it gains that."""
+    gain_at = compared.set_index([*GROUP, "bytes", "choice"]).gain.to_dict()
+    measured = times.groupby(GROUP).bytes.unique().to_dict()
+    rules = {}
+    for key, own in compared[compared.wins].groupby(GROUP):
+        sizes = [0, *sorted(map(int, measured[key])), 0]
+        for rows in _stretches(own):
+            row, ends = rows[0], (rows[0].bytes, rows[-1].bytes)
+            if floor is not None and len(rows) == 1:
+                beside = sizes[row.step], sizes[row.step + 2]
+                sides = [(size, gain_at.get((*key, size, row.choice), math.nan)) for size in beside]
+                ends = _around(row.bytes, row.gain, floor, sides)
+            speedup = math.exp(sum(row.gain for row in rows) / len(rows))
+            rule = Rule(row.collective, row.nodes, row.ranks, *ends, *split_choice(row.choice), speedup)
+            rules[rule] = [row.Index for row in rows]
+    return rules
+
+
+def _stretches(winners: pd.DataFrame) -> list[list[Any]]:
     """From the smallest winning size on, take the choice that stays among the best for the most sizes in a row."""
     behind = winners.groupby("step").gain.transform("max") - winners.gain
     best: dict[int, dict[str, Any]] = {}
@@ -37,19 +55,14 @@ def stretches(winners: pd.DataFrame) -> list[list[Any]]:
     return found
 
 
-def rule_for(group: Group, rows: list[Any]) -> Rule:
-    speedup = math.exp(sum(row.gain for row in rows) / len(rows))
-    return Rule(*group, rows[0].bytes, rows[-1].bytes, *split_choice(rows[0].choice), speedup)
-
-
-def around(size: int, gain: float, floor: float, below: tuple[int, float], above: tuple[int, float]) -> tuple[int, int]:
+def _around(size: int, gain: float, floor: float, sides: list[tuple[int, float]]) -> tuple[int, int]:
     """The range in which a win at one size still gains `floor`.
 
-    `below` and `above` are the next measured sizes, or 0, each with the choice's gain there, or NaN. A range stays
+    `sides` are the next measured sizes below and above, or 0, each with the choice's gain there, or NaN. A range stays
     within the sizes that were measured, unless this is the only one.
     """
-    alone = not (below[0] or above[0])
-    down, up = (_reach(size, gain, floor, *side) if side[0] or alone else 0 for side in (below, above))
+    alone = not any(neighbour for neighbour, _ in sides)
+    down, up = (_reach(size, gain, floor, *side) if side[0] or alone else 0 for side in sides)
     return size - _inward(size, size - size / math.exp(down), -1), size + _inward(size, size * math.expm1(up), 1)
 
 

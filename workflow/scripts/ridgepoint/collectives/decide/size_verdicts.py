@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ridgepoint.collectives.decide.gains import GROUP, intervals
-from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES
+from ridgepoint.collectives.decide.gains import intervals
+from ridgepoint.collectives.vocabulary import AUTO, COLLECTIVES, GROUP, Group, format_size
 
 RULE, AUTOMATIC, SMALL, NOISY = "rule", "automatic is best", "under min_gain", "too noisy"
 TWO_LEVELS, ONE_SIDE, NOTHING = "two levels", "one side forced", "nothing to compare"
@@ -17,6 +17,8 @@ PLACE = [*GROUP, "bytes"]
 MOST_REPEATS = 100
 # Enough repeats to show a true gain four times in five.
 POWER_ERRORS = 0.84
+# The verdicts that more measuring could change.
+OPEN = {NOISY: "is too noisy", TWO_LEVELS: "has repeats on two levels", ONE_SIDE: "forces one side only"}
 
 
 def size_verdicts(times: pd.DataFrame, compared: pd.DataFrame, bar: float) -> pd.DataFrame:
@@ -43,17 +45,39 @@ def tally(sizes: pd.DataFrame) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in Counter(sizes.verdict).most_common())
 
 
+def open_questions(compared: pd.DataFrame, sizes: pd.DataFrame, trust_single_repeat: bool) -> list[str]:
+    """What an operator must hear where there is no rule."""
+    if compared.empty:
+        return ["Nothing to compare: no size has times for both the automatic choice and a forced one."]
+    notes = []
+    if single := int(compared.error.isna().sum()):
+        outcome = (
+            "Their rules are written as asked, and may be chance."
+            if trust_single_repeat
+            else "They give no rule; measure again, or set --trust-single-repeat (config: `trust_single_repeat`)."
+        )
+        notes.append(
+            f"Noise is unknown for {single} of {len(compared)} comparisons, which have only one repeat. {outcome}"
+        )
+    open_sizes = sizes[sizes.speedup_low.notna()].assign(by_medians=sizes.auto_us / sizes.best_us)
+    for verdict, why in OPEN.items():
+        if len(rows := open_sizes[open_sizes.verdict == verdict]):
+            row = rows.loc[rows.by_medians.idxmax()]
+            notes.append(
+                f"No rule at {len(rows)} of {len(sizes)} sizes, where the best choice {why}. For one, {row.best} at "
+                f"{format_size(row.bytes)} for {Group(*row[GROUP]).describe()}: {row.reason}."
+            )
+    return notes
+
+
 def _verdict(row: Any, bar: float, resolution: float) -> tuple[str, int | None, str]:
     if row.ruled:
         return RULE, None, "one repeat, trusted as asked" if math.isnan(row.error) else ""
     if row.own:
         return AUTOMATIC, None, f"the library already chooses {row.choice}"
     if row.two_levels and row.hope >= bar:
-        return (
-            TWO_LEVELS,
-            None,
-            f"{row.slow} repeats are much slower; by the means it is {math.exp(row.mean_gain):.2f}×",
-        )
+        by_means = math.exp(row.mean_gain)
+        return TWO_LEVELS, None, f"{row.slow} repeats are much slower; by the means it is {by_means:.2f}×"
     if row.proven:
         return ONE_SIDE, None, "a rule names an algorithm and a protocol; measure with both forced"
     if row.hope >= bar and math.isnan(row.error):
@@ -62,12 +86,8 @@ def _verdict(row: Any, bar: float, resolution: float) -> tuple[str, int | None, 
         needed = _repeats_needed(row, max(row.hope, resolution))
         enough = f"about {needed} repeats would tell" if needed else f"even {MOST_REPEATS} repeats would not tell"
         return NOISY, needed, f"by the medians it is {math.exp(row.median_gain):.2f}×; {enough}"
-    capped = (
-        "the first row's automatic time holds warm-up, so the next size's stands for it"
-        if row.warm_up > resolution
-        else ""
-    )
-    return SMALL if row.gain > 0 else AUTOMATIC, None, capped
+    capped = "the first row's automatic time holds warm-up, so the next size's stands for it"
+    return SMALL if row.gain > 0 else AUTOMATIC, None, capped if row.warm_up > resolution else ""
 
 
 def _repeats_needed(row: Any, gain: float) -> int | None:

@@ -1,13 +1,27 @@
-"""Which collective a run measured: from the log's name, its text, or the shape of its rows."""
+"""Which collective a run measured, and which choice it forced: by what it printed, or else by its file's name."""
 
 import re
+from typing import NamedTuple
 
-from ridgepoint.collectives.logs.printed_run import Row, Run
-from ridgepoint.collectives.vocabulary import COLLECTIVES, bus_factor
+from ridgepoint.collectives.logs.printed_run import Row, Run, busbw_agrees
+from ridgepoint.collectives.vocabulary import (
+    ALGORITHMS,
+    ALGORITHMS_OF,
+    AUTO,
+    COLLECTIVES,
+    PROTOCOLS,
+    canonical,
+    completed,
+    join_choice,
+)
 
 # Longer names come before those they contain. No rule can name the others, but their logs are read.
 KNOWN = (*COLLECTIVES, "alltoallv", "alltoall", "sendrecv", "hypercube", "scatter", "gather")
 FORM = "<collective>.<auto|algo-proto>.<repeat>.log"
+OUR_FORM = re.compile(r"[\w-]+\.([a-z][\w-]*)(?:\.([0-9]{1,9}))?\.(?:log|out|txt)")
+# Longer names come before those they begin with.
+WORD = re.compile(r"(?<![a-z])(nvls[-_]?tree|collnet[-_]?(?:direct|chain)|tree|ring|nvls|pat|ll128|ll|simple)(?![a-z])")
+VARIABLE = re.compile(r"(NCCL_ALGO|NCCL_PROTO) set by environment to (\S+)")
 
 
 def collective_named(text: str) -> str | None:
@@ -28,11 +42,67 @@ def collective_of(run: Run, file_name: str) -> str:
     raise ValueError(f"it does not say which collective it measured; name it {FORM}")
 
 
-def busbw_agrees(row: Row, collective: str, ranks: int) -> bool:
-    """Whether the printed bus bandwidth follows from size and time, within the digits that both are printed with."""
-    recomputed = row.size / row.time_us / 1e3 * bus_factor(collective, ranks)
-    slack = 0.05 if row.time_us >= 1e7 else 0.001 + 0.005 / row.time_us
-    return abs(recomputed - row.printed_busbw) <= 0.0051 + slack * recomputed
+class Named(NamedTuple):
+    choice: str | None = None
+    repeat: int | None = None
+    doubt: str = ""
+
+
+def from_file_name(name: str) -> Named:
+    ours = OUR_FORM.fullmatch(name.lower())
+    repeat = int(ours[2]) if ours and ours[2] else None
+    if ours and not re.sub(r"[-_]|auto", "", WORD.sub("", ours[1])):
+        return Named(_choice_in(ours[1]), repeat)
+    if ours and re.fullmatch(r"\w+-\w+", ours[1]) and WORD.search(ours[1]):
+        raise ValueError(f"{ours[1]} is not a known algorithm and protocol; name the log {FORM}")
+    if (choice := _choice_in(name.lower())) != AUTO:
+        return Named(choice, repeat, f"counts as {choice}, by words in its name; to be sure, name it {FORM}")
+    if ours and repeat is not None:
+        return Named(None, repeat, f"{ours[1]} is not a known choice, so it counts as automatic; name it {FORM}")
+    return Named()
+
+
+def choice_of(run: Run, collective: str, named: Named) -> tuple[str, list[str]]:
+    """The choice, and the doubts about it."""
+    variables = dict(VARIABLE.findall("\n".join(run.debug)))
+    if not variables:
+        return named.choice or AUTO, [named.doubt] if named.doubt else []
+    halves, doubts = [], []
+    for variable, known in (("NCCL_ALGO", ALGORITHMS), ("NCCL_PROTO", PROTOCOLS)):
+        entry = _entry(variables.get(variable, ""), collective)
+        left = _allowed(entry, known)
+        possible = ALGORITHMS_OF.get(collective, known) if known is ALGORITHMS else known
+        # An algorithm that the collective lacks is passed over, unless it is all that was asked for.
+        left = [name for name in left if name in possible] or left
+        halves.append(left[0] if len(left) == 1 and entry != "^" else AUTO)
+        if halves[-1] == AUTO and len(left) < len(possible):
+            doubts.append(f"{variable}={variables[variable]} leaves the library fewer to choose from; counts as auto")
+    choice = join_choice(*halves)
+    if named.choice and completed(collective, named.choice) != completed(collective, choice):
+        said = " and ".join(f"{variable}={value}" for variable, value in variables.items())
+        doubts.append(f"its name says {named.choice}, but the library says {said}, so it counts as {choice}")
+    return choice, doubts
+
+
+def _entry(value: str, collective: str) -> str:
+    """Of `ring;allreduce:tree,nvls`, the list that holds for the collective. The last wins; `^` excludes nothing."""
+    entries = [entry.rpartition(":") for entry in value.split(";") if entry]
+    return next((names for own, _, names in reversed(entries) if not own or canonical(own, [collective])), "^")
+
+
+def _allowed(entry: str, known: dict[str, str]) -> list[str]:
+    listed = {word: canonical(word, known) for word in entry.removeprefix("^").split(",") if word}
+    if unknown := [word for word, name in listed.items() if not name]:
+        raise ValueError(f"{unknown[0]}, which the library was given, is not a known algorithm or protocol")
+    return [name for name in known if (name in listed.values()) != entry.startswith("^")]
+
+
+def _choice_in(text: str) -> str:
+    words = WORD.findall(text)
+    halves = [{name for word in words if (name := canonical(word, known))} for known in (ALGORITHMS, PROTOCOLS)]
+    if any(len(names) > 1 for names in halves):
+        raise ValueError(f"its name holds several choices ({', '.join(words)}); name the log {FORM}")
+    return join_choice(*(min(names, default=AUTO) for names in halves))
 
 
 def _possible(row: Row) -> list[str]:

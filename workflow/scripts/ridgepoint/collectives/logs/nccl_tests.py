@@ -19,10 +19,11 @@ LONGEST_LINE = 2000
 
 
 def parse_log(text: str) -> list[Run]:
+    """Text with no run in it gives one that is empty."""
     reader = _Reader()
     for number, line in enumerate(_without_prefixes(text), start=1):
         reader.read(line, number)
-    return [run for run in reader.runs if run.columns or run.hosts or run.program or run.failure]
+    return [run for run in reader.runs if run.columns or run.hosts or run.program or run.failure] or [Run()]
 
 
 def _without_prefixes(text: str) -> list[str]:
@@ -31,9 +32,8 @@ def _without_prefixes(text: str) -> list[str]:
     prefix = next((line[: found.start()] for line in lines if (found := HEADING.search(line))), "").strip()
     if not prefix:
         return lines
-    pattern = re.compile(
-        r"\s*" + r"\s+".join(re.sub(r"\d+", r"\\d+", re.escape(word)) for word in prefix.split()) + " ?"
-    )
+    words = (re.sub(r"\d+", r"\\d+", re.escape(word)) for word in prefix.split())
+    pattern = re.compile(r"\s*" + r"\s+".join(words) + " ?")
     return [line[found.end() :] if (found := pattern.match(line)) else line for line in lines]
 
 

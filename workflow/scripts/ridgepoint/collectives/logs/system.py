@@ -22,20 +22,17 @@ class System(NamedTuple):
 
     def differences(self, other: "System") -> list[tuple[str, str, str]]:
         triples = zip(self._fields, self, other, strict=True)
-        return [
-            (name, ours, theirs) for name, ours, theirs in triples if ours and theirs and ours.lower() != theirs.lower()
-        ]
+        return [(name, own, its) for name, own, its in triples if own and its and own.lower() != its.lower()]
 
     def describe(self) -> str:
         return "; ".join(f"{name} {value}" for name, value in self._asdict().items() if value)
 
     def unlike(self, rivals: "System") -> str:
-        return " and ".join(
-            f"its {name} is {ours}, and its rivals' {theirs}" for name, ours, theirs in self.differences(rivals)
-        )
+        pairs = self.differences(rivals)
+        return " and ".join(f"its {name} is {ours}, and its rivals' {theirs}" for name, ours, theirs in pairs)
 
 
-def system_of(run: Run, printed_version: str) -> System:
+def system_of(run: Run, version: str) -> System:
     first, modes = run.rows[0], set(run.modes)
     for option, plain in OPTIONS.items():
         if (given := re.search(rf"\b{option}: (\d+)", run.options)) and int(given[1]) != plain:
@@ -45,9 +42,7 @@ def system_of(run: Run, printed_version: str) -> System:
         modes.add(f"root {first.root}")
     mode = ", ".join(sorted(modes)) or ("plain" if run.options else "")
     redop = "" if first.redop == "none" else first.redop or ""
-    return System(
-        " + ".join(sorted(run.gpus)), _version(run.library_code, printed_version), first.datatype, redop, mode
-    )
+    return System(" + ".join(sorted(run.gpus)), _version(run.library_code, version), first.datatype, redop, mode)
 
 
 def common_system(times: Iterable[tuple[System, bool]]) -> System:

@@ -6,14 +6,13 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ridgepoint.collectives.decide.gains import gains
 from ridgepoint.collectives.decide.like_with_like import system_lines
-from ridgepoint.collectives.plan import Group
 from ridgepoint.collectives.present import panels
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.vocabulary import AUTO, bus_factor, format_size
+from ridgepoint.collectives.rules import Rule
+from ridgepoint.collectives.vocabulary import AUTO, Group, bus_factor, format_size
 from ridgepoint.draw.style import INK, figure
 
 COLOURS = {
@@ -52,19 +51,12 @@ def draw_plots(what: Plotted, folder: Path, suffix: str = ".png") -> list[Path]:
     drawn = []
     for (nodes, ranks), layout in what.times.groupby(["nodes", "ranks"]):
         collectives = sorted(set(layout.collective))
-        drawn.append(folder / plot_name(nodes, ranks, suffix))
-        with figure(
-            drawn[-1], "\n".join([what.caption, *system_lines(layout)]), (max(3.8 * len(collectives), 8), 9.5)
-        ) as drawing:
+        drawn.append(path := folder / plot_name(nodes, ranks, suffix))
+        caption = "\n".join([what.caption, *system_lines(layout)])
+        with figure(path, caption, (max(3.8 * len(collectives), 8), 9.5)) as drawing:
             grid = drawing.subplots(3, len(collectives), sharex="col", squeeze=False)
-            for collective, column in zip(collectives, grid.T, strict=True):
-                _column(
-                    list(column),
-                    what,
-                    Group(collective, nodes, ranks),
-                    layout[layout.collective == collective],
-                    colours,
-                )
+            for (collective, times), column in zip(layout.groupby("collective"), grid.T, strict=True):
+                _column(list(column), what, Group(collective, nodes, ranks), times, colours)
             for axes, label in zip(grid[:, 0], LABELS, strict=True):
                 axes.set_ylabel(label)
             place = "one GPU" if what.shared_gpu else f"{nodes} node{'s' * (nodes > 1)}"
@@ -83,7 +75,7 @@ def _column(column: list[Axes], what: Plotted, group: Group, times: pd.DataFrame
     time_axes.set_title(group.collective)
     gain_axes.set_xlabel("message size (bytes)")
     gain_axes.xaxis.set_major_locator(LogLocator(base=2, numticks=7))
-    gain_axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(int(size))))
+    gain_axes.xaxis.set_major_formatter(lambda size, _: format_size(int(size)))
     gain_axes.xaxis.set_minor_formatter(NullFormatter())
 
 

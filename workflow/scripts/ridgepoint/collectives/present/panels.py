@@ -13,7 +13,7 @@ from ridgepoint.collectives.vocabulary import AUTO
 from ridgepoint.draw.style import ALERT, INK, MUTED, plain_log_ticks
 from ridgepoint.latency.model import LatencyModel, format_bytes
 
-FITTED: dict[str, Any] = {"color": MUTED, "linestyle": "--", "linewidth": 1}
+FITTED: dict = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 # Gains are linear up to here and logarithmic beyond, so that 5% shows beside 200%.
 LINEAR_PCT = 10
 
@@ -59,11 +59,10 @@ def gain(axes: Axes, compared: pd.DataFrame, min_gain: float, colours: dict[str,
         axes.plot(rows.bytes, own.speedup, color=colours[choice], marker=".", linewidth=1.2)
         axes.vlines(rows.bytes, own.speedup_low, own.speedup_high, color=colours[choice], linewidth=1, alpha=0.5)
     axes.axhline(0, color=INK, linewidth=1.5)
-    axes.axhline(
-        100 * min_gain, color=MUTED, linestyle=":", linewidth=1.2, label=f"least for a rule: {100 * min_gain:g}%"
-    )
+    least = 100 * min_gain
+    axes.axhline(least, color=MUTED, linestyle=":", linewidth=1.2, label=f"least for a rule: {least:g}%")
     axes.set_yscale("symlog", linthresh=LINEAR_PCT, linscale=1.2)
-    axes.set_ylim(-55, 3 * max(LINEAR_PCT * 2, 100 * min_gain, *percent.speedup))
+    axes.set_ylim(-55, 3 * max(LINEAR_PCT * 2, least, *percent.speedup))
     axes.yaxis.set_major_locator(FixedLocator([-50, -20, -10, -5, 0, 5, 10, 20, 50, 100, 300, 1000]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
     axes.yaxis.set_minor_locator(NullLocator())

@@ -14,9 +14,9 @@ from ridgepoint.collectives.decide.like_with_like import alike
 from ridgepoint.collectives.decide.size_verdicts import tally
 from ridgepoint.collectives.logs.times_table import read_table
 from ridgepoint.collectives.present.curves import Plotted, draw_plots, plot_name
+from ridgepoint.collectives.qz import read_qz
 from ridgepoint.collectives.receipts import NOT_A_FABRIC, Analysis, Study
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.tuner_conf import rules_hash
+from ridgepoint.collectives.rules import rules_hash
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import PATCH, QZ, Files
 from ridgepoint.collectives.vocabulary import format_size
@@ -36,9 +36,7 @@ def report(settings: Settings, files: Files) -> None:
 
     sizes, confirmed = pd.read_csv(files.sizes), pd.read_csv(files.confirmed_sizes)
     layouts = sorted(sizes.groupby(["nodes", "ranks"]), key=lambda layout: layout[0], reverse=True)
-    changed = confirmed.named | (
-        confirmed.rule.isna() & (confirmed.ran_before.fillna("") != confirmed.ran_after.fillna(""))
-    )
+    changed = confirmed.rule.isna() & (confirmed.ran_before.fillna("") != confirmed.ran_after.fillna(""))
     environment = Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined, finalize=_as_text
     )
@@ -50,7 +48,7 @@ def report(settings: Settings, files: Files) -> None:
         unknown_link=[] if study.shared_gpu else unknown_link_note(fits),
         tally=tally(sizes),
         verdicts=_rows(pd.read_csv(files.verdicts)),
-        confirmed=_rows(confirmed[changed.astype(bool)]),
+        confirmed=_rows(confirmed[(confirmed.named | changed).astype(bool)]),
         applied=len(applied),
         hash=rules_hash(applied),
         patched=PATCH.exists(),
@@ -60,17 +58,17 @@ def report(settings: Settings, files: Files) -> None:
     log.info("%s\nThe report is %s", "\n".join(remarks), files.report)
 
 
-def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return table.astype(object).where(table.notna(), "").to_dict("records")
+def _rows(table: pd.DataFrame) -> list[tuple]:
+    return list(table.astype(object).where(table.notna(), "").itertuples())
 
 
 def _figure(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
 
-def _speedup(row: dict[str, Any]) -> str:
-    interval = f" ({row['speedup_low']:.2f} to {row['speedup_high']:.2f})" if row.get("speedup_low") else ""
-    return f"{row['speedup']:.2f}×{interval}" if row["speedup"] else ""
+def _speedup(row: Any) -> str:
+    interval = f" ({row.speedup_low:.2f} to {row.speedup_high:.2f})" if getattr(row, "speedup_low", "") else ""
+    return f"{row.speedup:.2f}×{interval}" if row.speedup else ""
 
 
 def _as_text(value: object) -> str:

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from ridgepoint.collectives import freshness
-from ridgepoint.collectives.logs.log_files import log_files
+from ridgepoint.collectives.logs.one_log import log_files
+from ridgepoint.collectives.proposal import GIVEN, is_edited, keep_copy
 from ridgepoint.collectives.receipts import Study
-from ridgepoint.collectives.rules.proposal import GIVEN, is_edited, keep_copy
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import CONFIRM_LOGS, LOGS, OUT, PATCH, QZ, RECORDING, STORE, Files
 from ridgepoint.collectives.vocabulary import LOG_LIMIT

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from ridgepoint.collectives import freshness
 from ridgepoint.collectives.decide import decide
 from ridgepoint.collectives.decide.bandwidth_fits import bandwidth_fits, unknown_link_note
-from ridgepoint.collectives.decide.like_with_like import alike
 from ridgepoint.collectives.decide.shortfalls import shortfalls
 from ridgepoint.collectives.decide.size_verdicts import tally
 from ridgepoint.collectives.link_rates import LinkRates
 from ridgepoint.collectives.logs.gather import Collected, collect
 from ridgepoint.collectives.logs.system import System
+from ridgepoint.collectives.proposal import GIVEN, is_edited, keep_copy, systems_in, write_proposal
+from ridgepoint.collectives.qz import read_qz
 from ridgepoint.collectives.receipts import NOT_A_FABRIC, Analysis, Study
-from ridgepoint.collectives.rules.proposal import GIVEN, is_edited, keep_copy, systems_in, write_proposal
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.safety import ll128_warning
+from ridgepoint.collectives.rules import ll128_warning
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import LOGS, OUT, QZ, STORE, Files
 from ridgepoint.collectives.vocabulary import TEXT_LIMIT
@@ -49,11 +48,10 @@ def analyse(settings: Settings, files: Files) -> None:
     if moved := [system for system in systems_in(QZ) if all(_differ(system, now) for now in decision.systems)]:
         notes.append(f"The rules in qz.txt came from another GPU or library than this study's. {moved[0]}")
 
-    given = {"gpu_link_gbps": settings.gpu_link_gbps, "network_gbps": settings.network_gbps}
-    times = alike(found.table)[0]
-    fits = bandwidth_fits(times, LinkRates(**study.links | {key: rate for key, rate in given.items() if rate}))
+    rates = (getattr(settings, key) or study.links.get(key) for key in ("gpu_link_gbps", "network_gbps"))
+    fits = bandwidth_fits(decision.times, LinkRates(*rates))
     write_csv(files.limits, fits)
-    short = [] if study.shared_gpu else [*shortfalls(times, fits), *study.notes]
+    short = [] if study.shared_gpu else [*shortfalls(decision.times, fits), *study.notes]
 
     log.info("Sizes: %s.", tally(decision.sizes))
     log.info("Rules proposed: %d. In %s: %d.", len(decision.rules), QZ, len(rules))

@@ -6,15 +6,13 @@ from dataclasses import asdict, fields, replace
 import pandas as pd
 
 from ridgepoint.collectives.cluster.library_build import rebuild, tuning_file
+from ridgepoint.collectives.patch import full_diff
+from ridgepoint.collectives.qz import format_qz, read_qz
 from ridgepoint.collectives.receipts import Analysis, Confirmation, Study
-from ridgepoint.collectives.rules.qz import format_qz, read_qz
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.rules.safety import ll128_warning, runnable
-from ridgepoint.collectives.rules.tuner_conf import format_conf
-from ridgepoint.collectives.rules.tuning_cc import full_diff
+from ridgepoint.collectives.rules import Rule, format_conf, ll128_warning, runnable
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.steps.remeasured import read_trials, shown
-from ridgepoint.collectives.steps.rule_verdicts import KEPT, Verdict, judge
+from ridgepoint.collectives.steps.remeasured import read_remeasured, shown
+from ridgepoint.collectives.steps.rule_verdicts import KEPT, Verdict, judge_rules
 from ridgepoint.collectives.study_files import CONFIRM_LOGS, PATCH, QZ, Files
 from ridgepoint.collectives.vocabulary import impossible
 from ridgepoint.core.files import write_text
@@ -28,24 +26,22 @@ UNCONFIRMED = "applied unconfirmed"
 def apply(settings: Settings, files: Files) -> None:
     study, given = Study.read(files.study), read_qz(QZ)
     rules = runnable(given)
-    trials = [] if study.origin == "logs" else read_trials(CONFIRM_LOGS, Confirmation.read(files.confirmation))
-    if study.origin == "logs":
-        verdicts = [Verdict(rule, UNCONFIRMED) for rule in rules]
-    else:
-        displaces = bool(study.tuners) and Confirmation.read(files.confirmation).method == "plugin"
-        verdicts = judge(rules, trials, displaces, settings.min_gain, settings.trust_single_repeat)
+    groups, verdicts = [], [Verdict(rule, UNCONFIRMED) for rule in rules]
+    if study.origin != "logs":
+        confirmation = Confirmation.read(files.confirmation)
+        groups = list(read_remeasured(CONFIRM_LOGS, confirmation.groups)) if confirmation.groups else []
+        displaces = bool(study.tuners) and confirmation.method == "plugin"
+        verdicts = judge_rules(rules, groups, displaces, settings.min_gain, settings.trust_single_repeat)
     verdicts += [Verdict(rule, reason) for rule in given if (reason := impossible(rule.collective, rule.choice))]
-    write_csv(files.confirmed_sizes, shown(trials))
+    write_csv(files.confirmed_sizes, shown(groups))
     remaining = [replace(one.rule, speedup=one.speedup) for one in verdicts if one.verdict == KEPT]
     remaining += [one.rule for one in verdicts if one.verdict == UNCONFIRMED]
 
     columns = list(dict.fromkeys(field.name for field in fields(Rule) + fields(Verdict) if field.name != "rule"))
     write_csv(files.verdicts, pd.DataFrame([asdict(one.rule) | vars(one) for one in verdicts], columns=columns))
     remarks = [study.caption, *Analysis.read(files.decision).systems, *ll128_warning(remaining)]
-    write_text(
-        files.applied,
-        format_qz(remaining, [*remarks, "The rules of qz.txt that remain. Edit that file, not this one."]),
-    )
+    advice = "The rules of qz.txt that remain. Edit that file, not this one."
+    write_text(files.applied, format_qz(remaining, [*remarks, advice]))
     write_text(files.tuner_conf, format_conf(remaining, remarks))
     if settings.patches:
         write_text(PATCH, full_diff(tuning_file(settings), remaining, "src/graph/tuning.cc"))

@@ -12,15 +12,15 @@ from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.decide import decide
 from ridgepoint.collectives.logs.gather import Collected, collect
 from ridgepoint.collectives.logs.job_sizes import job_messages
+from ridgepoint.collectives.patch import original
 from ridgepoint.collectives.plan import Launch
+from ridgepoint.collectives.qz import read_qz
 from ridgepoint.collectives.receipts import Study
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.tuning_cc import original
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.steps.adopt import clear_output
-from ridgepoint.collectives.steps.refine import edge_launches
+from ridgepoint.collectives.steps.further_sizes import edge_launches
 from ridgepoint.collectives.study_files import LOGS, QZ, STORE, Files
-from ridgepoint.core.files import digest, write_json, write_text
+from ridgepoint.core.files import write_json, write_text
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +46,8 @@ def measure(settings: Settings, files: Files) -> None:
 
     hardware = f"one {site.card.name}" if site.card else f"{len(site.hosts)} × {settings.ranks_per_node} GPUs"
     sweep = {key: getattr(settings, key) for key in ("datatype", "iterations", "warmup", "repeats", "launcher")}
-    study = Study(
-        "measured", store.name, hardware, bool(settings.shared_gpu_ranks), sweep, request=freshness.measuring(settings)
-    )
+    shared = bool(settings.shared_gpu_ranks)
+    study = Study("measured", store.name, hardware, shared, sweep, request=freshness.measuring(settings))
     if not (study.shared_gpu or (settings.gpu_link_gbps and settings.network_gbps)):
         if not (store / "links.txt").exists():
             write_text(store / "links.txt", ask_nodes(site))
@@ -70,13 +69,9 @@ def _launch(site: Site, store: Path, launches: list[Launch]) -> Collected:
     return collect([LOGS])
 
 
-def store_key(site: Site) -> str:
-    return digest(site.identity())[:12]
-
-
 def _open_store(site: Site) -> Path:
     """The folder of launches made under these very conditions, or a new one."""
-    key = store_key(site)
+    key = site.key()
     if store := next(STORE.glob(f"*-{key}"), None):
         log.info("Continuing %s", store)
         return store

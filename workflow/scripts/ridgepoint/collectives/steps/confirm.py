@@ -14,18 +14,15 @@ from ridgepoint.collectives.cluster.library_build import build_folder, build_plu
 from ridgepoint.collectives.cluster.one_launch import Tuning
 from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.logs.job_sizes import job_messages
-from ridgepoint.collectives.plan import Group, Launch
-from ridgepoint.collectives.receipts import Confirmation, Study
-from ridgepoint.collectives.rules.qz import read_qz
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.rules.safety import runnable
-from ridgepoint.collectives.rules.tuner_conf import conf_line, format_conf
-from ridgepoint.collectives.rules.tuning_cc import original, patch_file
+from ridgepoint.collectives.patch import original, patch_file
+from ridgepoint.collectives.plan import Launch
+from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.receipts import Confirmation, RuledGroup, Study
+from ridgepoint.collectives.rules import Rule, conf_line, format_conf, runnable
 from ridgepoint.collectives.settings import Settings
-from ridgepoint.collectives.steps.baseline import store_key
 from ridgepoint.collectives.steps.further_sizes import for_untouched_rules, named_sizes
 from ridgepoint.collectives.study_files import CONFIRM_LOGS, QZ, STORE, Files
-from ridgepoint.collectives.vocabulary import AUTO
+from ridgepoint.collectives.vocabulary import AUTO, Group
 from ridgepoint.core.files import digest, write_text
 from ridgepoint.errors import RidgepointError
 
@@ -36,25 +33,30 @@ ARMS = ["control", "tuned"]
 
 def confirm(settings: Settings, files: Files, may_launch: bool = True) -> None:
     request, rules, study = freshness.confirming(settings), runnable(read_qz(QZ)), Study.read(files.study)
-    store, trials = STORE / study.name, _trials(settings, study, rules)
-    messages = job_messages(settings.job_log_paths) if settings.job_logs and trials else Counter()
-    named = {group: named_sizes(settings, group, own, messages) if own else [] for group, own in trials.items()}
-    arms = {group: _arms(settings, files, study, group, own) for group, own in trials.items()}
-    spans = {group: _spans(settings, study, group, own, named[group]) for group, own in trials.items()}
-    jobs = [
-        Job(Launch(group, AUTO, repeat, span), *arms[group][arm])
-        for repeat in plan.rounds(settings)
-        for group in trials
-        for span in spans[group]
-        for arm in plan.rotated(ARMS, repeat)
-    ]
+    rules_of = _groups(settings, study, rules)
+    messages = job_messages(settings.job_log_paths) if settings.job_logs and rules_of else Counter()
+    ruled, jobs = [], []
+    for group, own in rules_of.items():
+        named = named_sizes(settings, group, own, messages) if own else []
+        ruled.append(RuledGroup(*group, list(map(conf_line, own)), named))
+        missed = for_untouched_rules(group, own, [*settings.sizes, *named]) if study.format_version > 1 else []
+        folder, tuning = _prepare(settings, files, study, group, own)
+        # The whole sweep, and a launch for each further size.
+        spans = [None, *((size, size) for size in sorted({*named, *missed} - {*settings.sizes}))]
+        jobs += [
+            Job(Launch(group, AUTO, repeat, span), folder / arm, tuning if arm == "tuned" else None)
+            for repeat in plan.rounds(settings)
+            for span in spans
+            for arm in plan.rotated(ARMS, repeat)
+        ]
+    jobs.sort(key=lambda job: job.launch.repeat)
     if outstanding(settings, jobs)[0]:
         if not may_launch:
             raise RidgepointError("the rules changed while the workflow ran; run it again to confirm them on the nodes")
         if not (settings.source_tree or files.plugin.exists()):
             build_plugin(files.plugin)
-        log.info("Rules to confirm: %d.", sum(map(len, trials.values())))
-        site = _site_as_before(settings, store, rules)
+        log.info("Rules to confirm: %d.", sum(map(len, rules_of.values())))
+        site = _site_as_before(settings, STORE / study.name, rules)
         # The control is what the site's jobs get today.
         site.environment |= study.tuner_variables
         run_jobs(site, jobs)
@@ -62,34 +64,20 @@ def confirm(settings: Settings, files: Files, may_launch: bool = True) -> None:
     shutil.rmtree(CONFIRM_LOGS, ignore_errors=True)
     for arm in ARMS:
         publish([job for job in jobs if job.folder.name == arm], CONFIRM_LOGS / arm)
-    tried = [
-        group._asdict() | {"rules": list(map(conf_line, own)), "named": named[group]} for group, own in trials.items()
-    ]
-    method = "patch" if settings.source_tree else "plugin"
-    Confirmation(method, tried, request=request).write(files.confirmation)
+    Confirmation("patch" if settings.source_tree else "plugin", ruled, request=request).write(files.confirmation)
 
 
-def _trials(settings: Settings, study: Study, rules: list[Rule]) -> dict[Group, list[Rule]]:
+def _groups(settings: Settings, study: Study, rules: list[Rule]) -> dict[Group, list[Rule]]:
     """The groups to launch, each with its rules. Where the plugin displaces a tuner, it changes every group."""
-    trials = {}
+    rules_of = {}
     for group in plan.groups(settings):
         nodes = study.library_nodes.get(str(group.ranks), group.nodes)
-        trials[group] = [rule for rule in rules if rule.applies_to(group.collective, nodes, group.ranks)]
-    displaces = study.tuners and not settings.source_tree and any(trials.values())
-    return {group: own for group, own in trials.items() if own or displaces}
+        rules_of[group] = [rule for rule in rules if rule.applies_to(group.collective, nodes, group.ranks)]
+    displaces = study.tuners and not settings.source_tree and any(rules_of.values())
+    return {group: own for group, own in rules_of.items() if own or displaces}
 
 
-def _spans(
-    settings: Settings, study: Study, group: Group, rules: list[Rule], named: list[int]
-) -> list[tuple[int, int] | None]:
-    """The whole sweep, and a launch for each further size."""
-    missed = for_untouched_rules(group, rules, [*settings.sizes, *named]) if study.format_version > 1 else []
-    return [None, *((size, size) for size in sorted({*named, *missed} - {*settings.sizes}))]
-
-
-def _arms(
-    settings: Settings, files: Files, study: Study, group: Group, rules: list[Rule]
-) -> dict[str, tuple[Path, Tuning | None]]:
+def _prepare(settings: Settings, files: Files, study: Study, group: Group, rules: list[Rule]) -> tuple[Path, Tuning]:
     """Launches are filed by the rules that apply to them, so that editing one rule repeats only its own."""
     if settings.source_tree:
         means = [build_folder(settings).name, original(tuning_file(settings))]
@@ -98,8 +86,7 @@ def _arms(
     means += sorted(map("=".join, study.tuner_variables.items()))
     folder = STORE / study.name / "confirm" / digest([group, sorted(map(conf_line, rules)), means])[:12]
     write_text(conf := folder / "tuner.conf", format_conf(rules))
-    tuning = Tuning(library=built_library(settings)) if settings.source_tree else Tuning(files.plugin, conf)
-    return {"control": (folder / "control", None), "tuned": (folder / "tuned", tuning)}
+    return folder, Tuning(library=built_library(settings)) if settings.source_tree else Tuning(files.plugin, conf)
 
 
 def _site_as_before(settings: Settings, store: Path, rules: list[Rule]) -> Site:
@@ -108,7 +95,7 @@ def _site_as_before(settings: Settings, store: Path, rules: list[Rule]) -> Site:
             f"{QZ} or {tuning_file(settings)} changed after the build; run `snakemake collectives` again"
         )
     site = Site(settings)
-    if not store.name.endswith(store_key(site)):
+    if not store.name.endswith(site.key()):
         raise RidgepointError(
             f"the GPU, the program or an NCCL, RCCL or UCX variable differs from {store / 'conditions.json'}. Restore "
             "it, or measure a new baseline with `snakemake collectives --forcerun collectives_measure`"

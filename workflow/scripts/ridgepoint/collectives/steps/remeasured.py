@@ -1,61 +1,59 @@
 """The confirming launches as one table: at each size, what ran without and with the rules, and the gain."""
 
-import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from ridgepoint.collectives.decide.gains import GROUP, gains, intervals
+from ridgepoint.collectives.decide.gains import gains, intervals
 from ridgepoint.collectives.launch_record import Record
 from ridgepoint.collectives.logs.gather import collect
-from ridgepoint.collectives.plan import Group
-from ridgepoint.collectives.receipts import Confirmation
-from ridgepoint.collectives.vocabulary import AUTO, least_size
+from ridgepoint.collectives.receipts import RuledGroup
+from ridgepoint.collectives.vocabulary import AUTO, GROUP, Group, least_size
 
 SHOWN = [*GROUP, "bytes", "named", "rule", "ran_before", "ran_after", "speedup", "speedup_low", "speedup_high"]
 
 
 @dataclass
-class Trial:
+class Remeasured:
     """One collective and rank count."""
 
     group: Group
     rules: list[str]  # lines of tuner.conf
-    records: list[Record] = field(default_factory=list)  # of the launches with rules
-    sizes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    records: list[Record]  # of the launches with rules
+    sizes: pd.DataFrame
+
+    @property
+    def failure(self) -> Record | None:
+        return next((record for record in self.records if record.status != "ok"), None)
 
 
-def read_trials(folder: Path, receipt: Confirmation) -> list[Trial]:
-    if not receipt.groups:
-        return []
+def read_remeasured(folder: Path, groups: list[RuledGroup]) -> Iterator[Remeasured]:
     control, tuned = (collect([folder / arm]) for arm in ("control", "tuned"))
     both = pd.concat([control.table.assign(choice=AUTO), tuned.table.assign(choice="tuned")], ignore_index=True)
     compared = gains(both)
-    by_group = dict(list(compared.join(intervals(compared)).groupby(["collective", "ranks"])))
-
-    # A study has one node count for each rank count. The logs have the library's, and the receipt the hosts'.
-    trials = {}
-    for entry in receipt.groups:
-        key = entry["collective"], entry["ranks"]
-        trial = trials[key] = Trial(Group(*(entry[name] for name in GROUP)), entry["rules"])
-        if (sizes := by_group.get(key)) is not None:
-            seen, unit = Group(*sizes[GROUP].iloc[0]), least_size(*key)
-            trial.sizes = sizes.assign(
-                named=[any(0 <= named - size < unit for named in entry.get("named", [])) for size in sizes.bytes],
-                rule=[_choice_at(size, trial.rules) for size in sizes.bytes],
-                ran_before=[control.automatic.get(seen, {}).get(size, "") for size in sizes.bytes],
-                ran_after=[tuned.automatic.get(seen, {}).get(size, "") for size in sizes.bytes],
-            )
-    for path, record in tuned.records:
-        ranks = re.match(r"np(\d+)", path.relative_to(folder / "tuned").parts[0])
-        if ranks and (key := (path.name.partition(".")[0], int(ranks[1]))) in trials:
-            trials[key].records.append(record)
-    return list(trials.values())
+    compared = compared.join(intervals(compared))
+    for ruled in groups:
+        # A study has one node count for each rank count. The logs have the library's, and the receipt the hosts'.
+        sizes = compared[(compared.collective == ruled.collective) & (compared.ranks == ruled.ranks)]
+        seen, unit = (
+            Group(ruled.collective, max(sizes.nodes, default=0), ruled.ranks),
+            least_size(ruled.collective, ruled.ranks),
+        )
+        sizes = sizes.assign(
+            named=[any(0 <= named - size < unit for named in ruled.named) for size in sizes.bytes],
+            rule=[_choice_at(size, ruled.rules) for size in sizes.bytes],
+            ran_before=[control.automatic.get(seen, {}).get(size, "") for size in sizes.bytes],
+            ran_after=[tuned.automatic.get(seen, {}).get(size, "") for size in sizes.bytes],
+        )
+        logs = set((folder / "tuned" / f"np{ruled.ranks}").rglob(f"{ruled.collective}.*"))
+        records = [record for path, record in tuned.records if path in logs]
+        yield Remeasured(Group(ruled.collective, ruled.nodes, ruled.ranks), ruled.rules, records, sizes)
 
 
-def shown(trials: list[Trial]) -> pd.DataFrame:
-    timed = [trial.sizes[SHOWN] for trial in trials if len(trial.sizes)]
+def shown(groups: list[Remeasured]) -> pd.DataFrame:
+    timed = [again.sizes[SHOWN] for again in groups if len(again.sizes)]
     return pd.concat(timed) if timed else pd.DataFrame(columns=SHOWN)
 
 

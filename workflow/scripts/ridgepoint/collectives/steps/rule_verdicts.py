@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ridgepoint.collectives.decide.gains import chance, on_two_levels
-from ridgepoint.collectives.rules.rule import Rule
-from ridgepoint.collectives.rules.tuner_conf import conf_line
-from ridgepoint.collectives.steps.remeasured import Trial
+from ridgepoint.collectives.rules import Rule, conf_line
+from ridgepoint.collectives.steps.remeasured import Remeasured
 from ridgepoint.collectives.vocabulary import format_range, format_size
 
 KEPT = "kept"
@@ -28,32 +27,30 @@ class Verdict:
     measured: str = ""  # the part of its range that has times
 
 
-def judge(
-    rules: list[Rule], trials: list[Trial], displaces: bool, min_gain: float, trust_single: bool
+def judge_rules(
+    rules: list[Rule], groups: list[Remeasured], displaces: bool, min_gain: float, trust_single: bool
 ) -> list[Verdict]:
     """A plugin `displaces` the site's tuner for the whole job; harm anywhere then counts against every rule."""
-    unruled = sum(int((trial.sizes.rule == "").sum()) for trial in trials if len(trial.sizes))
-    harms = {trial.group: _harm(trial, min_gain, unruled) for trial in trials}
+    unruled = sum(int((again.sizes.rule == "").sum()) for again in groups)
+    harms = {again.group: _harm(again, min_gain, unruled) for again in groups}
     anywhere = next(filter(None, harms.values()), "") if displaces else ""
-    trial_of = {line: trial for trial in reversed(trials) for line in trial.rules}
+    group_of = {line: again for again in reversed(groups) for line in again.rules}
     verdicts = []
     for rule in rules:
-        if not (trial := trial_of.get(conf_line(rule))):
+        if not (again := group_of.get(conf_line(rule))):
             verdicts.append(Verdict(rule, "not measured: no launch had this rule"))
             continue
-        verdicts.append(verdict := _in_its_range(rule, trial, min_gain, trust_single))
+        verdicts.append(verdict := _in_its_range(rule, again, min_gain, trust_single))
         if verdict.verdict == KEPT:
-            verdict.verdict = harms[trial.group] or anywhere or KEPT
+            verdict.verdict = harms[again.group] or anywhere or KEPT
     return verdicts
 
 
-def _harm(trial: Trial, min_gain: float, unruled: int) -> str:
+def _harm(again: Remeasured, min_gain: float, unruled: int) -> str:
     """What the rules' mere presence does at the sizes that they leave alone."""
-    if failure := next((record for record in trial.records if record.status != "ok"), None):
-        return f"the launch of {trial.group.describe()} with rules {failure.reason}"
-    if trial.sizes.empty:
-        return ""
-    sizes = trial.sizes[(trial.sizes.rule == "") & (trial.sizes.gain + trial.sizes.warm_up < -math.log1p(min_gain))]
+    if again.failure:
+        return f"the launch of {again.group.describe()} with rules {again.failure.reason}"
+    sizes = again.sizes[(again.sizes.rule == "") & (again.sizes.gain + again.sizes.warm_up < -math.log1p(min_gain))]
     sure = chance(-sizes.gain / sizes.error, sizes.freedom) < CHANCE / 5 / max(unruled, 1)
     # With one repeat there is no test, but a changed choice is no noise.
     slower = sizes[sure | (sizes.error.isna() & (sizes.ran_before != sizes.ran_after))]
@@ -61,15 +58,14 @@ def _harm(trial: Trial, min_gain: float, unruled: int) -> str:
         return ""
     row = slower.loc[slower.gain.idxmin()]
     change = f", as {row.ran_after} replaces {row.ran_before}" if row.ran_before != row.ran_after else ""
-    return (
-        f"slower outside the rules: {row.speedup:.2f}× for {trial.group.describe()} at {format_size(row.bytes)}{change}"
-    )
+    where = f"{again.group.describe()} at {format_size(row.bytes)}"
+    return f"slower outside the rules: {row.speedup:.2f}× for {where}{change}"
 
 
-def _in_its_range(rule: Rule, trial: Trial, min_gain: float, trust_single: bool) -> Verdict:
-    if failure := next((record for record in trial.records if record.status != "ok"), None):
-        return Verdict(rule, f"the launch with rules {failure.reason}")
-    if trial.sizes.empty or (sizes := trial.sizes[trial.sizes.bytes.map(rule.covers)]).empty:
+def _in_its_range(rule: Rule, again: Remeasured, min_gain: float, trust_single: bool) -> Verdict:
+    if again.failure:
+        return Verdict(rule, f"the launch with rules {again.failure.reason}")
+    if (sizes := again.sizes[again.sizes.bytes.between(rule.min_bytes, rule.max_bytes)]).empty:
         return Verdict(rule, "not measured: no time for a size in its range")
 
     before, after = (sorted(set(ran) - {""}) for ran in (sizes.ran_before, sizes.ran_after))
@@ -79,7 +75,7 @@ def _in_its_range(rule: Rule, trial: Trial, min_gain: float, trust_single: bool)
     else:
         verdict = _by_gain(sizes, min_gain, trust_single)
     ran, measured = (" ".join(before), " ".join(after)), format_range(sizes.bytes.min(), sizes.bytes.max())
-    return Verdict(rule, verdict, math.exp(sizes.gain.mean()), *ran, took_effect, _loaded(trial), measured)
+    return Verdict(rule, verdict, math.exp(sizes.gain.mean()), *ran, took_effect, _loaded(again), measured)
 
 
 def _by_gain(sizes: pd.DataFrame, min_gain: float, trust_single_repeat: bool) -> str:
@@ -97,8 +93,8 @@ def _by_gain(sizes: pd.DataFrame, min_gain: float, trust_single_repeat: bool) ->
     return KEPT if chance(gain / sizes.error.mean(), sizes.freedom.min()) < CHANCE else "gain within noise"
 
 
-def _loaded(trial: Trial) -> str:
-    trace, ranks = next((record.trace for record in trial.records if record.trace), None), trial.group.ranks
+def _loaded(again: Remeasured) -> str:
+    trace, ranks = next((record.trace for record in again.records if record.trace), None), again.group.ranks
     if not trace:
         return ""
     what = "rebuilt library" if trace.library_ranks else f"plugin (interface {trace.plugin_interface})"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ridgepoint.collectives.rules.rule import ANY, Rule
+from ridgepoint.collectives.rules import ANY, Rule
 from ridgepoint.collectives.vocabulary import (
     ALGORITHMS,
     COLLECTIVES,

@@ -1,1 +1,0 @@
-from ridgepoint.collectives.rules.rule import Rule as Rule
