@@ -4,7 +4,7 @@ import pandas as pd
 from PIL import Image
 
 from made_up_profile import counters, roofline_launch, write_profile
-from made_up_run import LADDER, OWN, SHAPES, throttle, write_records, write_run
+from made_up_run import LADDER, OWN, SHAPES, throttle, write_records, write_run, write_tables
 from ridgepoint.core.files import read_json, write_json
 from ridgepoint.core.tables import write_csv
 from ridgepoint.latency.copies import FIT_COLUMNS
@@ -13,7 +13,7 @@ from ridgepoint.report.outline import compose
 from ridgepoint.report.render import write_report
 from ridgepoint.store.records import parse_records
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.folder import read_table, write_tables
+from ridgepoint.tabulate.folder import read_table
 
 FITS = [("d2d", 12.5, 9.4, 16.6, 1400, 1390, 1410, 3.5e6, 4.0), ("h2d", 6.5, 6.4, 6.6, 55, 54, 56, 3.5e5, 4.0)]
 LONG = "a_kernel_with_a_very_long_name_and_no_place_to_break_it_128x128x32_v2"

@@ -4,8 +4,11 @@ import random
 import statistics
 
 from ridgepoint.core.files import write_json, write_text
+from ridgepoint.core.tables import write_csv
 from ridgepoint.store.records import format_record
 from ridgepoint.store.run import CLOCKS_HEADER
+from ridgepoint.tabulate import timings
+from ridgepoint.tabulate.evidence import Evidence
 
 CEILINGS = {
     "ffma_gflops": 60_000.0,
@@ -41,6 +44,13 @@ SASS = """\
         /*0010*/                   FFMA R0, R2, R3, R0 ;           /* 0x0000000302007223 */
         /*0020*/                   EXIT ;                          /* 0x000000000000794d */
 """
+
+
+def write_tables(folder):
+    tables = timings.tables(Evidence.of(folder))
+    for name, table in tables.items():
+        write_csv(folder / f"{name}.csv", table)
+    return tables
 
 
 def write_run(

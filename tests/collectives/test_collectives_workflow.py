@@ -10,7 +10,7 @@ from collectives import made_up
 from ridgepoint.collectives.receipts import NOT_A_FABRIC
 from ridgepoint.collectives.study_files import BUILD, FILES, OUT, QZ
 from ridgepoint.core.assets import PACKAGE
-from ridgepoint.store.caption import RECORDED
+from ridgepoint.store.run_record import RECORDED
 
 pytestmark = pytest.mark.slow
 

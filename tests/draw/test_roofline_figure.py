@@ -3,14 +3,13 @@ from itertools import combinations
 import pytest
 
 from made_up_profile import roofline_launch, write_profile
-from made_up_run import LADDER, SHAPES, write_run
+from made_up_run import LADDER, SHAPES, write_run, write_tables
 from ridgepoint.core.tables import write_csv
 from ridgepoint.draw import roofline_axes
 from ridgepoint.draw.labels import place_labels
 from ridgepoint.draw.roofline import draw_roofline
 from ridgepoint.ncu.table import ncu_table
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.folder import write_tables
 
 FLOPS = 2 * 2048**3
 

@@ -14,7 +14,7 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.latency.copies import FIT_COLUMNS, fit_copies, read_copies
 from ridgepoint.latency.fit import NoFit, fit
 from ridgepoint.latency.model import LatencyModel
-from ridgepoint.plan.derive import figures
+from ridgepoint.plan import deriving
 from ridgepoint.plan.job import Job
 
 SIZES = 2.0 ** np.arange(10, 31)
@@ -73,9 +73,9 @@ def test_data_that_holds_no_answer_gets_none(sizes, times, cause):
 def test_a_run_gets_its_table_and_figure(save, directions):
     rows = [f"{direction},{size:.0f},{TRUTH.time_us(size)}\n" for direction in directions for size in SIZES]
     save("direction,bytes,time_us\n" + "".join(rows), "copies.csv")
-    save(json.dumps({"name": "made-up", "recording": False, "gpu": {"name": "no GPU"}}), "run.json")
+    save(json.dumps({"name": "made-up", "date": "2000-01-01", "gpu": {"name": "no GPU", "uuid": ""}}), "run.json")
     inputs, outputs = ("run.json", "copies.csv"), ("copies_fit.csv", "copies.png")
-    figures.copies(Job({name: Path(name) for name in inputs}, {name: Path(name) for name in outputs}))
+    deriving.copies(Job({name: Path(name) for name in inputs}, {name: Path(name) for name in outputs}))
     expected = [",".join(FIT_COLUMNS), *(f"{direction},4,4,4,50,50,50,200000,0" for direction in directions)]
     assert Path("copies_fit.csv").read_text().splitlines() == expected
     with Image.open("copies.png") as image:

@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 
 from made_up_report import add_inputs_and_tf32, fail
-from made_up_run import CEILINGS, VARIANTS, throttle, write_records
+from made_up_run import VARIANTS, throttle, write_records
 from ridgepoint.core.tables import write_csv
 from ridgepoint.report.answer import fastest, findings, worked
 from ridgepoint.report.sections import failures
 from ridgepoint.report.trust import trust
+from ridgepoint.tabulate import inputs
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.inputs import inputs_tables
 
 SKIPPED = {"check": "memcheck", "kernel": "k5", "status": "skipped"}
 
@@ -73,7 +73,7 @@ def test_a_fault_on_a_real_input_is_a_failure(run):
     def fail_one(folder):
         case = {"shape": "cholesky", "m": 64, "n": 64, "k": 64, "inputs": "cholesky", "layout": "TN"}
         write_records(folder / "inputs.txt", [case | {"kernel": "auto", "status": "wrong"}])
-        write_csv(folder / "inputs_failures.csv", inputs_tables(folder / "inputs.txt", CEILINGS)["inputs_failures"])
+        write_csv(folder / "inputs_failures.csv", inputs.tables(Evidence.of(folder))["inputs_failures"])
 
     evidence = run(["k0", "auto"], derive=fail_one)
     assert worked(evidence).verdict == "1 worked, 1 failed"

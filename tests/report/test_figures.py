@@ -6,16 +6,16 @@ from matplotlib.text import Text
 from PIL import Image
 
 from made_up_report import LONG, add_inputs_and_tf32
-from made_up_run import LADDER, OWN, SHAPES, throttle, write_run
-from ridgepoint.plan.derive import figures
+from made_up_run import LADDER, OWN, SHAPES, throttle, write_run, write_tables
 from ridgepoint.plan.job import Job
-from ridgepoint.tabulate.folder import write_tables
+from ridgepoint.plan.stages import maker_of
 
 FIGURES = ["ladder", "shapes", "inputs", "clocks"]
 
 
 def draw(name, folder):
-    getattr(figures, name)(Job({path.name: path for path in folder.iterdir()}, {name: folder / f"{name}.png"}))
+    job = Job({path.name: path for path in folder.iterdir()}, {name: folder / f"{name}.png"})
+    job.call(maker_of(f"{name}.png").work)
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def write_build(folder, dumps, **others):
 
 
 def verdicts_of(folder):
-    blocks = sass_text(folder).split("Verdicts\n\n")[1].split("\n\n")
+    blocks = sass_text(folder / "sass_raw.txt", folder / "build.json").split("Verdicts\n\n")[1].split("\n\n")
     return dict(block.split("\n", 1) for block in blocks)
 
 
@@ -105,4 +105,4 @@ def test_broken_promises_fail(cubins, tmp_path):
 def test_a_kernel_lost_from_the_dump_is_an_error(tmp_path):
     write_build(tmp_path, {}, k1=NO_CODE | {"functions": [FUNCTION]})
     with pytest.raises(RidgepointError, match="no instructions for k1"):
-        sass_text(tmp_path)
+        sass_text(tmp_path / "sass_raw.txt", tmp_path / "build.json")

@@ -3,8 +3,10 @@
 import pytest
 
 from made_up_run import CEILINGS, write_records
+from ridgepoint.core.files import write_json
 from ridgepoint.ops.sgemm.cases import input_cases
-from ridgepoint.tabulate.inputs import inputs_tables
+from ridgepoint.tabulate import inputs
+from ridgepoint.tabulate.evidence import Evidence
 
 
 def record(shape, case, kernel, **outcome):
@@ -20,7 +22,8 @@ def test_each_case_stands_beside_cublas_on_the_same_inputs_and_a_fault_is_listed
     records += [record(shape, case, "auto", ms=2, error=2e-7) for shape, case in cases.items() if shape != "uniform-TT"]
     records.append(record("uniform-TT", cases["uniform-TT"], "auto", status="wrong", note="made up"))
     write_records(tmp_path / "inputs.txt", records)
-    tables = inputs_tables(tmp_path / "inputs.txt", CEILINGS)
+    write_json(tmp_path / "ceilings.json", CEILINGS)
+    tables = inputs.tables(Evidence.of(tmp_path))
 
     rows = tables["inputs"].query("kernel == 'auto'").set_index(["family", "layout", "batch", "m", "n", "k"])
     assert len(rows) == len(cases) - 1

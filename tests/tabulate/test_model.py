@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 import pytest
 
-from made_up_run import write_run
+from made_up_run import write_run, write_tables
 from ridgepoint.core.files import read_json, write_json
 from ridgepoint.core.tables import write_csv
 from ridgepoint.draw.model import draw_model
@@ -18,7 +18,6 @@ from ridgepoint.report.render import as_markdown
 from ridgepoint.report.sections import model, workloads
 from ridgepoint.store.records import format_record, parse_records
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.folder import write_tables
 from ridgepoint.tabulate.model import model_table
 from ridgepoint.tabulate.model_shapes import shape_table
 from ridgepoint.tabulate.sustained import sustained_table

@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from made_up_run import CEILINGS, LADDER, OWN, SHAPES, UNBUILT, write_records, write_run
+from made_up_run import CEILINGS, LADDER, OWN, SHAPES, UNBUILT, write_records, write_run, write_tables
 from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.store.records import format_record, parse_records
-from ridgepoint.tabulate.folder import read_table, write_tables
+from ridgepoint.tabulate import random_shapes
+from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.folder import read_table
 from ridgepoint.tabulate.measurements import measurements
-from ridgepoint.tabulate.random_shapes import write_random_shapes
 
 TABLES = ["bench", "bench_median", "shapes", "sweeps", "failures", "checks", "accuracy"]
 
@@ -177,13 +178,15 @@ def test_any_record_is_read_or_refused(changes):
     assert ((table["status"] != "ok") | (table["ms"] > 0)).all()
 
 
-def test_random_shapes_are_summed_up(tmp_path):
+def test_random_shapes_are_summed_up(tmp_path, caplog):
     write_run(tmp_path, kernels=["k0", "auto"], shapes={})
     times = {"1x1x1": 0.125, "2x2x2": 2, "3x3x3": None}
     records = [record("k0", 1, shape=shape) for shape in times]
     records += [record("auto", ms, shape=shape, status="ok" if ms else "wrong") for shape, ms in times.items()]
     write_records(tmp_path / "random_shapes.txt", records)
-    [line] = write_random_shapes(tmp_path)
+    with caplog.at_level("INFO", "ridgepoint"):
+        table = random_shapes.tables(Evidence.of(tmp_path))["random_shapes"]
+    [line] = caplog.messages
     assert "timed at 2 of 3 shapes" in line
     assert "geometric mean 2.00× cuBLAS; worst 0.50× at 2x2x2; 1 under 1.00×" in line
-    assert len(read_table(tmp_path, "random_shapes")) == 5
+    assert len(table) == 5

@@ -1,7 +1,7 @@
 # A rule for each stage of plan/stages.py that needs no GPU.
 
 for stage in at(Step.DERIVE, Step.GATHER):
-    version = fingerprint("plan/derive", "plan/job.py", "core/tables.py", *stage.code)
+    version = fingerprint("plan/deriving.py", "plan/job.py", "core/tables.py", *stage.code)
 
     rule:
         name:

@@ -13,11 +13,9 @@ from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.sgemm.case import sgemm_roofs
 from ridgepoint.sass.table import counts_by_kernel
-from ridgepoint.store.caption import caption
 from ridgepoint.store.operators import Index, read_index
-from ridgepoint.store.run_record import Identity
 from ridgepoint.store.unpack import unpacked
-from ridgepoint.tabulate.folder import read_run
+from ridgepoint.tabulate.evidence import Evidence, RunFacts
 from ridgepoint.tabulate.measurements import in_order, read_measurements
 from ridgepoint.tabulate.roofs import floors
 
@@ -54,16 +52,16 @@ def read_archive(path: Path) -> Side:
 
 def read_side(folder: Path) -> Side:
     """A run that failed part-way is compared on what it has."""
-    run = read_run(folder)
+    run = Evidence.of(folder).run
     stages = [stage for stage in STAGES if (folder / f"{stage}.txt").is_file()]
-    if not run["gpu"] or not stages:
+    if not run.gpu or not stages:
         raise RidgepointError("it holds no SGEMM timing; give the archive of a run that reached that stage")
     built, sass = read_json(folder / "build.json")["kernels"], counts_by_kernel(folder)
     index = read_index(folder)
-    measured = [in_order(read_measurements(folder, stages), run["settings"]["kernels"]), *_of_operators(index)]
+    measured = [in_order(read_measurements(folder, stages), run.settings["kernels"]), *_of_operators(index)]
     return Side(
-        caption=caption(run),
-        throttled=bool(run["throttling"]),
+        caption=run.caption,
+        throttled=bool(run.throttling),
         facts=_of_run(run) | index.libraries,
         kernels={name: _of_kernel(kernel, sass.get(name, {})) for name, kernel in built.items()},
         measured=_with_floors(pd.concat(measured, ignore_index=True), folder / "ceilings.json"),
@@ -83,21 +81,21 @@ def _of_operators(index: Index) -> Iterator[pd.DataFrame]:
             yield rows.assign(stage=OPERATORS, shape=f"{name}/" + rows["shape"])
 
 
-def _of_run(run: Identity) -> dict[str, Any]:
+def _of_run(run: RunFacts) -> dict[str, Any]:
     return {
-        "GPU model": run["gpu"]["name"],
-        "card": run["gpu"]["uuid"],
-        "architecture": run["gpu"]["arch"],
-        "driver": run["driver"],
-        "toolkit": run["toolkit"],
-        "cuBLAS": run["cublas"],
-        "compiler flags": " ".join(run["compiler_flags"]),
-        "sources": run["source_hash"][:HASH_DIGITS],
-        "binary": run["binary_hash"][:HASH_DIGITS],
-        "git commit": (run["git_commit"] or "")[:HASH_DIGITS],
-        "ridgepoint": run["ridgepoint"],
-        "rounds": run["settings"]["rounds"],
-        "samples": run["settings"]["samples"],
+        "GPU model": run.gpu.name,
+        "card": run.gpu.uuid,
+        "architecture": run.gpu.arch,
+        "driver": run.driver,
+        "toolkit": run.toolkit,
+        "cuBLAS": run.cublas,
+        "compiler flags": " ".join(run.compiler_flags),
+        "sources": run.source_hash[:HASH_DIGITS],
+        "binary": run.binary_hash[:HASH_DIGITS],
+        "git commit": (run.git_commit or "")[:HASH_DIGITS],
+        "ridgepoint": run.ridgepoint,
+        "rounds": run.settings["rounds"],
+        "samples": run.settings["samples"],
     }
 
 

@@ -11,7 +11,6 @@ from ridgepoint.gpu.card import Card, pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 from ridgepoint.measure.engine import Engine
 from ridgepoint.ops.operator import Operator
-from ridgepoint.store.caption import caption
 from ridgepoint.store.identity import changes
 from ridgepoint.store.journal import RecordJournal
 from ridgepoint.store.run import Run, Settings
@@ -28,7 +27,7 @@ class Session:
         return Engine(operator, self.run.binary, self.options["kernel_timeout_s"])
 
     def journal(self, file: str, legend: str) -> RecordJournal:
-        return RecordJournal(self.run.folder / file, caption(self.run.identity()), legend)
+        return RecordJournal(self.run.folder / file, self.run.identity().caption, legend)
 
 
 @contextmanager
@@ -41,4 +40,4 @@ def open_session(run: Run, options: Settings) -> Iterator[Session]:
         handler = logging.FileHandler(run.folder / "measure.log", encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         logging.getLogger("ridgepoint").addHandler(handler)
-        yield Session(run, card, run.identity()["settings"], options)
+        yield Session(run, card, run.identity().settings, options)

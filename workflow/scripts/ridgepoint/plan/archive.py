@@ -5,16 +5,16 @@ import io
 import lzma
 import tarfile
 import tempfile
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from ridgepoint.core.files import atomic, copy, write_json, write_text
+from ridgepoint.core.files import atomic, copy, write_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.plan.contents import derived_artifacts, stored_artifacts, study_artifacts
 from ridgepoint.plan.job import Job
 from ridgepoint.store import manifest
-from ridgepoint.store.caption import caption
 from ridgepoint.store.faults import failed_kernels
 from ridgepoint.store.identity import new_identity
 from ridgepoint.store.manifest import Artifacts
@@ -38,14 +38,14 @@ def verdict(job: Job) -> None:
 
 def write_archive(run: Run, studies: list[str], listing: Path, archive: Path) -> None:
     """The run's folder keeps a stamped copy."""
-    if run.identity()["recording"] and studies:
+    identity = run.identity()
+    if identity.recording and studies:
         # The recording must not travel as if it were this site's, so the studies go in an archive of their own.
         identity = new_identity("studies")
-        run = Run(identity["name"])
-        write_json(run.folder / "run.json", identity)
-    identity = run.identity()
+        run = Run(identity.name)
+        identity.write(run.folder / "run.json")
     artifacts = {name: item for name, item in stored_artifacts(run).items() if name.split("/")[0] not in studies}
-    artifacts |= (derived_artifacts(run) if identity["gpu"] else {}) | study_artifacts(studies)
+    artifacts |= (derived_artifacts(run) if identity.gpu else {}) | study_artifacts(studies)
     # Studies go last, whether they were made here or came in an archive, so that packing again gives the same bytes.
     artifacts = dict(sorted(artifacts.items(), key=lambda artifact: artifact[0].split("/")[0] in STUDY_FOLDERS))
     write_text(listing, _write(run.archive, identity, artifacts))
@@ -54,15 +54,15 @@ def write_archive(run: Run, studies: list[str], listing: Path, archive: Path) ->
 
 def record(run: Run, target: Path) -> None:
     """Pack a run's measurements as the bundled recording, which says that it is one wherever it goes."""
-    identity = run.identity() | {"recording": True, "host": "recording"}
+    identity = replace(run.identity(), recording=True, host="recording")
     with tempfile.TemporaryDirectory() as scratch:
-        write_json(Path(scratch, "run.json"), identity)
+        identity.write(Path(scratch, "run.json"))
         _write(target, identity, stored_artifacts(run) | {"run.json": Path(scratch, "run.json")})
 
 
 def _write(target: Path, identity: Identity, artifacts: Artifacts) -> str:
     """Returns the manifest. The same files give the same bytes."""
-    listing = manifest.format_manifest(caption(identity) if identity["gpu"] else identity["name"], artifacts)
+    listing = manifest.format_manifest(identity.caption, artifacts)
     files = {name: item for name, item in artifacts.items() if isinstance(item, Path)}
     with (
         atomic(target) as scratch,
@@ -72,8 +72,8 @@ def _write(target: Path, identity: Identity, artifacts: Artifacts) -> str:
     ):
         for name in [manifest.NAME, *files]:
             content = files[name].read_bytes() if name in files else listing.encode()
-            member = tarfile.TarInfo(f"{identity['name']}/{name}")
-            member.size, member.mtime = len(content), int(datetime.fromisoformat(identity["date"]).timestamp())
+            member = tarfile.TarInfo(f"{identity.name}/{name}")
+            member.size, member.mtime = len(content), int(datetime.fromisoformat(identity.date).timestamp())
             tar.addfile(member, io.BytesIO(content))
     return listing
 

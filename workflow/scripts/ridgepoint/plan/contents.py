@@ -20,7 +20,7 @@ UNFINISHED = "the run ended before it was made"
 def stored_artifacts(run: Run) -> Artifacts:
     """Everything in the run's folder, what it should hold but does not, and the checks that did not pass."""
     artifacts: Artifacts = {}
-    if measured := run.identity()["gpu"]:
+    if measured := run.identity().gpu:
         settings = settings_of(run.folder)
         expected = ["run.json", *store.BUILD_FILES, *ALL.files(settings, Step.MEASURE, Step.PROFILE), store.BINARY]
         artifacts |= dict.fromkeys(expected, UNFINISHED)

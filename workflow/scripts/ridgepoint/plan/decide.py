@@ -18,6 +18,7 @@ from ridgepoint.store import run as store
 from ridgepoint.store.operators import PROFILES
 from ridgepoint.store.request import Request
 from ridgepoint.store.run import RESULTS, Run, current_run
+from ridgepoint.store.run_record import Identity
 from ridgepoint.store.unpack import unpacked
 
 RECORDING = ROOT / "recordings" / "sgemm.tar.xz"
@@ -49,8 +50,8 @@ def decide(config: Config, targets: Targets, on_cluster: bool) -> Request:
 
 def _continue(run: Run, wanted: Settings, targets: Targets, options: Settings, can_measure: bool) -> Request:
     identity = run.identity()
-    changed = differences(identity["settings"], wanted)
-    if not changed and _sources(wanted) != identity["source_hash"]:
+    changed = differences(identity.settings, wanted)
+    if not changed and _sources(wanted) != identity.source_hash:
         changed = ["kernel sources"]
     difference = f"{', '.join(changed)} changed since run {run.name}"
     if "remeasure" in targets.names or (changed and can_measure and "all" in targets.names):
@@ -95,15 +96,15 @@ def _import(archive: Path, origin: str, run: Run | None, targets: Targets, optio
 
 
 def _show(folder: Path, targets: Targets, options: Settings) -> Request:
-    identity = read_json(folder / "run.json")
-    request = Request("show", None, options, notices=[RECORDING_NOTICE] * identity["recording"])
-    if not identity["gpu"]:
+    identity = Identity.read(folder / "run.json")
+    request = Request("show", None, options, notices=[RECORDING_NOTICE] * identity.recording)
+    if not identity.gpu:
         if {stage.name for stage in targets.named} - {"open_run"}:
-            raise RidgepointError(f"run {identity['name']} holds studies alone, and no kernels; use the target `all`")
+            raise RidgepointError(f"run {identity.name} holds studies alone, and no kernels; use the target `all`")
         return request
     request.settings = settings_of(folder, targets.asked_for)
     if lacking := _lacking(folder, request.settings, targets, options):
-        message = f"run {identity['name']} has no {lacking[0]}, and cannot be continued here"
+        message = f"run {identity.name} has no {lacking[0]}, and cannot be continued here"
         asked = {stage.files[0] for stage in targets.asked_for if stage.setting or stage.on_request}
         if not (folder / "timing.txt").exists() or asked & set(lacking):
             raise RidgepointError(f"{message}. Run the same target on the GPU, with `--config source=measure`")
@@ -124,6 +125,6 @@ def _is_built(wanted: Settings, foreign: Run | None) -> bool:
     if not all((RESULTS / file).exists() for file in STAGES["build"].files):
         return False
     build, card = read_json(RESULTS / "build.json"), None if wanted["arch"] else find_card()
-    if foreign and foreign.identity().get("binary_hash") == build["binary_hash"]:
+    if foreign and foreign.identity().binary_hash == build["binary_hash"]:
         return False
     return (build["source_hash"], build["arch"]) == (_sources(wanted), wanted["arch"] or (card and card.arch))

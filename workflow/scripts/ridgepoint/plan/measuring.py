@@ -46,4 +46,4 @@ def _unprofiled(run: Run, request: Request) -> list[str]:
         path = run.folder / profile_file(kernel)
         return not path.exists() or (kernel in request.redo_profiles and path.stat().st_mtime < REQUEST.stat().st_mtime)
 
-    return list(filter(is_wanted, Targets.of(request.targets).profiled(run.identity()["settings"]["profiled"])))
+    return list(filter(is_wanted, Targets.of(request.targets).profiled(run.identity().settings["profiled"])))

@@ -16,6 +16,7 @@ from ridgepoint.store import run as store
 from ridgepoint.store.identity import changes, new_gpu_identity
 from ridgepoint.store.request import PREFLIGHT, Request
 from ridgepoint.store.run import RUNS, Run, current_run, require_current_run
+from ridgepoint.store.run_record import Identity
 
 log = logging.getLogger(__name__)
 
@@ -77,12 +78,12 @@ def _started(job: Job) -> Run:
     assert request.settings
     build, warnings = read_json(job.inputs["build.json"]), read_json(job.inputs[PREFLIGHT.name])["warnings"]
     identity = new_gpu_identity(require_card(), build, request.settings, warnings)
-    run = Run(identity["name"], source=request.token)
+    run = Run(identity.name, source=request.token)
     with atomic_folder(run.folder) as folder:
         for file in STAGES["build"].files:
             copy(job.inputs[file], folder / Path(file).name)
         copy_sources(select(request.settings["kernels"], request.settings["own_kernels"]), folder / "sources")
-        write_json(folder / "run.json", identity)
+        identity.write(folder / "run.json")
     log.info("Opened run %s", run.name)
     return run
 
@@ -92,7 +93,7 @@ def _import(archive: Path) -> str:
     from ridgepoint.store.unpack import unpacked
 
     with unpacked(archive) as folder:
-        name = read_json(folder / "run.json")["name"]
+        name = Identity.read(folder / "run.json").name
         files = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
         kept = [file for file in files if file != "manifest.txt" and not _is_derived(file)]
         if not all(Run(name).has(file) and sha256(RUNS / name / file) == sha256(folder / file) for file in kept):

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from ridgepoint.build.catalog import LADDER, select
 from ridgepoint.core.config import Config, defaults
-from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.pytorch.configured import operator_settings
 from ridgepoint.plan.stage import Stage, Step
 from ridgepoint.plan.stages import at
 from ridgepoint.plan.study_settings import as_measured, model_settings, sustained_settings
-from ridgepoint.store.run import Settings
+from ridgepoint.store.run_record import Identity, Settings
 
 AS_CONFIGURED = (
     *("arch", "portable", "own_kernels", "boundary_size", "rounds", "samples", "sample_budget_ms"),
@@ -66,7 +65,7 @@ def differences(stored: Settings, wanted: Settings) -> list[str]:
 
 def settings_of(folder: Path, asked_for: Sequence[Stage] = ()) -> Settings:
     """A run's own. An optional stage that is newer than the run is off, unless it has been added or is asked for."""
-    stored = read_json(folder / "run.json")["settings"]
+    stored = Identity.read(folder / "run.json").settings
     newer = [stage for stage in at(Step.MEASURE, Step.PROFILE) if stage.setting and stage.setting not in stored]
     added = [stage for stage in newer if stage in asked_for or (folder / stage.files[0]).exists()]
     return {stage.setting: default_settings()[stage.setting] for stage in added} | stored

@@ -12,7 +12,7 @@ def _row(step: Step, name: str, work: str, inputs: str, files: str, **more: Any)
 
 
 OPEN, MEASURE, PROFILE, DERIVE, GATHER = Step
-DRAWING = "draw tabulate store/caption.py"
+DRAWING = "draw tabulate store/run_record.py"
 
 # The step, the rule's name, its function, what it reads or must follow, and what it writes.
 # fmt: off
@@ -41,42 +41,42 @@ STAGES = {stage.name: stage for stage in (
     _row(PROFILE, "operator_profiles", "measure.operator_stages:profile", "", "operator_profiles.json",
          extras="ops/*/prof_*", setting="operators"),
 
-    _row(DERIVE, "sass_table", "plan.derive.tables:sass", "sass_raw.txt build.json", "sass.txt", code="sass"),
-    _row(DERIVE, "tables", "plan.derive.tables:timings",
+    _row(DERIVE, "sass_table", "plan.deriving:sass", "sass_raw.txt build.json", "sass.txt", code="sass"),
+    _row(DERIVE, "tables", "tabulate.timings:tables",
          "run.json build.json ceilings.json verify.txt timing.txt shapes.txt retime.txt",
          "bench.csv bench_median.csv shapes.csv sweeps.csv failures.csv checks.csv accuracy.csv", code="tabulate"),
-    _row(DERIVE, "inputs_table", "plan.derive.tables:inputs", "ceilings.json inputs.txt",
+    _row(DERIVE, "inputs_table", "tabulate.inputs:tables", "ceilings.json inputs.txt",
          "inputs.csv inputs_failures.csv", setting="inputs", code="tabulate"),
-    _row(DERIVE, "model_table", "plan.derive.tables:model", "run.json ceilings.json model.txt",
+    _row(DERIVE, "model_table", "tabulate.model:tables", "run.json ceilings.json model.txt",
          "model.csv model_shapes.csv", setting="model", code="tabulate models/study.py models/products.py"),
-    _row(DERIVE, "sustained_table", "plan.derive.tables:sustained", "bench_median.csv sustained.txt", "sustained.csv",
+    _row(DERIVE, "sustained_table", "tabulate.sustained:tables", "bench_median.csv sustained.txt", "sustained.csv",
          setting="sustained", code="tabulate"),
-    _row(DERIVE, "random_shapes", "plan.derive.tables:random_shapes", "run.json ceilings.json random_shapes.txt",
+    _row(DERIVE, "random_shapes", "tabulate.random_shapes:tables", "run.json ceilings.json random_shapes.txt",
          "random_shapes.csv", code="tabulate", on_request=True),
-    _row(DERIVE, "ladder_figure", "plan.derive.figures:ladder", "run.json clocks.csv bench_median.csv", "ladder.png",
+    _row(DERIVE, "ladder_figure", "draw.ladder:draw_ladder", "run.json clocks.csv bench_median.csv", "ladder.png",
          code=DRAWING),
-    _row(DERIVE, "shapes_figure", "plan.derive.figures:shapes", "run.json clocks.csv bench_median.csv shapes.csv",
+    _row(DERIVE, "shapes_figure", "draw.shapes:draw_shapes", "run.json clocks.csv bench_median.csv shapes.csv",
          "shapes.png", code=DRAWING),
-    _row(DERIVE, "inputs_figure", "plan.derive.figures:inputs", "run.json clocks.csv inputs.csv", "inputs.png",
+    _row(DERIVE, "inputs_figure", "draw.inputs:draw_inputs", "run.json clocks.csv inputs.csv", "inputs.png",
          setting="inputs", code=DRAWING),
-    _row(DERIVE, "model_figure", "plan.derive.figures:model", "run.json clocks.csv model.csv", "model.png",
+    _row(DERIVE, "model_figure", "draw.model:draw_model", "run.json clocks.csv model.csv", "model.png",
          setting="model", code=DRAWING),
-    _row(DERIVE, "clocks_figure", "plan.derive.figures:clocks", "run.json clocks.csv", "clocks.png", code=DRAWING),
-    _row(DERIVE, "ncu_table", "plan.derive.tables:counters", "prof_{kernel}.json", "ncu.csv", code="ncu"),
-    _row(DERIVE, "roofline", "plan.derive.figures:roofline",
+    _row(DERIVE, "clocks_figure", "draw.clocks:draw_clocks", "run.json clocks.csv", "clocks.png", code=DRAWING),
+    _row(DERIVE, "ncu_table", "plan.deriving:counters", "prof_{kernel}.json", "ncu.csv", code="ncu"),
+    _row(DERIVE, "roofline", "draw.roofline:draw_roofline",
          "run.json clocks.csv ceilings.json bench_median.csv ncu.csv", "roofline.png", code=DRAWING),
-    _row(DERIVE, "copies_fit", "plan.derive.figures:copies", "run.json clocks.csv copies.csv",
+    _row(DERIVE, "copies_fit", "plan.deriving:copies", "run.json clocks.csv copies.csv",
          "copies_fit.csv copies.png", code=f"latency {DRAWING}"),
-    _row(DERIVE, "operator_reports", "plan.derive.reports:operators",
+    _row(DERIVE, "operator_reports", "plan.deriving:operators",
          "run.json clocks.csv ceilings.json operators.json operator_profiles.json", "operators.csv",
          extras="ops/*/*.csv ops/*/roofline.png ops/*/report.md ops/*/report.html", setting="operators",
          code=f"ncu sass report {DRAWING}"),
 
     # It also takes the files of every optional stage.
-    _row(GATHER, "report", "plan.derive.reports:report",
+    _row(GATHER, "report", "plan.deriving:report",
          "run.json build.json ceilings.json clocks.csv bench_median.csv shapes.csv sweeps.csv failures.csv checks.csv "
          "accuracy.csv ncu.csv copies_fit.csv ladder.png roofline.png shapes.png clocks.png copies.png",
-         "report.md report.html", code="report tabulate store/caption.py"),
+         "report.md report.html", code="report tabulate store/run_record.py"),
 )}
 # fmt: on
 

@@ -25,9 +25,9 @@ def summary() -> str:
     listing = (RESULTS / manifest.NAME).read_text(encoding="utf-8")
     packed = list(manifest.listed_hashes(listing))
     run = require_current_run()
-    lines = _sgemm(run, packed) if run.identity()["gpu"] else []
+    lines = _sgemm(run, packed) if run.identity().gpu else []
     lines += [_line(study, report) for study, report in _studies(packed, listing).items()]
-    without = ", without the recording" if run.identity()["recording"] and "report.html" not in packed else ""
+    without = ", without the recording" if run.identity().recording and "report.html" not in packed else ""
     lines.append(_line("Archive", f"{RESULTS / 'run.tgz'}{without}, listed in {RESULTS / manifest.NAME}"))
     if run.origin == "measured":
         lines.append(_line("Copy it home", f"scp {shlex.quote(f'{platform.node()}:{run.archive.absolute()}')} ."))
@@ -37,9 +37,10 @@ def summary() -> str:
 
 def _sgemm(run: Run, packed: list[str]) -> list[str]:
     identity = run.identity()
-    lines = [f"SGEMM on {identity['gpu']['name']}, run {run.name}", *RECORDING * identity["recording"]]
+    assert identity.gpu
+    lines = [f"SGEMM on {identity.gpu.name}, run {run.name}", *RECORDING * identity.recording]
     # Beside the recording, only the other studies are packed.
-    if "report.html" not in packed and not identity["recording"]:
+    if "report.html" not in packed and not identity.recording:
         return [*lines, _line("Unfinished", "It has no report. What it measured is kept; the same command resumes.")]
     evidence = Evidence.of(RESULTS)
     lines += [_wrapped(found.topic, f"{found.verdict}. {found.reason}") for found in findings(evidence)]

@@ -20,16 +20,14 @@ RESOURCES = {
 
 def counts_by_kernel(folder: Path) -> dict[str, dict[str, int]]:
     """Every column and TOTAL, summed over the functions of each kernel that has device code."""
-    return {name: _counts(functions) for name, functions in _functions_by_kernel(folder).items()}
+    return {name: _counts(functions) for name, functions in _functions_by_kernel(folder / "sass_raw.txt").items()}
 
 
-def sass_text(folder: Path) -> str:
-    build: BuildRecord = read_json(folder / "build.json")
-    built, code = build["kernels"], _functions_by_kernel(folder)
+def sass_text(dump: Path, record: Path) -> str:
+    build: BuildRecord = read_json(record)
+    built, code = build["kernels"], _functions_by_kernel(dump)
     if lost := [name for name, kernel in built.items() if kernel["functions"] and name not in code]:
-        raise RidgepointError(
-            f"{folder / 'sass_raw.txt'} has no instructions for {', '.join(lost)}; delete it and build again"
-        )
+        raise RidgepointError(f"{dump} has no instructions for {', '.join(lost)}; delete it and build again")
     compiled = {name: code[name] for name in built if name in code}
     sections = [
         [f"SASS for {build['arch']}, CUDA {build['toolkit']}, binary {build['binary_hash'][:12]}"],
@@ -45,9 +43,9 @@ def sass_text(folder: Path) -> str:
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
 
 
-def _functions_by_kernel(folder: Path) -> dict[str, list[Function]]:
+def _functions_by_kernel(dump: Path) -> dict[str, list[Function]]:
     kernels: dict[str, list[Function]] = {}
-    with (folder / "sass_raw.txt").open(encoding="utf-8", errors="replace") as lines:
+    with dump.open(encoding="utf-8", errors="replace") as lines:
         for function in read_functions(lines):
             if function.kernel:
                 kernels.setdefault(function.kernel, []).append(function)

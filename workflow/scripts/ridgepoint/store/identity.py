@@ -4,14 +4,15 @@ import platform
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ridgepoint.core.assets import ROOT, VERSION
 from ridgepoint.gpu.card import Card
 from ridgepoint.store.build_record import BuildRecord
-from ridgepoint.store.run import FORMAT_VERSION, unused_name
-from ridgepoint.store.run_record import Identity, Settings
+from ridgepoint.store.run import unused_name
+from ridgepoint.store.run_record import Gpu, Identity, Settings
 
 
 def boot_id() -> str:
@@ -21,9 +22,9 @@ def boot_id() -> str:
 def changes(identity: Identity, card: Card, binary_hash: str) -> str:
     """What keeps this machine from continuing that run, in words; empty if nothing does."""
     pairs = {
-        "GPU": (identity["gpu"]["uuid"], card.uuid),
-        "boot": (identity["boot_id"], boot_id()),
-        "binary": (identity["binary_hash"], binary_hash),
+        "GPU": (identity.gpu and identity.gpu.uuid, card.uuid),
+        "boot": (identity.boot_id, boot_id()),
+        "binary": (identity.binary_hash, binary_hash),
     }
     changed = [name for name, (then, now) in pairs.items() if then != now]
     return f"the {' and the '.join(changed)} changed" if changed else ""
@@ -32,34 +33,32 @@ def changes(identity: Identity, card: Card, binary_hash: str) -> str:
 def new_identity(label: str) -> Identity:
     """The fields of every archive, with or without an SGEMM run."""
     now = datetime.now(UTC)
-    return {
-        "format_version": FORMAT_VERSION,
-        "name": unused_name(f"{now:%Y%m%d-%H%M%S}-{label}"),
-        "recording": False,
-        "date": now.isoformat(timespec="seconds"),
-        "host": platform.node(),
-        "os": platform.platform(),
-        "ridgepoint": VERSION,
-        "git_commit": _git_commit(),
-        "gpu": None,  # type: ignore[typeddict-item]
-    }
+    return Identity(
+        name=unused_name(f"{now:%Y%m%d-%H%M%S}-{label}"),
+        date=now.isoformat(timespec="seconds"),
+        host=platform.node(),
+        os=platform.platform(),
+        ridgepoint=VERSION,
+        git_commit=_git_commit(),
+    )
 
 
 def new_gpu_identity(card: Card, build: BuildRecord, settings: Settings, warnings: list[str]) -> Identity:
     words = [word for word in re.findall(r"[a-z0-9]+", card.name.lower()) if word not in ("nvidia", "geforce")]
-    return new_identity("-".join(words)) | {
-        "gpu": {"name": card.name, "uuid": card.uuid, "arch": card.arch, "memory_bytes": card.memory_bytes},
-        "boot_id": boot_id(),
-        "driver": card.driver,
-        "toolkit": build["toolkit"],
-        "cublas": build["cublas"],
-        "compiler_flags": build["compiler_flags"],
-        "source_hash": build["source_hash"],
-        "binary_hash": build["binary_hash"],
-        "settings": settings,
-        "warnings": warnings,
-        "has_sources": True,
-    }
+    return replace(
+        new_identity("-".join(words)),
+        gpu=Gpu(card.name, card.uuid, card.arch, card.memory_bytes),
+        boot_id=boot_id(),
+        driver=card.driver,
+        toolkit=build["toolkit"],
+        cublas=build["cublas"],
+        compiler_flags=build["compiler_flags"],
+        source_hash=build["source_hash"],
+        binary_hash=build["binary_hash"],
+        settings=settings,
+        warnings=warnings,
+        has_sources=True,
+    )
 
 
 def _git_commit() -> str | None:

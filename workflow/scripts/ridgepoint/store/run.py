@@ -9,8 +9,6 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.store.records import Record, parse_records
 from ridgepoint.store.run_record import Identity, Settings
 
-FORMAT_VERSION = 1
-
 RESULTS = Path("results")
 RUNS = RESULTS / "runs"
 POINTER = RUNS / "current.json"
@@ -41,14 +39,6 @@ def random_shapes_file(options: Settings) -> str:
     return f"random_shapes-{digest(options)[:8]}.txt"
 
 
-def check_format(identity: Identity, origin: object) -> None:
-    version = identity.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise RidgepointError(
-            f"{origin} has format version {version}, newer than this release's {FORMAT_VERSION}; upgrade ridgepoint"
-        )
-
-
 @dataclass(frozen=True)
 class Run:
     name: str
@@ -68,9 +58,7 @@ class Run:
         return self.folder / f"{self.name}.tgz"
 
     def identity(self) -> Identity:
-        identity = read_json(self.folder / "run.json")
-        check_format(identity, self.folder)
-        return identity
+        return Identity.read(self.folder / "run.json")
 
     def has(self, file: str) -> bool:
         return (self.folder / file).is_file()

@@ -19,7 +19,8 @@ from ridgepoint.core.config import SCHEMAS
 from ridgepoint.core.files import read_json, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.store import manifest
-from ridgepoint.store.run import BUILD_FILES, check_format
+from ridgepoint.store.run import BUILD_FILES
+from ridgepoint.store.run_record import check_format
 
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_MEMBERS = 100_000

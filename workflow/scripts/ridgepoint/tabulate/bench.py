@@ -1,11 +1,10 @@
 """SGEMM's bench.csv and bench_median.csv, whose baseline is cuBLAS."""
 
-from typing import Any
-
 import pandas as pd
 
 from ridgepoint.ops.sgemm.candidates import CUBLAS_TF32
 from ridgepoint.ops.sgemm.case import sgemm_roofs
+from ridgepoint.store.build_record import BuiltKernel
 from ridgepoint.tabulate import rates
 from ridgepoint.tabulate.measurements import PLACE, PROBLEM
 
@@ -20,17 +19,16 @@ ROUND_COLUMNS = [*_SHARED, "round"]
 MEDIAN_COLUMNS = [*_SHARED, "rounds", "ratio_spread_pct", "floor_ms", "cublas_tf32_ms"]
 
 
-def per_round(timed: pd.DataFrame, ceilings: dict[str, Any], built: dict[str, Any]) -> pd.DataFrame:
-    """`built` is the `kernels` entry of build.json."""
+def per_round(timed: pd.DataFrame, ceilings: dict[str, float], built: dict[str, BuiltKernel]) -> pd.DataFrame:
     return _named(rates.per_round(timed, sgemm_roofs(ceilings)), built)[ROUND_COLUMNS]
 
 
-def medians(timed: pd.DataFrame, ceilings: dict[str, Any], built: dict[str, Any]) -> pd.DataFrame:
+def medians(timed: pd.DataFrame, ceilings: dict[str, float], built: dict[str, BuiltKernel]) -> pd.DataFrame:
     table = rates.medians(timed, sgemm_roofs(ceilings))
     tf32 = table.loc[table["kernel"] == CUBLAS_TF32, [*PLACE, "ms"]].rename(columns={"ms": "cublas_tf32_ms"})
     return _named(table.merge(tf32, how="left", on=PLACE), built)[MEDIAN_COLUMNS]
 
 
-def _named(table: pd.DataFrame, built: dict[str, Any]) -> pd.DataFrame:
+def _named(table: pd.DataFrame, built: dict[str, BuiltKernel]) -> pd.DataFrame:
     table = table[table["kernel"] != CUBLAS_TF32].rename(columns=CUBLAS_NAMES).reset_index(drop=True)
-    return table.assign(sweep=table["kernel"].map(lambda name: built.get(name, {}).get("sweep") or ""))
+    return table.assign(sweep=table["kernel"].map(lambda name: (name in built and built[name]["sweep"]) or ""))

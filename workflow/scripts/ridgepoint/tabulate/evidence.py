@@ -1,53 +1,33 @@
-"""A run's results as figures and reports see it. Each file is read when it is first needed."""
+"""A run's results as tables, figures and reports see it. Each file is read when it is first needed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import pandas as pd
 
 from ridgepoint.core.files import read_json
 from ridgepoint.store.build_record import BuiltKernel
-from ridgepoint.store.caption import caption
-from ridgepoint.store.run import Settings
+from ridgepoint.store.records import Record
+from ridgepoint.store.run_record import Gpu, Identity
 from ridgepoint.tabulate import views
-from ridgepoint.tabulate.folder import read_run, read_table
-
-Facts = TypeVar("Facts", "Gpu", "RunFacts")
-
-
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    arch: str
-    uuid: str
-    memory_bytes: int | None
+from ridgepoint.tabulate.clocks import heavy_throttling
+from ridgepoint.tabulate.folder import read_table
+from ridgepoint.tabulate.measurements import in_order, measurements, read_records
 
 
-@dataclass(frozen=True)
-class RunFacts:
-    name: str
-    caption: str
-    date: str
-    recording: bool
+@dataclass(frozen=True, kw_only=True)
+class RunFacts(Identity):
+    """Of a run on a GPU."""
+
     gpu: Gpu
-    host: str
-    os: str
-    boot_id: str
-    driver: str
-    toolkit: str
-    cublas: str
-    compiler_flags: list[str]
-    source_hash: str
-    binary_hash: str
-    ridgepoint: str
-    git_commit: str | None
-    settings: Settings
-    warnings: list[str]
-    has_sources: bool
-    throttling: str  # a warning, if it was heavy
+    throttling: str = ""  # what the clock log warns of
+
+    @property
+    def caption(self) -> str:
+        return super().caption + ", heavily throttled" * bool(self.throttling)
 
 
 class Evidence:
@@ -67,24 +47,38 @@ class Evidence:
             self._tables[name] = read_table(path.parent, path.stem) if path else pd.DataFrame()
         return self._tables[name]
 
+    def records(self, stage: str) -> list[Record]:
+        return read_records(self._files[f"{stage}.txt"])
+
+    def measurements(self, kernels: Sequence[str], *stages: str) -> pd.DataFrame:
+        """These stages' records, with `kernels` first at each shape."""
+        return in_order(measurements({stage: self.records(stage) for stage in stages}), kernels)
+
     @cached_property
     def run(self) -> RunFacts:
-        stored = read_run(self._files["run.json"].parent)
-        return _typed(
-            RunFacts, {"has_sources": False, **stored, "gpu": _typed(Gpu, stored["gpu"]), "caption": caption(stored)}
-        )
+        """A run that ended early has no clock log."""
+        throttling = heavy_throttling(self.table("clocks")) if "clocks.csv" in self._files else ""
+        return replace(RunFacts.read(self._files["run.json"]), throttling=throttling)
+
+    @cached_property
+    def built(self) -> dict[str, BuiltKernel]:
+        return read_json(self._files["build.json"])["kernels"]
 
     @cached_property
     def kernels(self) -> dict[str, BuiltKernel]:
         """Those that were configured, without any that is only linked in for another."""
-        built = read_json(self._files["build.json"])["kernels"]
-        return {name: built[name] for name in self.run.settings["kernels"] if name in built}
+        return {name: self.built[name] for name in self.run.settings["kernels"] if name in self.built}
 
     @cached_property
     def ceilings(self) -> dict[str, float]:
         """Those that were measured, by their names in ceilings.json."""
         stored = read_json(self._files["ceilings.json"])
         return {name: value for name, value in stored.items() if isinstance(value, int | float) and value > 0}
+
+    @property
+    def read_b_ms(self) -> dict[str, float]:
+        """For each named shape, the time of reading its B and nothing else."""
+        return read_json(self._files["ceilings.json"]).get("read_b_ms", {})
 
     @property
     def medians(self) -> pd.DataFrame:
@@ -111,7 +105,3 @@ class Evidence:
     def family(self, kernel: str) -> str:
         """A variant's sweep, or the kernel itself."""
         return (kernel in self.kernels and self.kernels[kernel]["sweep"]) or kernel
-
-
-def _typed(kind: type[Facts], stored: Mapping[str, Any]) -> Facts:
-    return kind(**{field.name: stored[field.name] for field in fields(kind)})

@@ -1,15 +1,14 @@
 """failures.csv: everything that has no time, and why."""
 
-from typing import Any
-
 import pandas as pd
 
+from ridgepoint.store.build_record import BuiltKernel
 from ridgepoint.tabulate.verification import NOT_RUN
 
 COLUMNS = ["kernel", "status", "stage", "check", "shape", "m", "n", "k", "inputs", "note", "features"]
 
 
-def failure_table(measured: pd.DataFrame, cases: pd.DataFrame, built: dict[str, Any]) -> pd.DataFrame:
+def failure_table(measured: pd.DataFrame, cases: pd.DataFrame, built: dict[str, BuiltKernel]) -> pd.DataFrame:
     """In the order of the stages. A failure that repeats in every round is listed once."""
     rows = [
         {"kernel": name, "status": "not_built", "stage": "build", "note": " ".join(kernel["reason"].split())}

@@ -9,12 +9,20 @@ import pandas as pd
 from ridgepoint.models.study import Pass, Study
 from ridgepoint.ops.linear.case import Case
 from ridgepoint.ops.linear.operator import CUBLASLT
+from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.model_shapes import shape_table
 
 MOST_TOKENS = 1 << 24
 WORST_SHOWN = 3
 
 
-def model_table(study: Study, shapes: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+def tables(evidence: Evidence) -> dict[str, pd.DataFrame]:
+    study = Study.of(evidence.run.settings["model"])
+    shapes = shape_table(study, evidence.records("model"), evidence.ceilings)
+    return {"model_shapes": shapes, "model": model_table(study, shapes, evidence.ceilings)}
+
+
+def model_table(study: Study, shapes: pd.DataFrame, ceilings: dict[str, float]) -> pd.DataFrame:
     """`shapes` is model_shapes.csv."""
     rows = []
     for run in study.passes():
@@ -23,7 +31,7 @@ def model_table(study: Study, shapes: pd.DataFrame, ceilings: dict[str, Any]) ->
     return pd.DataFrame(rows).astype(dict.fromkeys(("tokens", "compute_bound_tokens"), "Int64"))
 
 
-def _row(study: Study, run: Pass, shapes: pd.DataFrame, ceilings: dict[str, Any]) -> dict[str, Any]:
+def _row(study: Study, run: Pass, shapes: pd.DataFrame, ceilings: dict[str, float]) -> dict[str, Any]:
     baseline = shapes[shapes["kernel"] == CUBLASLT]
     # A time under the floor is kept in cuBLASLt's sum, but wins nothing.
     ranked = shapes[(shapes["kernel"] == CUBLASLT) | ~shapes["above_roof"]]
@@ -56,13 +64,13 @@ def _total(rows: pd.DataFrame, column: str) -> float:
     return float((rows["count"].astype(float) * rows[column]).sum(skipna=False))
 
 
-def _walls(run: Pass, ceilings: dict[str, Any]) -> pd.DataFrame:
+def _walls(run: Pass, ceilings: dict[str, float]) -> pd.DataFrame:
     """For each product, the time that each wall allows to all of its launches."""
     floors = pd.DataFrame([Case.of(product, run.dtype).work.floors_ms(ceilings) for product in run.products])
     return floors[["compute", "dram"]].mul([float(product.count) for product in run.products], axis=0)
 
 
-def _turning_point(study: Study, dtype: str, ceilings: dict[str, Any]) -> int | None:
+def _turning_point(study: Study, dtype: str, ceilings: dict[str, float]) -> int | None:
     """The fewest tokens at which a pass's arithmetic takes as long as its traffic."""
 
     def is_compute_bound(tokens: int) -> bool:

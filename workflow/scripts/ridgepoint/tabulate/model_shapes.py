@@ -21,7 +21,7 @@ TEXTS = ("wall", "path", "flags", "note")
 NUMBERS = dict.fromkeys(("ms", "vs_cublas", "gflops", "floor_ms", "pct_of_roof", "error"), float)
 
 
-def shape_table(study: Study, records: list[Record], ceilings: dict[str, Any]) -> pd.DataFrame:
+def shape_table(study: Study, records: list[Record], ceilings: dict[str, float]) -> pd.DataFrame:
     found, rows = _by_case(records, ceilings), []
     for run in study.passes():
         for product in run.products:
@@ -42,7 +42,7 @@ def shape_table(study: Study, records: list[Record], ceilings: dict[str, Any]) -
     return table.astype(dict.fromkeys(TEXTS, object)).fillna(dict.fromkeys(TEXTS, ""))
 
 
-def _by_case(records: list[Record], ceilings: dict[str, Any]) -> dict[str, dict[str, dict[str, Any]]]:
+def _by_case(records: list[Record], ceilings: dict[str, float]) -> dict[str, dict[str, dict[str, Any]]]:
     """Each candidate's medians, or why it has none."""
     measured = in_order(measurements({"model": records}), [CUBLASLT])
     medians = rates.medians(timed(measured), sgemm_roofs(ceilings)).assign(status="ok")

@@ -1,12 +1,10 @@
 """The tables of any operator but SGEMM, from its records alone."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ridgepoint.core.tables import write_csv
-from ridgepoint.store.records import Record
 from ridgepoint.tabulate import rates, verification
 from ridgepoint.tabulate.failures import failure_table
 from ridgepoint.tabulate.measurements import in_order, measurements, read_records, timed
@@ -18,20 +16,17 @@ _SHARED = [
 ]
 
 
-def operator_tables(timing: list[Record], checked: list[Record], ceilings: dict[str, Any]) -> dict[str, pd.DataFrame]:
+def write_operator_tables(folder: Path, ceilings: dict[str, float]) -> dict[str, pd.DataFrame]:
+    timing, checked = read_records(folder / "timing.txt"), read_records(folder / "verify.txt")
     names = list(dict.fromkeys(record["kernel"] for record in [*checked, *timing]))
     measured, cases = in_order(measurements({"timing": timing}), names), verification.cases(checked)
     rows = timed(measured).astype({"flops": "int64", "bytes": "int64"})
-    return {
+    tables = {
         "bench": rates.per_round(rows, ceilings)[[*_SHARED, "round"]],
         "bench_median": rates.medians(rows, ceilings)[[*_SHARED, "rounds", "ratio_spread_pct"]],
         "failures": failure_table(measured, cases, built={}).drop(columns=["m", "n", "k", "features"]),
         "checks": verification.check_table(cases),
     }
-
-
-def write_operator_tables(folder: Path, ceilings: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    tables = operator_tables(read_records(folder / "timing.txt"), read_records(folder / "verify.txt"), ceilings)
     for name, table in tables.items():
         write_csv(folder / f"{name}.csv", table)
     return tables

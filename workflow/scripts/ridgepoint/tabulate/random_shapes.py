@@ -1,25 +1,25 @@
 """random_shapes.csv, and what it comes to for each kernel."""
 
+import logging
 import statistics
-from pathlib import Path
 
 import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
-from ridgepoint.core.files import read_json
-from ridgepoint.core.tables import write_csv
 from ridgepoint.tabulate import bench
-from ridgepoint.tabulate.measurements import in_order, read_measurements, timed
+from ridgepoint.tabulate.evidence import Evidence
+from ridgepoint.tabulate.measurements import timed
+
+log = logging.getLogger(__name__)
 
 
-def write_random_shapes(folder: Path) -> list[str]:
-    """Write the table, and return a line of summary for each kernel."""
-    kernels = read_json(folder / "run.json")["settings"]["kernels"]
-    measured = in_order(read_measurements(folder, ["random_shapes"]), kernels)
-    table = bench.medians(timed(measured), read_json(folder / "ceilings.json"), built={})
-    write_csv(folder / "random_shapes.csv", table)
+def tables(evidence: Evidence) -> dict[str, pd.DataFrame]:
+    measured = evidence.measurements(evidence.run.settings["kernels"], "random_shapes")
+    table = bench.medians(timed(measured), evidence.ceilings, built={})
     tried = measured[measured["kernel"] != BASELINE].groupby("kernel", sort=False)["shape"].nunique()
-    return [_summary(kernel, table[table["kernel"] == kernel], count) for kernel, count in tried.items()]
+    for kernel, count in tried.items():
+        log.info(_summary(kernel, table[table["kernel"] == kernel], count))
+    return {"random_shapes": table}
 
 
 def _summary(kernel: str, rows: pd.DataFrame, tried: int) -> str:

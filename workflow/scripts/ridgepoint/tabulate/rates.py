@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,11 @@ from ridgepoint.tabulate.measurements import PLACE
 _STEADY = ("is_baseline", "flops", "bytes", "unit", "products", "accuracy", "path", "inputs", "layout", "batch")
 
 
-def per_round(timed: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+def per_round(timed: pd.DataFrame, ceilings: dict[str, float]) -> pd.DataFrame:
     return _rated(_beside_baseline(timed, [*PLACE, "round"]), ceilings)
 
 
-def medians(timed: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+def medians(timed: pd.DataFrame, ceilings: dict[str, float]) -> pd.DataFrame:
     rounds = _beside_baseline(timed, [*PLACE, "round"]).groupby([*PLACE, "kernel"], sort=False)
     table = rounds.agg(
         ms=("ms", "median"),
@@ -40,7 +39,7 @@ def _beside_baseline(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return joined.assign(vs_baseline=joined["baseline_ms"] / joined["ms"])
 
 
-def _rated(table: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+def _rated(table: pd.DataFrame, ceilings: dict[str, float]) -> pd.DataFrame:
     limits = roofs.floors(table, ceilings)
     return table.assign(
         gflops=table["flops"] / table["ms"] / 1e6,

@@ -1,7 +1,5 @@
 """The least time that a piece of work can take on the measured card."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -22,7 +20,7 @@ def intensity(products: pd.DataFrame) -> pd.Series:
     return work["flops"] / work["bytes"]
 
 
-def floors(rows: pd.DataFrame, ceilings: dict[str, Any]) -> pd.DataFrame:
+def floors(rows: pd.DataFrame, ceilings: dict[str, float]) -> pd.DataFrame:
     """For rows with flops, bytes, unit and products. A unit whose ceiling was not measured leaves the floor unknown."""
     works = rows[["flops", "bytes", "unit", "products"]].itertuples(index=False)
     times = [Work(flops, size, unit).floors_ms(ceilings, products=products) for flops, size, unit, products in works]

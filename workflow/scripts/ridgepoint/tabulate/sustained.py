@@ -4,6 +4,7 @@ import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
 from ridgepoint.store.records import Record
+from ridgepoint.tabulate.evidence import Evidence
 
 NUMBERS = ("ms", "watts", "sm_mhz", "temperature_c", "flops", "launches")
 TEXTS = ("kernel", "dtype", "shape", "status", "path", "flags", "note")
@@ -11,6 +12,10 @@ COLUMNS = [
     *("kernel", "ms", "vs_cublas", "watts", "sm_mhz", "gflop_per_joule", "gflops", "joules", "single_ms"),
     *("single_vs_cublas", "dtype", "shape", "temperature_c", "launches", "status", "path", "flags", "note"),
 ]
+
+
+def tables(evidence: Evidence) -> dict[str, pd.DataFrame]:
+    return {"sustained": sustained_table(evidence.records("sustained"), evidence.medians)}
 
 
 def sustained_table(records: list[Record], medians: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,8 @@
 """sweeps.csv: each sweep's variants, ranked per shape."""
 
-from typing import Any
-
 import pandas as pd
 
+from ridgepoint.store.build_record import BuiltKernel
 from ridgepoint.tabulate.measurements import PLACE, PROBLEM
 
 COLUMNS = [
@@ -12,7 +11,7 @@ COLUMNS = [
 ]
 
 
-def sweep_table(medians: pd.DataFrame, retimed: pd.DataFrame, built: dict[str, Any]) -> pd.DataFrame:
+def sweep_table(medians: pd.DataFrame, retimed: pd.DataFrame, built: dict[str, BuiltKernel]) -> pd.DataFrame:
     """`retimed` holds the medians of the winners' second timing. A time under the floor is not ranked."""
     variants = medians[(medians["sweep"] != "") & ~medians["above_roof"]]
     contests = variants.groupby(["sweep", *PLACE], sort=False)
@@ -27,5 +26,5 @@ def sweep_table(medians: pd.DataFrame, retimed: pd.DataFrame, built: dict[str, A
     return table.merge(second, how="left", on=keys).sort_values(["sweep", "contest", "rank"])[COLUMNS]
 
 
-def _spelt(defines: dict[str, Any]) -> str:
+def _spelt(defines: dict[str, int | str]) -> str:
     return " ".join(f"{macro}={value}" for macro, value in defines.items())

@@ -15,7 +15,7 @@ from ridgepoint.collectives.vocabulary import LOG_LIMIT
 from ridgepoint.core.files import copy, write_text
 from ridgepoint.core.limits import check_size
 from ridgepoint.errors import RidgepointError
-from ridgepoint.store.caption import RECORDED
+from ridgepoint.store.run_record import RECORDED
 from ridgepoint.store.unpack import unpacked
 
 log = logging.getLogger(__name__)

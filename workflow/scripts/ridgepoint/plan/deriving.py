@@ -1,32 +1,54 @@
-"""The stages that write reports."""
+"""The derived stages that join several packages. The others are functions of tabulate/ or draw/."""
 
+import logging
 from pathlib import Path
 
 import pandas as pd
 
-from ridgepoint.core.files import read_json
+from ridgepoint.core.files import read_json, write_text
 from ridgepoint.core.tables import write_csv
 from ridgepoint.draw.operator import draw_operator
+from ridgepoint.latency.copies import draw_copies, fit_copies, read_copies
 from ridgepoint.ncu.table import ncu_table
-from ridgepoint.plan.derive.tables import write
 from ridgepoint.plan.job import Job
 from ridgepoint.report.operator import compose_operator
 from ridgepoint.report.outline import compose
 from ridgepoint.report.render import write_report
+from ridgepoint.sass.table import sass_text
 from ridgepoint.store.operators import INDEX, read_index
-from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.folder import read_table
 from ridgepoint.tabulate.operator_results import COLUMNS, result_rows, sass_table
 from ridgepoint.tabulate.operators import write_operator_tables
 
+log = logging.getLogger(__name__)
+
+
+def sass(job: Job) -> None:
+    text, target = sass_text(job.inputs["sass_raw.txt"], job.inputs["build.json"]), job.outputs["sass.txt"]
+    write_text(target, text)
+    if failed := text.count("\n  FAIL  "):
+        log.warning("warning: %s marks %d of its verdicts FAIL", target, failed)
+
+
+def counters(job: Job) -> None:
+    rows = ncu_table(job.inputs.values())
+    job.write(ncu=rows)
+    log.info("%d of %d kernels have a profile.", (rows["status"] == "ok").sum(), len(rows))
+
+
+def copies(job: Job) -> None:
+    times = read_copies(job.inputs["copies.csv"])
+    job.write(copies_fit=(fits := fit_copies(times)))
+    draw_copies(job.figure, times, fits, job.evidence.run.caption)
+
 
 def report(job: Job) -> None:
-    write_report(compose(Evidence(job.inputs)), job.outputs["report.md"], job.outputs["report.html"])
+    write_report(compose(job.evidence), job.outputs["report.md"], job.outputs["report.html"])
 
 
 def operators(job: Job) -> None:
     """Each torch operator's tables, figure and report, from its records alone: none of its code is needed."""
-    evidence, index = Evidence(job.inputs), read_index(job.inputs[INDEX].parent)
+    evidence, index = job.evidence, read_index(job.inputs[INDEX].parent)
     results = []
     for name, folder in index.folders.items():
         tables = write_operator_tables(folder, evidence.ceilings)
@@ -37,7 +59,7 @@ def operators(job: Job) -> None:
             draw_operator(figure, rows, profiles, evidence.ceilings, evidence.run.caption)
         report = compose_operator(name, rows, profiles, sass, evidence.run, index.libraries)
         write_report(report, folder / "report.md", folder / "report.html")
-    write(job, operators=pd.concat(results) if results else pd.DataFrame(columns=COLUMNS))
+    job.write(operators=pd.concat(results) if results else pd.DataFrame(columns=COLUMNS))
 
 
 def _profile_tables(folder: Path, kernels: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
