@@ -71,22 +71,17 @@ def draw_figures(axes: Axes, columns: Sequence[Figures], labels: Sequence[Hashab
 
 def write_column(axes: Axes, right: float, column: Figures, labels: Sequence[Hashable]) -> None:
     """It ends at a fraction of the axes' width. What beats cuBLAS is bold."""
-    found = {row.label: row for row in column.rows.itertuples()}
-    write = partial(axes.text, transform=axes.get_yaxis_transform(), ha="right", va="center_baseline", size=9)
+    rows = column.rows
+    found = dict(zip(rows["label"], zip(rows[column.field], rows["above_roof"], strict=True), strict=True))
+    place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center_baseline", "in_layout": False}
+    write = partial(axes.text, right, size=9, **place)
     for position, label in enumerate(labels):
-        if row := found.get(label):
-            value = getattr(row, column.field)
+        if label in found:
+            value, above_roof = found[label]
             weight = "bold" if column.field == "vs_cublas" and value > 1 else "normal"
-            write(
-                right,
-                position,
-                column.spell(value),
-                color=ALERT if row.above_roof else INK,
-                weight=weight,
-                in_layout=False,
-            )
+            write(position, column.spell(value), color=ALERT if above_roof else INK, weight=weight)
         else:
-            write(right, position, "–", color=MUTED, in_layout=False)
+            write(position, "–", color=MUTED)
 
 
 def marking_keys(rows: pd.DataFrame) -> list[Patch]:

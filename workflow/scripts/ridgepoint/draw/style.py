@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
 from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.core.files import atomic
@@ -56,6 +56,7 @@ SETTINGS: dict[str, Any] = {
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.titlepad": 10,
+    "axes.titley": 1,  # or each layout and drawing measures every tick to place the title
     "axes.labelcolor": INK,
     "axes.edgecolor": MUTED,
     "axes.spines.top": False,
@@ -98,7 +99,13 @@ def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Ite
 def freeze_layout(drawing: Figure) -> None:
     """Give the axes their final size: positions in pixels then stay true, and saving draws once instead of twice."""
     if drawing.axes and (engine := drawing.get_layout_engine()):
+        # Minor ticks have no labels, so they take no room, but measuring them takes most of a log chart's layout.
+        minor = {axis: axis.get_minor_locator() for axes in drawing.axes for axis in (axes.xaxis, axes.yaxis)}
+        for axis in minor:
+            axis.set_minor_locator(NullLocator())
         engine.execute(drawing)
+        for axis, locator in minor.items():
+            axis.set_minor_locator(locator)
         drawing.set_layout_engine(None)
 
 

@@ -99,7 +99,9 @@ class _Counters:
     """Rates per second, from whichever roll-up of a counter was collected. Series would be ten times slower."""
 
     def __init__(self, launches: pd.DataFrame) -> None:
-        self.launches = launches
+        numbers = launches.select_dtypes("number")
+        self.columns = dict(zip(numbers, numbers.to_numpy(float).T, strict=True))
+        self.unknown = np.full(len(launches), np.nan)
         cycles = ["sm__cycles_elapsed", "smsp__cycles_elapsed"]
         seconds = _first_known(
             self._rollup(["gpu__time_duration"], "sum"),
@@ -123,8 +125,7 @@ class _Counters:
         return _first_known(self._rollup(cycles, "avg.per_second"), self._rollup(cycles, "avg") / self.seconds)
 
     def _rollup(self, counters: list[str], rollup: str) -> Values:
-        names = [name for counter in counters if (name := f"{counter}.{rollup}") in self.launches]
-        return _first_known(np.full(len(self.launches), np.nan), *(self.launches[name].to_numpy() for name in names))
+        return _first_known(*(self.columns.get(f"{counter}.{rollup}", self.unknown) for counter in counters))
 
 
 def _first_known(*choices: Values) -> Values:
@@ -136,7 +137,7 @@ def _tensor_rates(counters: _Counters) -> dict[str, Values]:
 
     Its peak is the right one, too: a general counter's peak is that of sparse operands.
     """
-    names = dict.fromkeys(column.split(".")[0] for column in counters.launches)
+    names = dict.fromkeys(column.split(".")[0] for column in counters.columns)
     found = {name: counters.rate([name]) for name in names if TENSOR_PATH.fullmatch(name)}
     busy = [name for name, rate in found.items() if (rate > 0).any()]
     return {
