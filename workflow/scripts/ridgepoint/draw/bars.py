@@ -73,15 +73,14 @@ def write_column(axes: Axes, right: float, column: Figures, labels: Sequence[Has
     """It ends at a fraction of the axes' width. What beats cuBLAS is bold."""
     rows = column.rows
     found = dict(zip(rows["label"], zip(rows[column.field], rows["above_roof"], strict=True), strict=True))
-    place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center_baseline", "in_layout": False}
-    write = partial(axes.text, right, size=9, **place)
+    write = partial(axes.text, transform=axes.get_yaxis_transform(), ha="right", va="center_baseline", in_layout=False)
     for position, label in enumerate(labels):
         if label in found:
             value, above_roof = found[label]
             weight = "bold" if column.field == "vs_cublas" and value > 1 else "normal"
-            write(position, column.spell(value), color=ALERT if above_roof else INK, weight=weight)
+            write(right, position, column.spell(value), size=9, color=ALERT if above_roof else INK, weight=weight)
         else:
-            write(position, "–", color=MUTED)
+            write(right, position, "–", size=9, color=MUTED)
 
 
 def marking_keys(rows: pd.DataFrame) -> list[Patch]:
