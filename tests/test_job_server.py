@@ -1,6 +1,7 @@
 """A job that is handed to the server behaves as its own command would."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -57,6 +58,17 @@ def test_jobs_run_side_by_side_and_each_ends_with_its_command(workflow):
     slow.kill()
     slow.wait()
     wait_for_end_of([pid])
+
+
+def test_a_command_whose_server_is_killed_says_so(workflow, capfd):
+    command = workflow.job("time.sleep(600)")
+    pid, server = map(int, workflow.stdout.readline().split()[:2])
+    os.kill(server, signal.SIGKILL)
+    try:
+        assert command.wait(60) == 1
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    assert "run the same command again" in capfd.readouterr().err
 
 
 def test_the_server_ends_with_a_killed_workflow_and_a_command_then_works_alone(workflow, capfd):

@@ -45,8 +45,10 @@ def hand_over() -> None:
         except (KeyError, OSError):
             return
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the job too, which must be waited for
-        server.sendall(json.dumps([sys.argv, dict(os.environ)]).encode() + b"\n")
-        sys.exit(int(server.makefile().readline() or 1))
+        with suppress(OSError, ValueError):
+            server.sendall(json.dumps([sys.argv, dict(os.environ)]).encode() + b"\n")
+            sys.exit(int(server.makefile().readline()))
+        sys.exit("error: the server that runs the jobs has ended; run the same command again")
 
 
 def serve(descriptor: int, prepare: Callable[[list[str]], object], main: Callable[[], None]) -> None:
@@ -57,7 +59,8 @@ def serve(descriptor: int, prepare: Callable[[list[str]], object], main: Callabl
     running: dict[socket.socket, Any] = {}
 
     def become(argv: list[str], environment: dict[str, str]) -> None:
-        listener.close()
+        for held in (listener, *running):  # or a command would not see the server's end
+            held.close()
         signal.signal(signal.SIGINT, on_interrupt)
         sys.argv = argv
         os.environ.clear()

@@ -66,7 +66,7 @@ class Invocation:
             raise RidgepointError(self._busy)
         if self.on_cluster:
             slurm_jobs.SUBMITTED.touch()
-        if self.decided:
+        if self.decided and sys.platform == "linux":  # macOS's own libraries do not survive a fork
             # A process with threads must not fork, so NumPy is to start none.
             variables = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
             if not ROOT.is_relative_to(PACKAGE):  # a checkout, which need not be installed
