@@ -32,7 +32,7 @@ def with_records(kernel, **fields):
 
 
 def verdicts(a, b, kernel, smallest=2048):
-    return {row["verdict"] for row in judge(a, b) if row["kernel"] == kernel and row["m"] >= smallest}
+    return {row.verdict for row in judge(a, b) if row.kernel == kernel and row.m >= smallest}
 
 
 @pytest.mark.parametrize("noise", [0, 0.002, 0.005])
@@ -40,18 +40,18 @@ def test_the_same_code_is_never_faster_or_slower(side, noise):
     for seed in range(1, 6):
         rows = judge(side(noise=noise, seed=seed), side(noise=noise, seed=-seed - 10))
         assert len(rows) == 16
-        assert {row["verdict"] for row in rows} <= {"same", "unclear"}
+        assert {row.verdict for row in rows} <= {"same", "unclear"}
 
 
 def test_three_percent_is_found_in_either_direction(side):
     a, b = side(seed=1), side(seed=2, slowed={"k7": 1.03})
     assert (verdicts(a, b, "k7"), verdicts(b, a, "k7"), verdicts(a, b, "k5")) == ({"slower"}, {"faster"}, {"same"})
-    assert [row["ratio"] for row in judge(a, b) if row["kernel"] == "k7"] == pytest.approx([1 / 1.03] * 4, abs=0.01)
+    assert [row.ratio for row in judge(a, b) if row.kernel == "k7"] == pytest.approx([1 / 1.03] * 4, abs=0.01)
 
 
 def test_a_card_that_is_slower_all_round_changes_no_verdict(side):
     rows = judge(side(seed=1), side(seed=2, slowed=dict.fromkeys(KERNELS, 1.08)))
-    assert {row["verdict"] for row in rows} == {"same"}
+    assert {row.verdict for row in rows} == {"same"}
 
 
 def test_the_interval_is_welchs(side):
@@ -66,7 +66,7 @@ def test_the_interval_is_welchs(side):
 
     row = judge(rounds(-0.01, 0, 0.01), rounds(0.09, 0.1, 0.11))[1]
     half = 2.1318 * 0.01 * math.sqrt(2 / 3)  # Student's t for 4 degrees of freedom
-    assert [math.log(row[end]) for end in ("low", "high")] == pytest.approx([-0.1 - half, -0.1 + half], rel=1e-3)
+    assert [math.log(row.low), math.log(row.high)] == pytest.approx([-0.1 - half, -0.1 + half], rel=1e-3)
 
 
 def test_noise_is_unclear_and_not_the_same(side):
@@ -85,7 +85,7 @@ def test_a_slow_kernel_is_judged_on_one_sample_a_round(side):
 
 def test_a_short_kernel_has_a_wider_margin(side):
     a, b = side(noise=0), side(noise=0, slowed={"k7": 1.03})
-    assert [row["verdict"] for row in judge(a, b) if row["kernel"] == "k7"] == ["same", "slower", "slower", "slower"]
+    assert [row.verdict for row in judge(a, b) if row.kernel == "k7"] == ["same", "slower", "slower", "slower"]
 
 
 def test_one_round_is_judged_on_its_samples(side):
@@ -100,8 +100,8 @@ def test_one_sample_gives_no_verdict(side):
 @pytest.mark.parametrize("other", [{"cublas": "12.4"}, {"gpu": {"name": "Another", "uuid": "1", "arch": "sm_89"}}])
 def test_another_gpu_model_or_cublas_is_unclear_with_its_figures(side, other):
     rows = judge(side(), side(slowed={"k7": 2}, **other))
-    assert {row["verdict"] for row in rows} == {"unclear"}
-    assert [row["b_ms"] / row["a_ms"] for row in rows if row["kernel"] == "k7"] == pytest.approx([2] * 4, rel=1e-4)
+    assert {row.verdict for row in rows} == {"unclear"}
+    assert [row.b_ms / row.a_ms for row in rows if row.kernel == "k7"] == pytest.approx([2] * 4, rel=1e-4)
 
 
 def test_another_process_during_the_baseline_is_unclear(side):
@@ -148,10 +148,10 @@ def test_the_gate_fails_a_kernel_that_broke_but_not_one_that_was_dropped(side):
 
 def test_a_heavily_throttled_run_is_judged_against_nothing(side):
     rows = judge(side(), side(throttle, slowed={"k9": 1.5}))
-    assert {(row["verdict"], row["reason"]) for row in rows} == {("unclear", "heavy throttling in B")}
+    assert {(row.verdict, row.reason) for row in rows} == {("unclear", "heavy throttling in B")}
 
 
 def test_a_time_under_the_floor_is_not_called_faster(side):
     a, b = side(seed=1), side(seed=2, slowed={"k5": 0.7, "k7": 0.7})
     assert (verdicts(a, b, "k5"), verdicts(a, b, "k7")) == ({"faster"}, {"unclear"})
-    assert all("under the floor" in row["reason"] for row in judge(a, b) if row["kernel"] == "k7")
+    assert all("under the floor" in row.reason for row in judge(a, b) if row.kernel == "k7")

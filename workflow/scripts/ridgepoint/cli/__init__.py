@@ -36,16 +36,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(run.app)
-app.add_typer(doctor.app)
-app.add_typer(bench.app)
-app.add_typer(exec.app)
-app.add_typer(op.app)
-app.add_typer(new.app)
-app.add_typer(shapes.app)
-app.add_typer(sass.app)
-app.add_typer(roofline.app)
-app.add_typer(compare.app)
+app.command(context_settings=run.TAKES_ANYTHING)(run.run)
+app.command()(doctor.doctor)
+app.command()(bench.bench)
+app.command("exec", context_settings={"allow_interspersed_args": False})(exec.exec_)
+for command in (op.op, new.new, shapes.shapes, sass.sass, roofline.roofline, compare.compare):
+    app.command()(command)
 app.add_typer(collectives.app, name="collectives")
 app.add_typer(fixpipe.app)
 app.add_typer(stages.app, name="stage", hidden=True)

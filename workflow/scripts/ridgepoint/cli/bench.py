@@ -6,13 +6,10 @@ import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 
-app = typer.Typer()
-
 DEFAULT_SIZE = 4096
 COLUMNS = ("kernel", "m", "n", "k", "ms", "gflops", "vs_cublas", "error", "accuracy", "path")
 
 
-@app.command()
 def bench(
     kernel: Annotated[str, typer.Argument(help="A kernel's name, such as k3 or k7-portable, or a .cu or .py file.")],
     numbers: Annotated[list[int] | None, typer.Argument(metavar="[N [ITERS]] | M N K [ITERS]", min=1)] = None,
@@ -35,9 +32,5 @@ def bench(
             "the kernel skips work, or uses a faster unit than it declares"
         )
     if as_json:
-        print_json(row)
-    else:
-        print_table(
-            [row | {"flags": ",".join(row["flags"])}],
-            [*COLUMNS, *(column for column in ("cublas_tf32_ms", "flags") if row.get(column))],
-        )
+        return print_json(row)
+    print_table([row | {"flags": ",".join(row["flags"])}], [*COLUMNS, *filter(row.get, ("cublas_tf32_ms", "flags"))])

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,9 +13,8 @@ from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 from ridgepoint.errors import RidgepointError
 
 if TYPE_CHECKING:
-    from ridgepoint.compare.differences import Difference, Unmatched
+    from ridgepoint.compare.verdicts import Judged
 
-app = typer.Typer()
 
 VERDICTS = ("faster", "slower", "same", "unclear")
 
@@ -26,7 +25,6 @@ def _percentage(value: float | None) -> float | None:
     return value
 
 
-@app.command()
 def compare(
     a: Annotated[Path, typer.Argument(metavar="A.tgz", help="The archive of the run before.")],
     b: Annotated[Path, typer.Argument(metavar="B.tgz", help="The archive of the run after.")],
@@ -49,19 +47,26 @@ def compare(
     before, after = read_archive(a), read_archive(b)
     rows, lost = judge(before, after), only_in(before, after)
     if as_json:
-        print_json(rows)
+        print_json([row._asdict() for row in rows])
     elif rows:
-        baseline = "baseline" if any(row["stage"] == OPERATORS for row in rows) else "cuBLAS"
-        print_table(lines := [_spelt(row, baseline) for row in rows], list(lines[0]))
+        baseline = "baseline" if any(row.stage == OPERATORS for row in rows) else "cuBLAS"
+        print_table([_spelt(row, baseline) for row in rows])
         print()
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         print(f"A: {before.caption}\nB: {after.caption}")
         if inexact := sorted({*before.less_accurate, *after.less_accurate}):
             print(f"Less accurate than the FP32 cuBLAS that they are held against, being TF32: {', '.join(inexact)}")
-        _print_differences(differences(before, after))
-        _print_unmatched("A", "B", lost)
-        _print_unmatched("B", "A", only_in(after, before))
-        counts = Counter(row["verdict"] for row in rows)
+        print()
+        if changes := differences(before, after):
+            print_table([{"what differs": what, "A": old, "B": new} for what, old, new in changes])
+        else:
+            print("The card, the tools, the sources, the flags and the compiled code are the same.")
+        for side, other, alone in (("A", "B", lost), ("B", "A", only_in(after, before))):
+            if alone:
+                print()
+                headings = (f"timed only in {side}", f"in {other}", "at")
+                print_table([dict(zip(headings, entry.in_words(), strict=True)) for entry in alone])
+        counts = Counter(row.verdict for row in rows)
         print("\n" + ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS))
 
     if not rows:
@@ -72,37 +77,18 @@ def compare(
         raise RidgepointError(f"{b} fails --fail-on-slower {fail_on_slower:g}: {'; '.join(found)}")
 
 
-def _spelt(row: dict[str, Any], baseline: str) -> dict[str, str]:
+def _spelt(row: "Judged", baseline: str) -> dict[str, str]:
     from ridgepoint.tabulate.views import duration, significant
 
     return {
-        "shape": row["shape"],
-        "kernel": row["kernel"],
-        "A": duration(row["a_ms"]),
-        "B": duration(row["b_ms"]),
-        f"A × {baseline}": significant(row["a_vs_cublas"]),
-        f"B × {baseline}": significant(row["b_vs_cublas"]),
-        "ratio": f"{row['ratio']:.3f}",
-        "interval": "-" if math.isnan(row["low"]) else f"{row['low']:.3f} to {row['high']:.3f}",
-        "margin": f"{row['margin_pct']:.1f}%",
-        "verdict": row["verdict"] + (f": {row['reason']}" if row["reason"] else ""),
+        "shape": row.shape,
+        "kernel": row.kernel,
+        "A": duration(row.a_ms),
+        "B": duration(row.b_ms),
+        f"A × {baseline}": significant(row.a_vs_cublas),
+        f"B × {baseline}": significant(row.b_vs_cublas),
+        "ratio": f"{row.ratio:.3f}",
+        "interval": "-" if math.isnan(row.low) else f"{row.low:.3f} to {row.high:.3f}",
+        "margin": f"{row.margin_pct:.1f}%",
+        "verdict": row.verdict + (f": {row.reason}" if row.reason else ""),
     }
-
-
-def _print_differences(found: "list[Difference]") -> None:
-    print()
-    if found:
-        print_table(({"what differs": what, "A": a, "B": b} for what, a, b in found), ["what differs", "A", "B"])
-    else:
-        print("The card, the tools, the sources, the flags and the compiled code are the same.")
-
-
-def _print_unmatched(side: str, other: str, found: "list[Unmatched]") -> None:
-    if found:
-        columns = [f"timed only in {side}", f"in {other}", "at"]
-        cells = [
-            (kernel, ": ".join(filter(None, [status, note])) or "not run", ", ".join(shapes))
-            for kernel, shapes, status, note in found
-        ]
-        print()
-        print_table((dict(zip(columns, row, strict=True)) for row in cells), columns)

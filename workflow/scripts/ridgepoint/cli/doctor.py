@@ -6,10 +6,7 @@ import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json
 
-app = typer.Typer()
 
-
-@app.command()
 def doctor(as_json: JsonFlag = False) -> None:
     """Say what this machine can do, and how to mend what it cannot. Fails if it has a GPU that cannot measure."""
     from ridgepoint.measure.doctor import examine

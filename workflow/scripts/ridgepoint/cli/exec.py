@@ -9,8 +9,6 @@ import typer
 
 from ridgepoint.cli.output import print_json, warn
 
-app = typer.Typer()
-
 
 def parse_bytes(text: str) -> int:
     size = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([kmgt])i?)?b?", text.strip().lower())
@@ -19,7 +17,6 @@ def parse_bytes(text: str) -> int:
     return min(int(float(size[1]) * 1024 ** " kmgt".index(size[2] or " ")), 2**63)
 
 
-@app.command("exec", context_settings={"allow_interspersed_args": False})
 def exec_(
     command: Annotated[list[str] | None, typer.Argument(metavar="COMMAND", show_default=False)] = None,
     trace: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List every distinct product.")] = None,

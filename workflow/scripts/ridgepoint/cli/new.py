@@ -6,10 +6,7 @@ import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json
 
-app = typer.Typer()
 
-
-@app.command()
 def new(
     name: Annotated[str, typer.Argument(help="The kernel's name. NAME.py is the same as --triton.")],
     triton: Annotated[bool, typer.Option("--triton", help="Write it in Triton instead of CUDA.")] = False,
@@ -18,27 +15,21 @@ def new(
 ) -> None:
     """Write a working kernel file, and a config that measures it, in the current folder."""
     if operator:
-        return _new_operator(name, as_json)
-    from ridgepoint.build.starter import write_starter
+        from ridgepoint.ops.pytorch.starter import write_operator
 
-    kernel, config = write_starter(name, triton)
+        problem, candidates, config = write_operator(name)
+        files = {"problem": problem, "candidates": candidates, "config": config}
+        wrote = f"{problem}, two candidates in {candidates}/, and {config}"
+        steps = {"Check and time them:": f"op {problem} {candidates}"}
+    else:
+        from ridgepoint.build.starter import write_starter
+
+        kernel, config = write_starter(name, triton)
+        files, wrote = {"kernel": kernel, "config": config}, f"{kernel} and {config}"
+        steps = {"Without a GPU:": f"sass {kernel}"} if kernel.suffix == ".cu" else {}
+        steps["Check and time it:"] = f"bench ./{kernel} 4096"
     if as_json:
-        print_json({"kernel": str(kernel), "config": str(config)})
-        return
-    print(f"Wrote {kernel} and {config}.")
-    if kernel.suffix == ".cu":
-        print(f"  Without a GPU:      ridgepoint sass {kernel}")
-    print(f"  Check and time it:  ridgepoint bench ./{kernel} 4096")
-    print(f"  Every stage:        ridgepoint run all --configfile {config}")
-
-
-def _new_operator(name: str, as_json: bool) -> None:
-    from ridgepoint.ops.pytorch.starter import write_operator
-
-    problem, candidates, config = write_operator(name)
-    if as_json:
-        print_json({"problem": str(problem), "candidates": str(candidates), "config": str(config)})
-        return
-    print(f"Wrote {problem}, two candidates in {candidates}/, and {config}.")
-    print(f"  Check and time them:  ridgepoint op {problem} {candidates}")
-    print(f"  Every stage:          ridgepoint run all --configfile {config}")
+        return print_json({role: str(path) for role, path in files.items()})
+    print(f"Wrote {wrote}.")
+    for step, command in (steps | {"Every stage:": f"run all --configfile {config}"}).items():
+        print(f"  {step:<{max(map(len, steps))}}  ridgepoint {command}")

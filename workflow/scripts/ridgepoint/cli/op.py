@@ -13,12 +13,11 @@ from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 if TYPE_CHECKING:
     from ridgepoint.measure.op.row import Row
 
-app = typer.Typer()
 
+RECORD = Path("results/op.txt")
 COLUMNS = ("case", "candidate", "verdict", "ms", "vs_baseline", "pct_of_roof", "bound", "floor_ms", "flags")
 
 
-@app.command()
 def op(
     problem: Annotated[Path, typer.Argument(help="A problem's .py file, or a folder of them.")],
     candidates: Annotated[
@@ -31,9 +30,7 @@ def op(
     case: Annotated[list[str] | None, typer.Option(help="Only this case. May be repeated.")] = None,
     samples: Annotated[int | None, typer.Option(min=1, help="Timed calls of each, at most.")] = None,
     timeout: Annotated[float | None, typer.Option(min=0.1, help="Seconds after which a check counts as hung.")] = None,
-    record: Annotated[Path, typer.Option(help="Where a folder's results are kept, to resume.")] = Path(
-        "results/op.txt"
-    ),
+    record: Annotated[Path, typer.Option(help="Where a folder's results are kept, to resume.")] = RECORD,
     as_json: JsonFlag = False,
 ) -> None:
     """Check candidates against a torch reference in float64, and time them beside it and the roof."""
@@ -41,8 +38,7 @@ def op(
 
     if work:
         counts = request.count_work(problem, case or [])
-        print_json(counts) if as_json else print_table(counts, list(counts[0]))
-        return
+        return print_json(counts) if as_json else print_table(counts)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ridgepoint.measure.op").setLevel(logging.INFO)
     logging.getLogger("ridgepoint.gpu").setLevel(logging.INFO)

@@ -15,8 +15,10 @@ def print_json(value: Any) -> None:
     print(json.dumps(_finite(value), ensure_ascii=False))
 
 
-def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    """Plain padding: Rich takes ten seconds to lay out 10,000 rows."""
+def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    """By default, the first row's columns. Plain padding: Rich takes ten seconds to lay out 10,000 rows."""
+    rows = list(rows)
+    columns = columns or list(rows[0])
     lines = [list(columns), *([_cell(row.get(column)) for column in columns] for row in rows)]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for cells in lines:

@@ -13,10 +13,7 @@ COLUMNS = [
     *("dram_gbps", "dram_intensity", "l2_intensity", "pct_of_roof", "kernel"),
 ]
 
-app = typer.Typer()
 
-
-@app.command()
 def roofline(
     files: Annotated[list[Path], typer.Argument(help="Nsight Compute reports (.ncu-rep) or CSV, of any page.")],
     output: Annotated[

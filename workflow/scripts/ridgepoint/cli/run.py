@@ -5,12 +5,9 @@ import sys
 from itertools import takewhile
 from pathlib import Path
 
-import typer
-
 from ridgepoint.core.assets import ROOT
 
-app = typer.Typer()
-
+TAKES_ANYTHING = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 USAGE = """\
 Usage: ridgepoint run [TARGET...] [OPTIONS]
 
@@ -34,12 +31,10 @@ Options, which are Snakemake's:
   --snakemake-help            All the others"""
 
 
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
 def run() -> None:
     """Run the workflow in the current folder. The arguments are Snakemake's; --help lists the targets."""
     if {"-h", "--help"} & set(sys.argv[2:]):
-        print(usage())
-        return
+        return print(usage())
     check_configfiles(sys.argv[2:])
     # -P, so that a user's random.py or yaml.py in this folder is not taken for the library.
     command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}"]

@@ -7,10 +7,7 @@ import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 
-app = typer.Typer()
 
-
-@app.command()
 def sass(
     file: Annotated[
         Path, typer.Argument(help="A .cu file, a CUDA binary, or saved output of `cuobjdump -sass` or `nvdisasm`.")
@@ -33,7 +30,6 @@ def sass(
         raise typer.BadParameter("only a .cu file is compiled", param_hint="--arch")
     rows = count_file(file, warn, compiled)
     if as_json:
-        print_json(rows)
-        return
+        return print_json(rows)
     columns = ["arch", *shown_columns([row["counts"] for row in rows]), "TOTAL", "kernel"]
     print_table(({**row, **row["counts"], "TOTAL": row["total"]} for row in rows), columns)

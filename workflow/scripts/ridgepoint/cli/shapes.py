@@ -9,8 +9,6 @@ import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 
-app = typer.Typer()
-
 SOURCES = {
     "safetensors": "the headers of its safetensors files",
     "formulas": "its config, by formulas that are checked for its family",
@@ -18,7 +16,6 @@ SOURCES = {
 }
 
 
-@app.command()
 def shapes(
     source: Annotated[
         Path,
@@ -35,19 +32,18 @@ def shapes(
 
     counts = _counts(",".join(tokens or ["1,32,2048"]))
     model = read_model(source.expanduser(), tp)
-    for warning in model.warnings + ["a trace has its own sizes, so --tokens is ignored"] * bool(
-        model.traced and tokens
-    ):
+    for warning in model.warnings:
         warn(warning)
     if model.traced:
+        if tokens:
+            warn("a trace has its own sizes, so --tokens is ignored")
         rows = list(map(asdict, model.traced))
     else:
         products = [(count, weight.product(count)) for count in counts for weight in model.weights]
         rows = [{"name": p.name, "tokens": t, "m": p.m, "n": p.n, "k": p.k, "count": p.count} for t, p in products]
     if as_json:
-        print_json(rows)
-        return
-    print_table(rows, list(rows[0]))
+        return print_json(rows)
+    print_table(rows)
     if not model.traced:
         typer.echo(f"From {SOURCES[model.source]}. Weights are N×K; routers are left out.", err=True)
 

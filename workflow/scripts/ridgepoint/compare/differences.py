@@ -1,8 +1,8 @@
 """What differs between two runs besides their times, and what only one of them timed."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ridgepoint.compare.side import Side
+from ridgepoint.compare.side import Facts, Side
 from ridgepoint.tabulate.measurements import PLACE, timed
 
 
@@ -23,6 +23,9 @@ class Unmatched(NamedTuple):
     @property
     def failed(self) -> bool:
         return self.status not in ("", "declined")
+
+    def in_words(self) -> tuple[str, str, str]:
+        return self.kernel, ": ".join(filter(None, [self.status, self.note])) or "not run", ", ".join(self.shapes)
 
 
 def differences(a: Side, b: Side) -> list[Difference]:
@@ -47,6 +50,6 @@ def only_in(side: Side, other: Side) -> list[Unmatched]:
     return [Unmatched(kernel, names, status, note) for (kernel, status, note), names in shapes.items()]
 
 
-def _unequal(a: dict[str, Any], b: dict[str, Any], prefix: str = "") -> list[Difference]:
+def _unequal(a: Facts, b: Facts, prefix: str = "") -> list[Difference]:
     pairs = {what: (str(a.get(what, "")), str(b.get(what, ""))) for what in a | b}
     return [Difference(prefix + what, old or "none", new or "none") for what, (old, new) in pairs.items() if old != new]

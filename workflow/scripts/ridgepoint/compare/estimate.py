@@ -3,13 +3,14 @@
 import math
 import statistics
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from ridgepoint.compare.side import Side
 from ridgepoint.tabulate.measurements import PLACE, timed
 
 # The stage, shape, m, n and k, then the kernel.
-Key = tuple[Any, ...]
+Key = tuple[str, str, int, int, int, str]
 Rounds = dict[int, dict[str, Any]]
 
 # For normal samples, the standard deviation over the interquartile range, and a median's variance over a mean's.
@@ -38,7 +39,7 @@ def estimates(side: Side) -> dict[Key, Estimate]:
     """For each kernel and shape that has a time beside cuBLAS's."""
     rounds: dict[Key, Rounds] = {}
     for row in timed(side.measured).to_dict("records"):
-        rounds.setdefault(tuple(row[field] for field in [*PLACE, "kernel"]), {})[row["round"]] = row
+        rounds.setdefault(itemgetter(*PLACE, "kernel")(row), {})[row["round"]] = row
     by_place = {key[:-1]: own for key, own in rounds.items() if all(row["is_baseline"] for row in own.values())}
     baselines = {key: by_place.get(key[:-1], {}) for key in rounds}
     return {key: _estimate(own, baselines[key]) for key, own in rounds.items() if own.keys() & baselines[key].keys()}

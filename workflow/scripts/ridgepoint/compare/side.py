@@ -1,10 +1,9 @@
 """One of the two runs, read from the raw records in its archive."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.sgemm.case import sgemm_roofs
 from ridgepoint.sass.table import counts_by_kernel
+from ridgepoint.store.build_record import BuiltKernel
 from ridgepoint.store.operators import Index, read_index
 from ridgepoint.store.unpack import unpacked
 from ridgepoint.tabulate.evidence import Evidence, RunFacts
@@ -23,13 +23,15 @@ STAGES = ("timing", "shapes")
 OPERATORS = "operators"  # the stage of their rows
 HASH_DIGITS = 12
 
+Facts = dict[str, str | int]  # by the names under which differences are listed
+
 
 @dataclass(frozen=True)
 class Side:
     caption: str
     throttled: bool
-    facts: dict[str, Any]  # of the run, by the names under which differences are listed
-    kernels: dict[str, dict[str, Any]]  # the same for each kernel
+    facts: Facts
+    kernels: dict[str, Facts]
     measured: pd.DataFrame
 
     @property
@@ -62,7 +64,7 @@ def read_side(folder: Path) -> Side:
     return Side(
         caption=run.caption,
         throttled=bool(run.throttling),
-        facts=_of_run(run) | index.libraries,
+        facts={**_of_run(run), **index.libraries},
         kernels={name: _of_kernel(kernel, sass.get(name, {})) for name, kernel in built.items()},
         measured=_with_floors(pd.concat(measured, ignore_index=True), folder / "ceilings.json"),
     )
@@ -81,7 +83,7 @@ def _of_operators(index: Index) -> Iterator[pd.DataFrame]:
             yield rows.assign(stage=OPERATORS, shape=f"{name}/" + rows["shape"])
 
 
-def _of_run(run: RunFacts) -> dict[str, Any]:
+def _of_run(run: RunFacts) -> Facts:
     return {
         "GPU model": run.gpu.name,
         "card": run.gpu.uuid,
@@ -99,18 +101,15 @@ def _of_run(run: RunFacts) -> dict[str, Any]:
     }
 
 
-def _of_kernel(kernel: dict[str, Any], sass: dict[str, int]) -> dict[str, Any]:
+def _of_kernel(kernel: BuiltKernel, sass: dict[str, int]) -> Facts:
     """A resource is the set of values that the kernel's GPU functions have."""
+    resources = pd.DataFrame(kernel["functions"], columns=list(FIGURES))
     return {
         "build": kernel["status"],
         "source": kernel["source_hash"][:HASH_DIGITS],
         "flags": " ".join(kernel["flags"]),
         "defines": " ".join(f"{macro}={value}" for macro, value in kernel["defines"].items()),
         "accuracy": kernel["accuracy"],
-        **{name.replace("_", " "): _each_once(function[name] for function in kernel["functions"]) for name in FIGURES},
+        **{name.replace("_", " "): ", ".join(map(str, sorted(set(values)))) for name, values in resources.items()},
         **{f"SASS {column}": count for column, count in sass.items()},
     }
-
-
-def _each_once(values: Iterable[int]) -> str:
-    return ", ".join(map(str, sorted(set(values))))

@@ -1,13 +1,12 @@
 """Whether a kernel is faster or slower in B than in A, by more than noise and drift."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from ridgepoint.compare.estimate import Estimate, estimates
+from ridgepoint.compare.estimate import Estimate, Key, estimates
 from ridgepoint.compare.side import OPERATORS, Side
-from ridgepoint.tabulate.measurements import PLACE
 from ridgepoint.tabulate.views import on_tensor_cores
 
 # Every verdict rests on one end of the interval at a time, so each end holds at 95%.
@@ -21,17 +20,32 @@ TENSOR_MARGIN = 0.02
 MARGIN_MS = 0.002
 
 
-def judge(a: Side, b: Side) -> list[dict[str, Any]]:
+class Judged(NamedTuple):
+    stage: str
+    shape: str
+    m: int
+    n: int
+    k: int
+    kernel: str
+    ratio: float  # of B's ratio to cuBLAS over A's
+    verdict: str
+    reason: str
+    low: float
+    high: float
+    margin_pct: float
+    a_ms: float
+    b_ms: float
+    a_vs_cublas: float
+    b_vs_cublas: float
+
+
+def judge(a: Side, b: Side) -> list[Judged]:
     """A row for each kernel and shape that both runs timed."""
     before, after = estimates(a), estimates(b)
     obstacle = incomparable(a, b)
     of_operators = obstacle or "another torch" * (a.facts.get("torch") != b.facts.get("torch"))
-    return [
-        dict(zip([*PLACE, "kernel"], key, strict=True))
-        | _judged(before[key], after[key], of_operators if key[0] == OPERATORS else obstacle)
-        for key in before
-        if key in after
-    ]
+    shared = (key for key in before if key in after)
+    return [_judged(key, before[key], after[key], of_operators if key[0] == OPERATORS else obstacle) for key in shared]
 
 
 def incomparable(a: Side, b: Side) -> str:
@@ -41,7 +55,7 @@ def incomparable(a: Side, b: Side) -> str:
     return " and ".join(other + throttled)
 
 
-def _judged(a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:
+def _judged(key: Key, a: Estimate, b: Estimate, obstacle: str) -> Judged:
     ratio, margin = b.vs_cublas / a.vs_cublas, _margin(a, b)
     reach = 1 if a.is_baseline else math.exp(_half_width(a, b))
     low, high = ratio / reach, ratio * reach
@@ -61,10 +75,7 @@ def _judged(a: Estimate, b: Estimate, obstacle: str) -> dict[str, Any]:
         verdict, reason = "unclear", "the fastest samples do not show it, as after throttling"
     else:
         reason = ""
-    return {
-        **{"ratio": ratio, "verdict": verdict, "reason": reason, "low": low, "high": high, "margin_pct": 100 * margin},
-        **{"a_ms": a.ms, "b_ms": b.ms, "a_vs_cublas": a.vs_cublas, "b_vs_cublas": b.vs_cublas},
-    }
+    return Judged(*key, ratio, verdict, reason, low, high, 100 * margin, a.ms, b.ms, a.vs_cublas, b.vs_cublas)
 
 
 def _beyond(ratio: float, margin: float) -> str:
