@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
 from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
-from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, kernel_colour
+from ridgepoint.draw.style import ALERT, GRID, INK, MUTED, kernel_colour, note
 from ridgepoint.tabulate.views import chosen, clipped, on_tensor_cores
 
 BAR_HEIGHT = 0.7
 LONGEST_LABEL = 52
+FORCED = "the Ampere and Ada path, forced"
+PLAIN: dict[str, Any] = {"facecolor": MUTED}
 TENSOR_MARKING: dict[str, Any] = {"hatch": "////", "edgecolor": "white", "linewidth": 0}
 PORTABLE_MARKING: dict[str, Any] = {"alpha": 0.45}
 
@@ -24,7 +26,7 @@ class Figures(NamedTuple):
     heading: str
     rows: pd.DataFrame
     field: str
-    spell: Callable[[float], str]
+    spell: Callable[[Any], str]
 
 
 def longest(labels: Iterable[str]) -> int:
@@ -33,9 +35,7 @@ def longest(labels: Iterable[str]) -> int:
 
 def kernel_rows(axes: Axes, labels: Sequence[Hashable], named: bool) -> None:
     """A shaded band for every other kernel, which leads the eye from a bar to its figures."""
-    names = [
-        f"{label} (cuBLAS)" if label == BASELINE else clipped(str(label), LONGEST_LABEL) for label in labels if named
-    ]
+    names = [clipped(str(label), LONGEST_LABEL) + " (cuBLAS)" * (label == BASELINE) for label in labels if named]
     axes.set_yticks(range(len(names)), names, color=INK)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
@@ -55,7 +55,7 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, lengths: pd.Series, labels: list[s
         axes.add_artist(Rectangle(corner, length, BAR_HEIGHT, facecolor=colour, in_layout=False, **marking))
         if choice := chosen(row.kernel, row.path):
             tag = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
-            axes.annotate(choice, (0, position), (3, 0), textcoords="offset points", va="center", size=8, bbox=tag)
+            note(axes, choice, (0, position), (3, 0), va="center", size=8, bbox=tag)
 
 
 def draw_figures(axes: Axes, columns: Sequence[Figures], labels: Sequence[Hashable]) -> None:
@@ -85,13 +85,9 @@ def write_column(axes: Axes, right: float, column: Figures, labels: Sequence[Has
 
 def marking_keys(rows: pd.DataFrame) -> list[Patch]:
     """Legend entries for the markings that `rows` use."""
-    plain: dict[str, Any] = {"facecolor": MUTED}
-    keys = {
-        "on tensor cores": (any(map(on_tensor_cores, rows["unit"])), TENSOR_MARKING),
-        "the Ampere and Ada path, forced": (
-            any(name.endswith(PORTABLE_SUFFIX) for name in rows["kernel"]),
-            PORTABLE_MARKING,
-        ),
-        "red figures: above the roof": (rows["above_roof"].any(), {"facecolor": ALERT}),
-    }
-    return [Patch(label=label, **plain | style) for label, (used, style) in keys.items() if used]
+    keys = [
+        (any(map(on_tensor_cores, rows["unit"])), "on tensor cores", TENSOR_MARKING),
+        (any(name.endswith(PORTABLE_SUFFIX) for name in rows["kernel"]), FORCED, PORTABLE_MARKING),
+        (rows["above_roof"].any(), "red figures: above the roof", {"facecolor": ALERT}),
+    ]
+    return [Patch(label=label, **PLAIN | style) for used, label, style in keys if used]

@@ -9,7 +9,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.text import Annotation
 from numpy.typing import NDArray
 
-from ridgepoint.draw.style import INK, freeze_layout
+from ridgepoint.draw.style import INK, freeze_layout, note
 
 # Rows of (x0, y0, x1, y1), in pixels.
 Boxes = NDArray[np.float64]
@@ -25,6 +25,8 @@ ANGLES = np.radians([0, 180, 90, 270, 45, 315, 135, 225, 20, 340, 160, 200, 68, 
 COST_OF_OVERLAP = 1e6
 COST_OF_COVERING_A_LINE = 60
 COST_OF_A_CROSSING_LEADER = 150
+HALO = withStroke(linewidth=2.5, foreground="white")
+STYLE = {"ha": "center", "va": "center", "zorder": 10, "path_effects": [HALO], "annotation_clip": False}
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,6 @@ class Label:
     y: float
     text: str
     colour: str = INK
-    size: float = 9
     weight: str = "normal"
 
 
@@ -53,29 +54,16 @@ def place_labels(axes: Axes, labels: Sequence[Label]) -> list[Annotation]:
 
     placed = []
     for label, anchor in zip(labels, anchors, strict=True):
-        note = axes.annotate(
-            label.text,
-            (label.x, label.y),
-            xytext=(0, 0),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            color=label.colour,
-            size=label.size,
-            weight=label.weight,
-            zorder=10,
-            path_effects=[withStroke(linewidth=2.5, foreground="white")],
-            annotation_clip=False,
-        )
-        half = np.array(note.get_window_extent().size) / 2 + PADDING * pixel
+        text = note(axes, label.text, (label.x, label.y), (0, 0), color=label.colour, weight=label.weight, **STYLE)
+        half = np.array(text.get_window_extent().size) / 2 + PADDING * pixel
         box, leader = _best_place(anchor, half, pixel, np.array(axes.bbox.extents), taken, strokes)
-        note.xyann = tuple((box[:2] + half - anchor) / pixel)
+        text.xyann = tuple((box[:2] + half - anchor) / pixel)
         taken = np.vstack([taken, box])
         if len(leader):
             ends = axes.transData.inverted().transform([anchor, leader[-1]])
             axes.plot(*ends.T, color=label.colour, linewidth=0.6, zorder=2, scalex=False, scaley=False)
             strokes = np.vstack([strokes, _around(leader, 0)])
-        placed.append(note)
+        placed.append(text)
     return placed
 
 

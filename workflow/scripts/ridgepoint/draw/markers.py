@@ -45,10 +45,9 @@ def clusters(axes: Axes, markers: Sequence[Marker]) -> list[list[Marker]]:
     reach = TOUCHING * axes.figure.dpi / 72
     pixels = axes.transData.transform(np.reshape([(marker.x, marker.y) for marker in markers], (-1, 2)))
     found: dict[int, list[Marker]] = {}
+    kinds = [(marker.shape, marker.hollow) for marker in markers]
     for index, marker in enumerate(markers):
-        alike = (
-            first for first in found if (markers[first].shape, markers[first].hollow) == (marker.shape, marker.hollow)
-        )
+        alike = (first for first in found if kinds[first] == kinds[index])
         scale = SIZES[marker.shape] / SIZES["o"] if marker.shape in "s^" else 1
         near = (first for first in alike if np.hypot(*(pixels[first] - pixels[index])) < scale * reach)
         found.setdefault(next(near, index), []).append(marker)

@@ -14,7 +14,7 @@ from ridgepoint.tabulate.model_views import NOT_COUNTED, labelled, rate, study_o
 
 ROW_HEIGHT = 0.3  # in inches
 NAMED_SHAPES = 6
-NOTE = f"cuBLASLt, each product launched alone from a cold L2. {NOT_COUNTED} Red figures: a product beat its roof."
+NOTE = f"cuBLASLt, each product launched alone from a cold L2. {NOT_COUNTED}"
 
 
 def draw_model(path: Path, evidence: Evidence) -> None:
@@ -23,7 +23,7 @@ def draw_model(path: Path, evidence: Evidence) -> None:
         return say_only(path, caption, "None of the model's passes has both a time and a floor.")
     passes, shapes = labelled(evidence.table("model")), labelled(evidence.table("model_shapes"))
     labels = list(passes["label"])
-    note = NOTE if passes["above_roof"].any() else NOTE.partition(" Red")[0]
+    note = NOTE + " Red figures: a product beat its roof." * bool(passes["above_roof"].any())
     with figure(path, f"{caption}\n{note}", (11.5, 2.2 + ROW_HEIGHT * len(passes))) as drawing:
         bars, table = drawing.subplots(1, 2, width_ratios=[1, 1])
         kernel_rows(bars, labels, named=True)
@@ -32,7 +32,7 @@ def draw_model(path: Path, evidence: Evidence) -> None:
         columns = [
             Figures("time", passes.dropna(subset="ms"), "ms", views.duration),
             Figures("floor", passes.dropna(subset="floor_ms"), "floor_ms", views.duration),
-            Figures("bound by", passes, "wall", views.wall_name),  # type: ignore[arg-type]
+            Figures("bound by", passes, "wall", views.wall_name),
             Figures("tokens/s", passes, "tokens_per_s", rate),
             Figures("at the\nfloor", passes, "floor_tokens_per_s", rate),
         ]

@@ -25,10 +25,9 @@ def draw_operator(
     """From the operator's rows of operators.csv, and its ncu.csv."""
     timed = rows[rows["pct_of_roof"].notna()]
     if timed.empty:
-        say_only(path, caption, "No candidate has a time under a measured roof.")
-        return
+        return say_only(path, caption, "No candidate has a time under a measured roof.")
     counted = timed[timed["flops"] > 0]
-    points = _counted_points(counted) if len(counted) else _executed_points(profiles)
+    points = _counted_points(counted) or _executed_points(profiles)
     notes = [f"{caption}. All roofs were measured in that run.", (COUNTED if len(counted) else EXECUTED) * bool(points)]
     notes += [f"The first {MOST_BARS} rows have bars; bench_median.csv has them all."] * (len(timed) > MOST_BARS)
     bars = timed.head(MOST_BARS)
@@ -38,12 +37,10 @@ def draw_operator(
         _draw_shares(charts[0], bars)
         if points:
             units = [unit for unit in UNIT_NAMES if unit in ("ffma", *counted["unit"]) and f"{unit}_gflops" in ceilings]
-            roofs = Roofs(
-                {UNIT_NAMES[unit]: ceilings[f"{unit}_gflops"] for unit in units}, {"dram": ceilings["dram_gbps"]}
-            )
-            set_frame(charts[1], roofs, positions(points))
-            charts[1].set_title("Roofline")
-            add_legend(charts[1], points, "per DRAM byte", "modelled intensity")
+            compute = {UNIT_NAMES[unit]: ceilings[f"{unit}_gflops"] for unit in units}
+            roofs = Roofs(compute, {"dram": ceilings["dram_gbps"]})
+            set_frame(charts[1], "Roofline", roofs, positions(points))
+            add_legend(charts[1], points)
             draw_chart(charts[1], roofs, points)
 
 
@@ -76,7 +73,6 @@ def _counted_points(rows: pd.DataFrame) -> list[Point]:
             row.gflops,
             row.flops / max(row.bytes, 1),
             _colour(row.kernel),
-            {},
             tensor=on_tensor_cores(row.unit),
             hollow=True,
             above_roof=row.above_roof,
@@ -88,14 +84,8 @@ def _counted_points(rows: pd.DataFrame) -> list[Point]:
 def _executed_points(profiles: pd.DataFrame) -> list[Point]:
     rows = profiles[(profiles["counted_gflops"] > 0) & (profiles["dram_gbps"] > 0)]
     return [
-        Point(
-            clipped(row.kernel, LONGEST_NAME),
-            row.counted_gflops,
-            row.counted_gflops / row.dram_gbps,
-            _colour(row.kernel),
-            {},
-        )
-        for row in rows.itertuples()
+        Point(clipped(kernel, LONGEST_NAME), gflops, gflops / gbps, _colour(kernel))
+        for kernel, gflops, gbps in rows[["kernel", "counted_gflops", "dram_gbps"]].itertuples(index=False)
     ]
 
 

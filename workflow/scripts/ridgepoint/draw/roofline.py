@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ridgepoint.draw.roofline_axes import MOST_LABELS, add_legend, draw_chart, positions, set_frame
-from ridgepoint.draw.roofline_points import kernel_points, kernel_rows, measured_roofs, shape_points, shape_rows
+from ridgepoint.draw.roofline_points import kernel_point, kernel_rows, measured_roofs, shape_point, shape_rows
 from ridgepoint.draw.roofline_roofs import Roofs
 from ridgepoint.draw.style import figure
 from ridgepoint.gpu.targets import tensor_roof_note
@@ -16,19 +16,22 @@ from ridgepoint.tabulate.evidence import Evidence
 log = logging.getLogger(__name__)
 
 ROOM_FOR_SHAPE_LABELS = 70
+SHAPES_TITLE = "Shapes, with their speed relative to cuBLAS"
 
 
 def draw_roofline(path: Path, evidence: Evidence) -> None:
     """From ncu.csv and bench_median.csv. Warns of each point above its roof."""
     profiles, medians, ceilings, run = evidence.table("ncu"), evidence.medians, evidence.ceilings, evidence.run
     size = run.settings["roofline_size"]
-    by_kernel, by_shape = kernel_rows(profiles, medians, size), shape_rows(medians, run.settings["shapes"])
-    kernels, shapes = kernel_points(by_kernel, ceilings, size), shape_points(by_shape, ceilings)
-    roofs = measured_roofs(ceilings, by_kernel, by_shape)
-    counted = not by_kernel["modelled"].all()
+    by_kernel = kernel_rows(profiles, medians, size)
+    by_shape = shape_rows(medians, [shape["name"] for shape in run.settings["shapes"]])
+    kernels = [kernel_point(row, ceilings, size) for _, row in by_kernel.iterrows()]
+    shapes = [shape_point(row, ceilings) for _, row in by_shape.iterrows()]
+    drawn = pd.concat([by_kernel, by_shape])
+    roofs = measured_roofs(ceilings, drawn)
+    origin = "modelled: no profiles" if by_kernel["modelled"].all() else "from the counters"
 
     notes = [f"{run.caption}. All roofs were measured in that run.", *_notes(by_kernel, profiles, bool(shapes))]
-    drawn = pd.concat([by_kernel, by_shape])
     notes += views.split_notes(drawn)
     if drawn["unit"].map(views.on_tensor_cores).any():
         notes.append(tensor_roof_note(run.gpu.arch))
@@ -36,19 +39,16 @@ def draw_roofline(path: Path, evidence: Evidence) -> None:
         notes.append(f"Each chart labels {MOST_LABELS} points at most; bench_median.csv has them all.")
     with figure(path, " ".join(notes), size=(13 if shapes else 8, 7.6)) as drawing:
         charts = drawing.subplots(1, 2 if shapes else 1, squeeze=False)[0]
-        set_frame(charts[0], roofs, positions(kernels + shapes))
-        charts[0].set_title(f"Kernels at {size}³, " + ("from the counters" if counted else "modelled: no profiles"))
-        add_legend(charts[0], kernels, "per DRAM byte", "modelled intensity")
+        set_frame(charts[0], f"Kernels at {size}³, {origin}", roofs, positions(kernels + shapes))
+        add_legend(charts[0], kernels)
         if shapes:
-            set_frame(charts[1], roofs, positions(shapes), room=ROOM_FOR_SHAPE_LABELS)
-            charts[1].set(title="Shapes, with their speed relative to cuBLAS")
+            set_frame(charts[1], SHAPES_TITLE, roofs, positions(shapes), room=ROOM_FOR_SHAPE_LABELS)
             add_legend(charts[1], shapes, "fastest besides cuBLAS")
             draw_chart(charts[1], Roofs(roofs.gflops, {"dram": roofs.gbps["dram"]}), shapes)
         draw_chart(charts[0], roofs, kernels)
     for point in (point for point in kernels + shapes if point.above_roof):
-        log.warning(
-            "warning: %s is above its roof, at %s GFLOP/s; it is drawn and flagged", point.label, f"{point.gflops:,.0f}"
-        )
+        speed = f"{point.gflops:,.0f} GFLOP/s"
+        log.warning("warning: %s is above its roof, at %s; it is drawn and flagged", point.label, speed)
 
 
 def _notes(by_kernel: pd.DataFrame, profiles: pd.DataFrame, has_shapes: bool) -> list[str]:

@@ -1,6 +1,6 @@
 """One roofline chart: its roofs, its points and their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ CACHE_MARKERS = {"l2": "s", "l1": "^"}
 MOST_LABELS = 28
 # A factor on the intensity that keeps two markers clear of each other.
 APART = 1.3
+ABOVE_ROOF = marker_style("o", ALERT, "none", 13)
 
 
 class Point(NamedTuple):
@@ -24,7 +25,7 @@ class Point(NamedTuple):
     gflops: float
     intensity: float  # against DRAM
     colour: str
-    cache_intensity: dict[str, float]
+    cache_intensity: Mapping[str, float] = {}
     tensor: bool = False
     hollow: bool = False
     above_roof: bool = False
@@ -46,16 +47,16 @@ def positions(points: Sequence[Point]) -> list[Position]:
     return [(intensity, point.gflops) for point in points for intensity in (point.intensity, *point.caches().values())]
 
 
-def set_frame(axes: Axes, roofs: Roofs, markers: Sequence[Position], room: float = 8) -> None:
+def set_frame(axes: Axes, title: str, roofs: Roofs, markers: Sequence[Position], room: float = 8) -> None:
     """Logarithmic axes that hold every marker and ridge, and to their right a factor of `room` for labels."""
     ridges = [gflops / gbps for gflops in roofs.gflops.values() for gbps in roofs.gbps.values()]
     across = [*ridges, *(intensity for intensity, _ in markers)] or [1]
     up = [*roofs.gflops.values(), *(gflops for _, gflops in markers)] or [1]
     left, right, top = min(*across, max(across) / 30) / 2.5, max(across) * room, max(up) * 2
     axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(min(up) / 2.5, top / 100), top))
-    axes.set(xlabel="Arithmetic intensity (FLOP per byte)", ylabel="TFLOP/s")
-    for axis in (axes.xaxis, axes.yaxis):
-        plain_log_ticks(axis)
+    axes.set(title=title, xlabel="Arithmetic intensity (FLOP per byte)", ylabel="TFLOP/s")
+    plain_log_ticks(axes.xaxis)
+    plain_log_ticks(axes.yaxis)
     axes.yaxis.set_major_formatter(lambda gflops, _: f"{gflops / 1000:g}")
 
 
@@ -67,33 +68,27 @@ def draw_chart(axes: Axes, roofs: Roofs, points: Sequence[Point]) -> None:
         if point.caches():
             axes.plot(point.span(), [point.gflops] * 2, color=point.colour, linewidth=0.7, alpha=0.4)
         if point.above_roof:
-            axes.plot(point.intensity, point.gflops, zorder=6, **marker_style("o", ALERT, "none", 13))
+            axes.plot(point.intensity, point.gflops, zorder=6, **ABOVE_ROOF)
     draw_markers(axes, [marker for point in points for marker in _markers(point)])
     labelled = sorted((point for point in points if point.label), key=lambda point: not point.above_roof)
     place_labels(axes, [_label(point) for point in labelled[:MOST_LABELS]])
 
 
-def add_legend(axes: Axes, points: Sequence[Point], filled: str, hollow: str = "") -> None:
-    """Explain the markers that `points` use. `filled` and `hollow` say what those two kinds of point are."""
+def add_legend(axes: Axes, points: Sequence[Point], filled: str = "per DRAM byte") -> None:
+    """Explain the markers that `points` use. `filled` says what a filled one is."""
+    cached = {level for point in points for level in point.caches()}
+    caches = {level: marker_style(shape, INK, "white") for level, shape in CACHE_MARKERS.items()}
     entries = [
         (any(not point.hollow for point in points), filled, marker_style("o", INK, INK)),
-        (any(point.hollow for point in points), hollow, marker_style("o", INK, "white")),
-        *(
-            (
-                any(level in point.caches() for point in points),
-                f"per {LEVEL_NAMES[level]} byte",
-                marker_style(shape, INK, "white"),
-            )
-            for level, shape in CACHE_MARKERS.items()
-        ),
+        (any(point.hollow for point in points), "modelled intensity", marker_style("o", INK, "white")),
+        *((level in cached, f"per {LEVEL_NAMES[level]} byte", style) for level, style in caches.items()),
         (any(point.baseline for point in points), "cuBLAS", marker_style("_", INK, INK)),
         (any(point.tensor for point in points), "on tensor cores", marker_style("D", INK, INK)),
-        (any(point.above_roof for point in points), "above its roof", marker_style("o", ALERT, "none", 13)),
+        (any(point.above_roof for point in points), "above its roof", ABOVE_ROOF),
     ]
     if shown := [Line2D([], [], label=text, **style) for used, text, style in entries if used]:
-        axes.legend(
-            handles=shown, loc="lower right", ncols=4 if len(shown) < 5 else 3, handletextpad=0.1, columnspacing=0.6
-        )
+        across = 4 if len(shown) < 5 else 3
+        axes.legend(handles=shown, loc="lower right", ncols=across, handletextpad=0.1, columnspacing=0.6)
 
 
 def _label(point: Point) -> Label:

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ridgepoint.draw.names import distinct_labels
 from ridgepoint.draw.roofline_axes import CACHE_MARKERS, Point, add_legend, draw_chart, positions, set_frame
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
 from ridgepoint.draw.style import MUTED, figure, kernel_colour
 from ridgepoint.errors import RidgepointError
-from ridgepoint.ncu.labels import distinct_labels
 from ridgepoint.ncu.launches import at_level, fp16_outnumbers
+from ridgepoint.tabulate.views import on_tensor_cores
 
 MOST_POINTS = 16
 MOST_GPUS = 8
@@ -36,9 +37,9 @@ def draw_launches(path: Path, work: pd.DataFrame) -> None:
             roofs = _roofs(rows if len(rows) else work)
             farthest = rows["level"].iloc[0] if len(rows) else "dram"
             points = _points(rows, [level for level in CACHE_MARKERS if level in roofs.gbps and level != farthest])
-            set_frame(axes, roofs, [*positions(points), *zip(rows["intensity"], rows["gflops"], strict=True)])
             lacking = "" if roofs.gflops and roofs.gbps else " (peaks are missing)"
-            axes.set_title(f"Roofline on {gpu or 'an unnamed GPU'}{lacking}")
+            markers = [*positions(points), *zip(rows["intensity"], rows["gflops"], strict=True)]
+            set_frame(axes, f"Roofline on {gpu or 'an unnamed GPU'}{lacking}", roofs, markers)
             add_legend(axes, points, f"per {LEVEL_NAMES[farthest]} byte")
             charts.append((axes, rows, roofs, points))
         for axes, rows, roofs, points in charts:
@@ -69,17 +70,10 @@ def _points(rows: pd.DataFrame, levels: list[str]) -> list[Point]:
         details = [_unit_name(unit)] * (unit != "fp32") + [files[file]] * bool(shared_names[kernel])
         details += ["some work not counted"] * bool(total["partial"])
         caches = {level: total["gflops"] / total[f"{level}_gbps"] for level in levels if total[f"{level}_gbps"]}
-        points.append(
-            Point(
-                label=kernels[kernel] + (f"\n{', '.join(details)}" if details else ""),
-                gflops=total["gflops"] / total["time"],
-                intensity=total["gflops"] / total["gbps"],
-                colour=kernel_colour(kernel),
-                cache_intensity=caches,
-                tensor=unit.startswith("tensor"),
-                above_roof=total["above_roof"],
-            )
-        )
+        label = kernels[kernel] + (f"\n{', '.join(details)}" if details else "")
+        speed, intensity = total["gflops"] / total["time"], total["gflops"] / total["gbps"]
+        marks = {"tensor": on_tensor_cores(unit), "above_roof": total["above_roof"]}
+        points.append(Point(label, speed, intensity, kernel_colour(kernel), caches, **marks))
     return points
 
 
@@ -96,9 +90,8 @@ def _unit_name(unit: str) -> str:
 def _caption(work: pd.DataFrame, placed: pd.Series) -> str:
     names = [Path(file).name for file in work["file"].unique()]
     files = ", ".join(names[:4]) + (f" and {len(names) - 4} more files" if names[4:] else "")
-    notes = [
-        f"Nsight Compute's counters in {files}. Roofs are its peaks at the profiled clocks, where a file has them."
-    ]
+    notes = [f"Nsight Compute's counters in {files}."]
+    notes.append("Roofs are its peaks at the profiled clocks, where a file has them.")
     if len(work) > 1:
         notes.append(f"Grey dots are launches; labelled points sum a kernel's, for the {MOST_POINTS} longest at most.")
     if partial := (work["busiest"] & (work["uncounted"] != "")).sum():

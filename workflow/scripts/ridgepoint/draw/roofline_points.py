@@ -1,7 +1,5 @@
 """The roofs and points of a run's roofline, from its tables."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -31,58 +29,47 @@ def kernel_rows(profiles: pd.DataFrame, medians: pd.DataFrame, size: int) -> pd.
         if counted and any(nearest[side] != profile[side] for side in SIDES):
             nearest["shape"] = ""
         rows.append(nearest | (profile if counted else {}) | {"modelled": not counted})
-    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*medians, *profiles, "modelled"]))).astype(
-        {"modelled": bool}
-    )
+    columns = list(dict.fromkeys([*medians, *profiles, "modelled"]))
+    table = pd.DataFrame(rows, columns=columns).astype({"modelled": bool})
     return table.assign(dram_intensity=table["dram_intensity"].mask(table["modelled"], roofs.intensity(table)))
 
 
-def shape_rows(medians: pd.DataFrame, shapes: list[dict[str, Any]]) -> pd.DataFrame:
+def shape_rows(medians: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """For each named shape, cuBLAS and the fastest other kernel of FP32 accuracy."""
-    timed = medians[medians["shape"].isin([shape["name"] for shape in shapes]) & (medians["accuracy"] == "fp32")]
-    fastest = timed.assign(baseline=timed["kernel"] == BASELINE).sort_values(
-        ["baseline", "above_roof", "ms"], kind="stable"
-    )
-    rows = fastest.drop_duplicates(["shape", "baseline"])
+    timed = medians[medians["shape"].isin(names) & (medians["accuracy"] == "fp32")]
+    timed = timed.assign(baseline=timed["kernel"] == BASELINE)
+    rows = timed.sort_values(["baseline", "above_roof", "ms"], kind="stable").drop_duplicates(["shape", "baseline"])
     return rows.assign(dram_intensity=roofs.intensity(rows), first=~rows["shape"].duplicated())
 
 
-def measured_roofs(ceilings: dict[str, float], *tables: pd.DataFrame) -> Roofs:
+def measured_roofs(ceilings: dict[str, float], rows: pd.DataFrame) -> Roofs:
     """The FFMA roof, and that of each tensor unit that a row uses, divided among the products of a split."""
-    used = [("ffma", 1), *(pair for table in tables for pair in zip(table["unit"], table["products"], strict=True))]
     compute = {
         UNIT_NAMES[unit] + (f" ÷ {products:g} products" if products > 1 else ""): ceilings[f"{unit}_gflops"] / products
-        for unit, products in used
+        for unit, products in [("ffma", 1), *zip(rows["unit"], rows["products"], strict=True)]
         if ceilings.get(f"{unit}_gflops")
     }
     return Roofs(compute, {level: ceilings[f"{level}_gbps"] for level in LEVEL_NAMES if ceilings.get(f"{level}_gbps")})
 
 
-def kernel_points(rows: pd.DataFrame, ceilings: dict[str, float], size: int) -> list[Point]:
-    points = []
-    for _, row in rows.iterrows():
-        label = f"{row['kernel']} cuBLAS" if row["kernel"] == BASELINE else _name(row)
-        if any(row[side] != size for side in SIDES):
-            label += f" at {row['shape'] or '×'.join(f'{row[side]:.0f}' for side in SIDES)}"
-        points.append(_point(row, label, ceilings, hollow=row["modelled"]))
-    return points
+def kernel_point(row: pd.Series, ceilings: dict[str, float], size: int) -> Point:
+    label = f"{row['kernel']} cuBLAS" if row["kernel"] == BASELINE else _name(row)
+    if any(row[side] != size for side in SIDES):
+        label += f" at {row['shape'] or '×'.join(f'{row[side]:.0f}' for side in SIDES)}"
+    return _point(row, label, ceilings)._replace(hollow=row["modelled"])
 
 
-def shape_points(rows: pd.DataFrame, ceilings: dict[str, float]) -> list[Point]:
-    points = []
-    for _, row in rows.iterrows():
-        ratio = "" if row["baseline"] or np.isnan(row["vs_cublas"]) else f" {row['vs_cublas']:.2f}×"
-        label = f"{clipped(row['shape'], LONGEST_NAME)}: {_name(row)}{ratio}"
-        point = _point(row, label, ceilings, hollow=False)._replace(baseline=row["baseline"])
-        points.append(point if row["first"] or point.above_roof else point._replace(label=""))
-    return points
+def shape_point(row: pd.Series, ceilings: dict[str, float]) -> Point:
+    ratio = "" if row["baseline"] or np.isnan(row["vs_cublas"]) else f" {row['vs_cublas']:.2f}×"
+    point = _point(row, f"{clipped(row['shape'], LONGEST_NAME)}: {_name(row)}{ratio}", ceilings)
+    return point._replace(baseline=row["baseline"], label=point.label if row["first"] or point.above_roof else "")
 
 
 def _name(row: pd.Series) -> str:
     return with_choice(clipped(row["kernel"], LONGEST_NAME), row["path"])
 
 
-def _point(row: pd.Series, label: str, ceilings: dict[str, float], hollow: bool) -> Point:
+def _point(row: pd.Series, label: str, ceilings: dict[str, float]) -> Point:
     intensity = {level: row[f"{level}_intensity"] for level in LEVEL_NAMES if row.get(f"{level}_intensity", 0) > 0}
     limits = [value * (ceilings.get(f"{level}_gbps") or np.inf) for level, value in intensity.items()]
     limits.append((ceilings.get(f"{row['unit']}_gflops") or np.inf) / row["products"])
@@ -93,6 +80,5 @@ def _point(row: pd.Series, label: str, ceilings: dict[str, float], hollow: bool)
         colour=kernel_colour(row["kernel"]),
         cache_intensity=intensity,
         tensor=on_tensor_cores(row["unit"]),
-        hollow=hollow,
         above_roof=row["gflops"] > min(limits),
     )

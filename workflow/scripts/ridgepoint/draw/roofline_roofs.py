@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from ridgepoint.draw.style import MUTED
+from ridgepoint.draw.style import MUTED, note
 
 LEVEL_NAMES = {"dram": "DRAM", "l2": "L2", "l1": "L1"}
 ROOF_COLOUR = "#46525f"
 UNDER_THE_ROOF = "#f3f6f9"
 # As a share of the chart's height.
 LINE_OF_TEXT = 0.04
+ABOVE, BELOW = ((-1, 1), "bottom"), ((2, -2), "top")  # a name's offset from its slope, and its alignment
 
 Position = tuple[float, float]
 
@@ -45,10 +46,7 @@ def _name_flat_roofs(axes: Axes, roofs: Roofs) -> None:
         groups[-1].append(roof)
     for group in groups:
         text = "; ".join(f"{name}, {_scaled(gflops)}FLOP/s" for name, gflops in group)
-        corner = (axes.get_xlim()[1], group[0][1])
-        axes.annotate(
-            text, corner, (-2, 2), textcoords="offset points", ha="right", va="bottom", size=9, color=ROOF_COLOUR
-        )
+        note(axes, text, (axes.get_xlim()[1], group[0][1]), (-2, 2), ha="right", va="bottom", color=ROOF_COLOUR)
 
 
 def _draw_slope(axes: Axes, roofs: Roofs, level: str, markers: Sequence[Position]) -> None:
@@ -59,27 +57,16 @@ def _draw_slope(axes: Axes, roofs: Roofs, level: str, markers: Sequence[Position
     colour, width, dashes = (ROOF_COLOUR, 1.5, "-") if is_dram else (MUTED, 1, "--")
     axes.plot(*line.T, color=colour, linewidth=width, linestyle=dashes)
     if is_dram:
-        axes.fill_between(
-            [start, end, right], bottom, [start * gbps, *[end * gbps] * 2], color=UNDER_THE_ROOF, zorder=0
-        )
+        axes.fill_between([start, end, right], bottom, np.r_[start, end, end] * gbps, color=UNDER_THE_ROOF, zorder=0)
 
     pixels = axes.transData.transform(line)
     ridges = [(gflops / gbps, gflops) for gflops in roofs.gflops.values()]
     crowded = axes.transData.transform([line[0], line[-1], *ridges, *markers])
     clearest = np.linalg.norm(pixels[:, None] - crowded, axis=2).min(axis=1).argmax()
     across, up = pixels[-1] - pixels[0]
-    axes.annotate(
-        f"{LEVEL_NAMES[level]}, {_scaled(gbps)}B/s",
-        tuple(line[clearest]),
-        (2, -2) if is_dram else (-1, 1),
-        textcoords="offset points",
-        rotation=math.degrees(math.atan2(up, across)),
-        rotation_mode="anchor",
-        ha="center",
-        va="top" if is_dram else "bottom",
-        size=9,
-        color=colour,
-    )
+    name, (offset, side) = f"{LEVEL_NAMES[level]}, {_scaled(gbps)}B/s", BELOW if is_dram else ABOVE
+    slant = {"rotation": math.degrees(math.atan2(up, across)), "rotation_mode": "anchor"}
+    note(axes, name, tuple(line[clearest]), offset, ha="center", va=side, color=colour, **slant)
 
 
 def _scaled(giga: float) -> str:

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from matplotlib.text import Annotation
+from matplotlib.ticker import NullFormatter, NullLocator
 
 from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.core.files import atomic
@@ -125,9 +127,14 @@ def say_only(path: Path, caption: str, message: str) -> None:
         drawing.text(0.5, 0.55, message, ha="center", va="center", size=12, color=MUTED)
 
 
+def note(axes: Axes, text: str, point: tuple[float, float], offset: tuple[float, float], **style: Any) -> Annotation:
+    """Small text, `offset` typographic points away from a point of the data."""
+    return axes.annotate(text, point, offset, textcoords="offset points", size=style.pop("size", 9), **style)
+
+
 def plain_log_ticks(axis: Axis) -> None:
     """Label a logarithmic axis 0.1, 1, 1,000. Every such axis needs this: matplotlib's own labels are mathtext."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:g}"))
+    axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:g}")
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -135,8 +142,7 @@ def _add_caption(drawing: Figure, caption: str) -> None:
     width, height = drawing.get_size_inches() * 72
     letters = int(width / (0.56 * CAPTION_POINTS))
     lines = [part for line in caption.splitlines() for part in textwrap.wrap(line, letters)]
-    drawing.text(
-        8 / width, 6 / height, "\n".join(lines), size=CAPTION_POINTS, color=MUTED, va="bottom", linespacing=1.3
-    )
+    text = "\n".join(lines)
+    drawing.text(8 / width, 6 / height, text, size=CAPTION_POINTS, color=MUTED, va="bottom", linespacing=1.3)
     strip = (8 + 1.35 * CAPTION_POINTS * len(lines)) / height
     drawing.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip), w_pad=0.1, h_pad=0.08)

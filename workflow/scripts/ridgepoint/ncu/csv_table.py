@@ -21,6 +21,10 @@ Launch = dict[str, str | float]
 csv.field_size_limit(LONGEST_LINE_MIB * MIB)
 
 
+def new_launch(kernel: str, gpu: str, capability: str, invocations: int = 1) -> Launch:
+    return {"kernel": kernel, "gpu": gpu, "capability": capability, "invocations": invocations}
+
+
 class Table:
     """The lines after one header."""
 
@@ -99,15 +103,11 @@ class Table:
 
     def _new_launch(self, cells: list[str]) -> Launch:
         capability = self._cell(cells, "cc").replace(",", ".")
-        invocations = self.is_summary and COUNT.fullmatch(self._cell(cells, "invocations"))
-        self.launches.append(
-            {
-                "kernel": self._cell(cells, "kernel name") or "(unnamed)",
-                "gpu": self._cell(cells, GPU_NAME) or (f"compute capability {capability}" if capability else ""),
-                "capability": f"{capability}.0" if capability.isdecimal() else capability,
-                "invocations": int(re.sub(r"\D", "", invocations[1])) if invocations else 1,
-            }
-        )
+        gpu = self._cell(cells, GPU_NAME) or (f"compute capability {capability}" if capability else "")
+        capability += ".0" * capability.isdecimal()
+        count = self.is_summary and COUNT.fullmatch(self._cell(cells, "invocations"))
+        invocations = int(re.sub(r"\D", "", count[1])) if count else 1
+        self.launches.append(new_launch(self._cell(cells, "kernel name") or "(unnamed)", gpu, capability, invocations))
         return self.launches[-1]
 
     def _store(self, launch: Launch, metric: str, text: str, unit: str) -> None:

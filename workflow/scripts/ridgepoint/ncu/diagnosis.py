@@ -93,16 +93,13 @@ def _memory(counters: Counters, busiest: str) -> Diagnosis:
 
 def _arithmetic(counters: Counters, busiest: str) -> Diagnosis:
     fma, issue = counters[metrics.FMA_PIPE], counters[metrics.ISSUE_SLOTS]
+    slots = f"{issue:.0f}% of issue slots"
     rest = f"while {_load(counters, max(MEMORY, key=lambda part: counters[part]))}"
     if busiest == metrics.TENSOR_PIPE:
         return Diagnosis("the tensor cores", f"{_load(counters, busiest)}, {rest}")
     if fma >= FMA_SHARE_OF_ISSUE * issue:
-        return Diagnosis(
-            "the FMA pipe", f"it is at {fma:.0f}% of its peak with {issue:.0f}% of issue slots used, {rest}"
-        )
-    return Diagnosis(
-        "instruction issue", f"{issue:.0f}% of issue slots are used, while {_load(counters, metrics.FMA_PIPE)}"
-    )
+        return Diagnosis("the FMA pipe", f"it is at {fma:.0f}% of its peak with {slots} used, {rest}")
+    return Diagnosis("instruction issue", f"{slots} are used, while {_load(counters, metrics.FMA_PIPE)}")
 
 
 def _waiting(counters: Counters, busiest: str) -> Diagnosis:

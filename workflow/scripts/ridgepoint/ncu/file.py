@@ -9,7 +9,7 @@ import pandas as pd
 from ridgepoint.core.limits import check_size, lines_of, open_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ncu.csv_reader import check_count, read_csv
-from ridgepoint.ncu.csv_table import EXPORT, Launch
+from ridgepoint.ncu.csv_table import EXPORT, Launch, new_launch
 from ridgepoint.ncu.names import GPU_NAME, metric_name
 from ridgepoint.ncu.numbers import unit_scale
 
@@ -49,14 +49,8 @@ def _launch(action: Any) -> Launch:
         metric = action.metric_by_name(name)
         return str(metric.value()) if metric else ""
 
-    launch: Launch = {
-        "kernel": action.name(action.NameBase_DEMANGLED),
-        "gpu": attribute(GPU_NAME),
-        "capability": ".".join(
-            attribute(f"device__attribute_compute_capability_{part}") for part in ("major", "minor")
-        ),
-        "invocations": 1,
-    }
+    capability = ".".join(attribute(f"device__attribute_compute_capability_{part}") for part in ("major", "minor"))
+    launch = new_launch(action.name(action.NameBase_DEMANGLED), attribute(GPU_NAME), capability)
     for printed in action.metric_names():
         if name := metric_name(printed):
             metric = action.metric_by_name(printed)

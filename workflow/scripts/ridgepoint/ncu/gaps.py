@@ -24,9 +24,7 @@ def describe_gaps(launches: pd.DataFrame, measured: Rates, uncounted: pd.Series,
     if not gaps:
         return None
     affected = pd.DataFrame(gaps).any(axis=1).sum()
-    return f"{origin}: {affected} of {len(launches)} launches lack these metrics:" + "".join(
-        f"\n  {name}" for name in gaps
-    )
+    return "\n  ".join([f"{origin}: {affected} of {len(launches)} launches lack these metrics:", *gaps])
 
 
 def _gaps(launches: pd.DataFrame, measured: Rates, uncounted: pd.Series) -> dict[str, pd.Series]:

@@ -61,10 +61,8 @@ def rates(launches: pd.DataFrame) -> Rates:
         work[_tensor_unit(counter)], peaks[_tensor_unit(counter)] = rate, counters.peak([counter])
 
     moved = {level: size * counters.rate(names, clock) for level, (clock, size, names) in TRAFFIC.items()}
-    read, written = (
-        counters.rate([f"dram__bytes_{way}", f"dram__bytes_op_{way}"], "dram") for way in ("read", "write")
-    )
-    moved["dram"] = _first_known(moved["dram"], read + written)
+    ways = (counters.rate([f"dram__bytes_{way}", f"dram__bytes_op_{way}"], "dram") for way in ("read", "write"))
+    moved["dram"] = _first_known(moved["dram"], np.add(*ways))
     limits = {level: size * counters.peak(names, clock) for level, (clock, size, names) in TRAFFIC.items()}
     return Rates(pd.Series(counters.seconds), *(pd.DataFrame(table) / 1e9 for table in (work, peaks, moved, limits)))
 
@@ -75,10 +73,9 @@ def work_table(measured: Rates) -> pd.DataFrame:
     A launch with no work, or no counters for it, keeps one row.
     """
     launches = measured.seconds.index
-    by_unit = {unit: measured.gflops[unit] for unit in measured.gflops}
     work = pd.concat(
         pd.DataFrame({"unit": unit, "gflops": gflops, "peak_gflops": measured.peak_gflops[unit]})[gflops > 0]
-        for unit, gflops in by_unit.items()
+        for unit, gflops in measured.gflops.items()
     )
     idle = pd.DataFrame({"gflops": measured.gflops.sum(axis=1, min_count=1)}).loc[launches.difference(work.index)]
     work = pd.concat([work, idle])

@@ -83,9 +83,4 @@ def _resource_table(built: dict[str, BuiltKernel]) -> list[str]:
 def _aligned(rows: list[list[object]]) -> list[str]:
     """Names to the left, figures to the right."""
     first, *widths = (max(len(str(cell)) for cell in cells) for cells in zip(*rows, strict=True))
-    return [
-        "  ".join(
-            [str(name).ljust(first), *(str(cell).rjust(width) for cell, width in zip(cells, widths, strict=True))]
-        )
-        for name, *cells in rows
-    ]
+    return ["  ".join([str(name).ljust(first), *map(str.rjust, map(str, cells), widths)]) for name, *cells in rows]

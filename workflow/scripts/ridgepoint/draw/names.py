@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from ridgepoint.tabulate.views import clipped
+
 LONGEST_LABEL = 44
 START = 22
 CONTEXT = 10
@@ -31,9 +33,8 @@ def _plain(name: str) -> str:
 
 
 def _short(name: str) -> str:
-    """Without the parameters, and cut in the middle: both ends tell variants apart."""
-    name = re.sub(r"\([^()]*\)$", "", _plain(name)) or name
-    return name if len(name) <= LONGEST_LABEL else f"{name[:START]}…{name[START + 1 - LONGEST_LABEL :]}"
+    """Without the parameters."""
+    return clipped(re.sub(r"\([^()]*\)$", "", _plain(name)) or name, LONGEST_LABEL)
 
 
 def _around_differences(name: str, group: list[str]) -> str:
