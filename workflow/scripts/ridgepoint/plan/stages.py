@@ -1,14 +1,16 @@
 """The table of stages. Rules, targets, resuming, the manifest and the archive are all derived from it."""
 
 from functools import cache
-from typing import Any
 
 from ridgepoint.plan.stage import Stage, Step
 
 
-def _row(step: Step, name: str, work: str, inputs: str, files: str, **more: Any) -> Stage:
-    lists = {key: tuple(more.pop(key, "").split()) for key in ("extras", "code")}
-    return Stage(name, work, tuple(inputs.split()), tuple(files.split()), step, **lists, **more)  # type: ignore[arg-type]
+def _row(
+    step: Step, name: str, work: str, inputs: str, files: str,
+    extras: str = "", setting: str = "", on_request: bool = False, code: str = "",
+) -> Stage:  # fmt: skip
+    reads, writes, may_write, made_by = (tuple(names.split()) for names in (inputs, files, extras, code))
+    return Stage(name, work, reads, writes, step, may_write, setting, on_request, made_by)
 
 
 OPEN, MEASURE, PROFILE, DERIVE, GATHER = Step

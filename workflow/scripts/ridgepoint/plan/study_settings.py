@@ -1,7 +1,6 @@
 """The run's settings for the model and for the sustained loops."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 from ridgepoint.build.catalog import Kernel, unknown_kernel
 from ridgepoint.build.python_source import check_source
@@ -18,7 +17,7 @@ MOST_TRACED = 64
 MEASURED_AS = {name: name for name in FORMATS} | {"fp8_e4m3": "fp8"}
 
 
-def model_settings(wanted: Settings, kernels: list[str]) -> tuple[Settings | None, list[dict[str, Any]]]:
+def model_settings(wanted: Settings, kernels: list[str]) -> tuple[Settings | None, list[Settings]]:
     """The setting `model`, and what it adds to `shapes`."""
     if not wanted["config"]:
         return None, []

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.core.files import digest, read_json, write_json
 from ridgepoint.errors import RidgepointError
@@ -28,7 +27,7 @@ def report_file(kernel: str) -> str:
     return f"prof_{kernel}.ncu-rep"
 
 
-def profile_record(kernel: str, status: str, reason: str = "") -> dict[str, Any]:
+def profile_record(kernel: str, status: str, reason: str = "") -> dict[str, str | None]:
     """The content of a profile's file, before any counters are added."""
     empty = {"metrics_shape": None, "roofline_shape": None, "metrics_csv": "", "roofline_csv": ""}
     return {"kernel": kernel, "status": status, "reason": reason, **empty}
