@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from ridgepoint.build.binary import build_probes
+from ridgepoint.build.units import build_probes
 from ridgepoint.gpu.card import require_card
 
 pytestmark = pytest.mark.gpu

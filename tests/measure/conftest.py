@@ -7,7 +7,7 @@ from ridgepoint.gpu.card import Card
 from ridgepoint.measure.clocks import ClockLog
 from standins import HERE
 
-BUILD = "from ridgepoint.build.binary import build_probes; print(build_probes('sm_90a'))"
+BUILD = "from ridgepoint.build.units import build_probes; print(build_probes('sm_90a'))"
 
 
 @pytest.fixture(scope="session")

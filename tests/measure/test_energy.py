@@ -11,7 +11,7 @@ def readings(seconds, counter):
     """Polled unevenly, as a busy host does."""
     rng, now, found = random.Random(0), 1000.037, []
     while now < 1000 + seconds:
-        found.append(Reading(now, counter(now), 1500, 60, 0, 1))
+        found.append(Reading(now, counter(now), 1500, 60, []))
         now += rng.uniform(0.01, 0.03)
     return found
 

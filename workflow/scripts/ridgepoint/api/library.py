@@ -3,10 +3,9 @@
 import ctypes
 import functools
 
-from ridgepoint.build.catalog import LADDER, with_dependencies
+from ridgepoint.build.catalog import LADDER
 from ridgepoint.build.launcher import Launcher
-from ridgepoint.build.toolchain import find_toolchain
-from ridgepoint.build.units import compile_units, link
+from ridgepoint.build.units import library_of
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import arch_for
 
@@ -21,9 +20,5 @@ def launcher(name: str, capability: tuple[int, int]) -> Launcher:
             f"kernel `{name}` needs an Ampere or newer GPU (compute capability 8.0 or more), and this one's is "
             f"{capability[0]}.{capability[1]}. Use your framework's own matmul on it"
         )
-    toolchain = find_toolchain()
-    units = compile_units(with_dependencies([LADDER[name]]), toolchain, arch_for(*capability))
-    for unit in units:
-        if unit.object_file is None:
-            raise unit.failure()
-    return Launcher(ctypes.CDLL(str(link(units, toolchain))), LADDER[name].symbol)
+    library = library_of([LADDER[name]], arch_for(*capability))
+    return Launcher(ctypes.CDLL(str(library)), LADDER[name].symbol)

@@ -64,15 +64,6 @@ def build(kernels: list[Kernel], arch: str) -> Binary:
     return Binary(path, record, units)
 
 
-def build_probes(arch: str) -> Path:
-    """A binary of the harness's own kernels alone, for an operator that brings none."""
-    toolchain = find_toolchain()
-    units = compile_units(probes(), toolchain, arch)
-    for unit in units:
-        _judge(unit, arch, toolchain.version)
-    return link(units, toolchain)
-
-
 def _judge(unit: Unit, arch: str, toolkit: str) -> None:
     kernel = unit.kernel
     if unit.object_file is None:
@@ -94,7 +85,7 @@ def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor, linked_only
             plan = describer.call("describe", kernel.symbol, timeout=DESCRIBE_TIMEOUT_S)
         except WorkerLost as lost:
             reason = f"its launcher {lost.status} when asked only for its plan: {lost}"
-    arithmetic = plan.arithmetic(kernel.accuracy)
+    accuracy, math_unit, products = plan.arithmetic(kernel.accuracy)
     return {
         "kind": kernel.kind,
         "idea": kernel.idea,
@@ -104,9 +95,9 @@ def _entry(kernel: Kernel, unit: Unit | None, describer: Supervisor, linked_only
         "defines": kernel.defines,
         "status": "failed" if reason else "ok",
         "reason": reason,
-        "accuracy": arithmetic["accuracy"],
-        "unit": arithmetic["unit"],
-        "products": arithmetic["products"],
+        "accuracy": accuracy,
+        "unit": math_unit,
+        "products": products,
         "has_portable_path": plan.has_portable_path,
         "features": plan.features,
         "loads_per_fma": plan.loads_per_fma or None,

@@ -5,7 +5,6 @@ import struct
 from collections.abc import Callable
 from ctypes import c_bool, c_char, c_float, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from functools import cached_property
-from typing import Any
 
 from ridgepoint.errors import RidgepointError
 
@@ -65,11 +64,11 @@ class Plan(ctypes.Structure):
         ("microseconds", c_float),
     )
 
-    def arithmetic(self, configured_accuracy: str) -> dict[str, Any]:
-        """The accuracy class and the roof. Either the launcher or the config can declare TF32."""
+    def arithmetic(self, configured_accuracy: str) -> tuple[str, str, int]:
+        """The accuracy class, the unit and its products. Either the launcher or the config can declare TF32."""
         accuracy = "tf32" if "tf32" in (configured_accuracy, ACCURACIES[self.accuracy]) else "fp32"
         unit = "tensor_tf32" if accuracy == "tf32" and not self.unit else UNITS[self.unit]
-        return {"accuracy": accuracy, "unit": unit, "products": max(self.products, 1)}
+        return accuracy, unit, max(self.products, 1)
 
 
 class Launcher:

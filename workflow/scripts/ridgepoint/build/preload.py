@@ -5,10 +5,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ridgepoint.build.catalog import LADDER, with_dependencies
 from ridgepoint.build.shell_paths import cache_folder
 from ridgepoint.build.toolchain import Toolchain, run_tool
-from ridgepoint.build.units import compile_units, link
 from ridgepoint.core.assets import KERNELS
 from ridgepoint.core.files import atomic, digest, sha256
 from ridgepoint.errors import RidgepointError
@@ -49,11 +47,3 @@ def _compile(toolchain: Toolchain, library: Path) -> None:
         command += ["-static-libstdc++", "-static-libgcc"]
     if (result := run_tool(command)).returncode:
         raise RidgepointError(f"{SOURCES} does not compile:\n{result.stdout.strip()}")
-
-
-def kernels_library(toolchain: Toolchain, arch: str) -> Path:
-    units = compile_units(with_dependencies([LADDER["auto"]]), toolchain, arch)
-    for unit in units:
-        if unit.object_file is None:
-            raise unit.failure()
-    return link(units, toolchain)

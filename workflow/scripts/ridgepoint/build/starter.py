@@ -26,12 +26,19 @@ def write_starter(name: str, triton: bool = False) -> tuple[Path, Path]:
     entry = {"name": name, "file": str(kernel)} | ({"arrays": "torch"} if suffix == ".py" else {})
     settings = {"kernels": ["k0", "k7"], "own_kernels": [entry]}
     select([], configuration.load(settings)["own_kernels"])
-    if suffix == ".py" and name in LIBRARIES:
-        raise RidgepointError(f"{kernel} would hide Python's own `{name}`; choose another name")
-    for path in (kernel, config):
+    write_templates(name, {kernel: KERNELS / f"starter{suffix}"}, settings, FURTHER_KEYS[suffix])
+    return kernel, config
+
+
+def write_templates(name: str, copies: dict[Path, Path], settings: configuration.Config, further_keys: str) -> None:
+    """Copy each template to its key's path, and write NAME.yaml; or, if anything is in the way, write nothing."""
+    config = Path(f"{name}.yaml")
+    if Path(f"{name}.py") in copies and name in LIBRARIES:
+        raise RidgepointError(f"{name}.py would hide Python's own `{name}`; choose another name")
+    for path in (*(Path(target.parts[0]) for target in copies), config):
         if path.exists():
             raise RidgepointError(f"{path} exists and is left as it is; choose another name")
-    copy(KERNELS / f"starter{suffix}", kernel)
-    heading = f"# Laid over ridgepoint's defaults. An entry also takes {FURTHER_KEYS[suffix]}.\n"
+    for target, template in copies.items():
+        copy(template, target)
+    heading = f"# Laid over ridgepoint's defaults. An entry also takes {further_keys}.\n"
     write_text(config, heading + yaml.safe_dump(settings, sort_keys=False))
-    return kernel, config

@@ -1,5 +1,6 @@
 """Compiling each kernel as its own translation unit, and linking them. Products are cached by content."""
 
+import functools
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +10,10 @@ from subprocess import CompletedProcess
 
 from filelock import FileLock
 
-from ridgepoint.build.catalog import BASELINE, Kernel
+from ridgepoint.build.catalog import BASELINE, Kernel, probes, with_dependencies
 from ridgepoint.build.shell_paths import cache_folder, plain_flags, plain_path, source_arguments, with_real_paths
 from ridgepoint.build.sources import include_folders, kernel_hash
-from ridgepoint.build.toolchain import Toolchain, run_tool
+from ridgepoint.build.toolchain import Toolchain, find_toolchain, run_tool
 from ridgepoint.core.files import atomic, digest, write_text
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import require_tool
@@ -104,6 +105,22 @@ def link(units: list[Unit], toolchain: Toolchain) -> Path:
         with atomic(cached) as scratch:
             _output(toolchain.run([*arguments, "-o", str(scratch)]))
     return cached
+
+
+def library_of(kernels: list[Kernel], arch: str) -> Path:
+    """With no record of what went into it, which takes a worker process, and would run a caller's script again."""
+    toolchain = find_toolchain()
+    units = compile_units(with_dependencies(kernels), toolchain, arch)
+    for unit in units:
+        if unit.object_file is None:
+            raise unit.failure()
+    return link(units, toolchain)
+
+
+@functools.cache
+def build_probes(arch: str) -> Path:
+    """The harness's own kernels alone, for an operator that brings none."""
+    return library_of(probes(), arch)
 
 
 def disassemble(object_file: Path) -> str:

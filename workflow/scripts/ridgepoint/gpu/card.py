@@ -10,6 +10,7 @@ import pynvml
 
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.targets import INTEGRATED, Capability, arch_for
+from ridgepoint.gpu.throttles import throttle_names
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,19 @@ class Card:
         enforced = ask("nvmlDeviceGetEnforcedPowerLimit", self.handle)
         default = ask("nvmlDeviceGetPowerManagementDefaultLimit", self.handle)
         return (enforced / 1000, default / 1000) if enforced and default else None
+
+    def sm_mhz(self) -> int | None:
+        return ask("nvmlDeviceGetClockInfo", self.handle, pynvml.NVML_CLOCK_SM)
+
+    def temperature_c(self) -> int | None:
+        return ask("nvmlDeviceGetTemperature", self.handle, pynvml.NVML_TEMPERATURE_GPU)
+
+    def throttles(self) -> list[str]:
+        return throttle_names(ask("nvmlDeviceGetCurrentClocksThrottleReasons", self.handle) or 0)
+
+    def crowding(self) -> list[str]:
+        """The flag for a measurement, if a process besides our worker is on the card."""
+        return ["other_process"] * (len(self.process_ids()) > 1)
 
     def is_exclusive(self) -> bool:
         """Some sites admit one process at a time."""

@@ -6,11 +6,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pynvml
-
 from ridgepoint.core.poller import Poller
 from ridgepoint.gpu.card import Card, ask
-from ridgepoint.gpu.throttles import throttle_names
 
 PERIOD_S = 0.01
 FEWEST_STEPS = 5
@@ -22,8 +19,7 @@ class Reading:
     millijoules: int | None
     sm_mhz: int | None
     temperature_c: int | None
-    throttles: int
-    processes: int
+    flags: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,23 +42,15 @@ class Meter(Poller):
         watts, note = power(readings)
         if self._card.instance is not self._card.handle:
             watts, note = None, "the energy counter is the whole chip's, and this is one MIG device of it"
-        flags = {name for reading in readings for name in throttle_names(reading.throttles)}
-        flags |= {"other_process" for reading in readings if reading.processes > 1}  # one is our worker
+        flags = frozenset(flag for reading in readings for flag in reading.flags)
         sm_mhz, temperature_c = (_mean([getattr(r, name) for r in readings]) for name in ("sm_mhz", "temperature_c"))
-        return Draw(watts, note, sm_mhz, temperature_c, frozenset(flags))
+        return Draw(watts, note, sm_mhz, temperature_c, flags)
 
     def _sample(self) -> None:
-        handle = self._card.handle
-        millijoules = ask("nvmlDeviceGetTotalEnergyConsumption", handle)
-        reading = Reading(
-            time.monotonic(),
-            millijoules,
-            ask("nvmlDeviceGetClockInfo", handle, pynvml.NVML_CLOCK_SM),
-            ask("nvmlDeviceGetTemperature", handle, pynvml.NVML_TEMPERATURE_GPU),
-            ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle) or 0,
-            len(self._card.process_ids()),
-        )
-        self._readings.append(reading)
+        card = self._card
+        millijoules, now = ask("nvmlDeviceGetTotalEnergyConsumption", card.handle), time.monotonic()
+        flags = card.throttles() + card.crowding()
+        self._readings.append(Reading(now, millijoules, card.sm_mhz(), card.temperature_c(), flags))
 
 
 def power(readings: Sequence[Reading]) -> tuple[float | None, str]:

@@ -2,15 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pynvml
 
 from ridgepoint.core.poller import Poller
-from ridgepoint.gpu.card import Card
-from ridgepoint.gpu.throttles import throttle_names
+from ridgepoint.gpu.card import Card, ask
 from ridgepoint.store.journal import Journal
 
 PERIOD_S = 0.025
@@ -44,26 +42,11 @@ class ClockLog(Poller):
 
     def _sample(self) -> None:
         with self._mutex:
-            throttles = throttle_names(self._ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0)
-            milliwatts = self._ask(pynvml.nvmlDeviceGetPowerUsage)
-            cells = (
-                f"{time.time():.3f}",
-                self._stage,
-                self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
-                self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
-                milliwatts and round(milliwatts / 1000),
-                self._ask(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
-                int(self._flags is not None),
-                "+".join(throttles),
-            )
+            card, is_busy = self._card, self._flags is not None
+            throttles, milliwatts = card.throttles(), ask("nvmlDeviceGetPowerUsage", card.handle)
+            clocks = card.sm_mhz(), ask("nvmlDeviceGetClockInfo", card.handle, pynvml.NVML_CLOCK_MEM)
+            load = milliwatts and round(milliwatts / 1000), card.temperature_c(), int(is_busy)
+            cells = (f"{time.time():.3f}", self._stage, *clocks, *load, "+".join(throttles))
             self._lines.append(",".join("" if cell is None else str(cell) for cell in cells))
             if self._flags is not None:
-                self._flags.update(throttles)
-                if len(self._card.process_ids()) > 1:  # one is our worker
-                    self._flags.add("other_process")
-
-    def _ask(self, query: Callable[..., Any], *arguments: Any) -> Any:
-        """None for a sensor that this card lacks."""
-        with suppress(pynvml.NVMLError):
-            return query(self._card.handle, *arguments)
-        return None
+                self._flags.update(throttles, card.crowding())

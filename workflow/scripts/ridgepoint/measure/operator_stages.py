@@ -1,12 +1,11 @@
 """The GPU stages of the config's `operators`. Each keeps its records in the run's ops/NAME/."""
 
 import logging
-import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ridgepoint.core.files import copy, read_json, write_json
+from ridgepoint.core.files import read_json, write_json
 from ridgepoint.measure import timing
 from ridgepoint.measure import verify as verifying
 from ridgepoint.measure.clocks import ClockLog
@@ -20,7 +19,7 @@ from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch.configured import Entry, candidates_of, copy_sources
 from ridgepoint.ops.pytorch.operator import TorchOperator, library_versions
 from ridgepoint.ops.pytorch.source import BadFile
-from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
+from ridgepoint.ops.pytorch.subjects import EAGER, Case
 from ridgepoint.store.faults import first_faults
 from ridgepoint.store.operators import INDEX, PROFILES, folder_of, profile_stem
 
@@ -70,31 +69,14 @@ def profile(session: Session, refusal: str) -> None:
             shapes = [r["shape"] for r in records if r["kernel"] == candidate.name and "ms" in r]
             stem = session.run.folder / folder / profile_stem(candidate.name, number)
             if shapes and candidate.name not in first_faults(records) and not _has_profile(stem):
-                waiting.append((stem, candidate, Case(file, shapes[0], Work(**works[shapes[0]]))))
+                case = Case(file, shapes[0], Work(**works[shapes[0]]))
+                waiting.append(collect.Wanted(candidate.name, stem, candidate, ([case], [case]), f"{entry['name']}."))
     for start in range(0, len(waiting), PROFILED_AT_ONCE):
-        _profile(session, waiting[start : start + PROFILED_AT_ONCE], refusal)
-    statuses = {str(path.relative_to(session.run.folder)): read_json(path)["status"] for path in _profiles(session)}
-    write_json(session.run.folder / PROFILES, statuses)
-
-
-def _profile(session: Session, batch: list[tuple[Path, Candidate, Case]], refusal: str) -> None:
-    """Several operators share one ncu, under names that are distinct among them."""
-    names = [f"{stem.parent.name}.{stem.name.removeprefix('prof_')}" for stem, _, _ in batch]
-    renamed = [replace(candidate, name=name) for name, (_, candidate, _) in zip(names, batch, strict=True)]
-    wanted = {name: ([case], [case]) for name, (_, _, case) in zip(names, batch, strict=True)}
-    with tempfile.TemporaryDirectory(prefix="ridgepoint-") as scratch:
-        collect.profile(session, TorchOperator(candidates=renamed), Path(scratch), wanted, {}, refusal)
-        for name, (stem, candidate, _) in zip(names, batch, strict=True):
-            for suffix in (".ncu-rep", ".sass"):
-                if (made := Path(scratch, f"prof_{name}{suffix}")).exists():
-                    copy(made, Path(f"{stem}{suffix}"))
-            write_json(Path(f"{stem}.json"), read_json(Path(scratch, f"prof_{name}.json")) | {"kernel": candidate.name})
+        collect.profile(session, TorchOperator(), waiting[start : start + PROFILED_AT_ONCE], refusal)
+    top, names = session.run.folder, [entry["name"] for entry in session.settings["operators"]]
+    paths = [path for name in names for path in sorted((top / folder_of(name)).glob("prof_*.json"))]
+    write_json(top / PROFILES, {str(path.relative_to(top)): read_json(path)["status"] for path in paths})
 
 
 def _has_profile(stem: Path) -> bool:
     return Path(f"{stem}.json").exists() and read_json(Path(f"{stem}.json"))["status"] == "ok"
-
-
-def _profiles(session: Session) -> list[Path]:
-    folders = (session.run.folder / folder_of(entry["name"]) for entry in session.settings["operators"])
-    return [path for folder in folders for path in sorted(folder.glob("prof_*.json"))]

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from ridgepoint.build.binary import build_probes
+from ridgepoint.build.units import build_probes
 from ridgepoint.gpu.card import pin, require_card
 from ridgepoint.gpu.lock import gpu_lock
 from ridgepoint.ops.sgemm.case import Case

@@ -96,9 +96,12 @@ def measure_copies(session: Session) -> None:
 
 
 def profile(session: Session, kernels: list[str], refusal: str) -> None:
-    operator, keys = sgemm_of(session), ("metrics_size", "roofline_size")
-    wanted = {name: [cases.profiled_cases(session.settings, key, name) for key in keys] for name in kernels}
-    collect.profile(session, operator, session.run.folder, wanted, faults(session.run), refusal)
+    operator, faulty, wanted = sgemm_of(session), faults(session.run), []
+    sound = {each.name: each for each in operator.candidates if each.name not in faulty}
+    for name in kernels:
+        by_pass = [cases.profiled_cases(session.settings, key, name) for key in ("metrics_size", "roofline_size")]
+        wanted.append(collect.Wanted(name, session.run.folder / f"prof_{name}", sound.get(name), by_pass))
+    collect.profile(session, operator, wanted, refusal)
 
 
 def sgemm_of(session: Session, shapes: Mapping[str, Case] | None = None) -> Sgemm:

@@ -4,20 +4,20 @@ import logging
 from dataclasses import replace
 
 from ridgepoint.gpu.meter import Meter
-from ridgepoint.measure.engine import Engine
+from ridgepoint.measure.outcome import Loop
 from ridgepoint.measure.session import Session
 from ridgepoint.measure.sgemm_stages import sgemm_of
 from ridgepoint.ops.linear import case as linear
 from ridgepoint.ops.linear.operator import Library, Linear
-from ridgepoint.ops.operator import Candidate, Case
+from ridgepoint.ops.operator import Work
 from ridgepoint.ops.sgemm import case as sgemm
 from ridgepoint.ops.sgemm.cases import INPUTS_SIZE
 from ridgepoint.store.faults import faults
-from ridgepoint.store.journal import RecordJournal
 
 log = logging.getLogger(__name__)
 
 LEGEND = "ms is the mean over launches that ran back to back; watts are the whole card's, from its energy counter."
+NO_FIGURE = "warning: %s has no sustained figure: %s: %s"
 BF16_BASELINE = "cublaslt-bf16"
 
 
@@ -37,27 +37,18 @@ def time_loops(session: Session, file: str = "sustained.txt") -> None:
                     continue
                 if candidate.name in faulty:
                     journal.add(key, "unverified", note=faulty[candidate.name])
-                else:
-                    _measure(engine, meter, journal, key, case, candidate, wanted["seconds"])
+                    continue
+                log.info("sustained: %s at %s", candidate.name, case)
+                outcome = engine.sustain(case, candidate, wanted["seconds"])
+                if not outcome.ok:
+                    log.warning(NO_FIGURE, candidate.name, outcome.status, outcome.note)
+                journal.add(key, outcome.status, **outcome.fields() | _loop_fields(outcome.loop, meter, case.work))
     journal.finish()
 
 
-def _measure(
-    engine: Engine,
-    meter: Meter,
-    journal: RecordJournal,
-    key: dict[str, object],
-    case: Case,
-    candidate: Candidate,
-    seconds: float,
-) -> None:
-    log.info("sustained: %s at %s", candidate.name, case)
-    outcome = engine.sustain(case, candidate, seconds)
-    fields = outcome.fields()
-    if loop := outcome.loop:
-        draw = meter.between(loop.start_s, loop.end_s)
-        fields |= vars(draw) | {"ms": loop.ms, "launches": loop.launches, "flops": engine.operator.work(case).flops}
-        fields["flags"] = sorted(draw.flags) + ["unsettled"] * (not loop.settled)
-    else:
-        log.warning("warning: %s has no sustained figure: %s: %s", candidate.name, outcome.status, outcome.note)
-    journal.add(key, outcome.status, **fields)
+def _loop_fields(loop: Loop | None, meter: Meter, work: Work) -> dict[str, object]:
+    if not loop:
+        return {}
+    draw = meter.between(loop.start_s, loop.end_s)
+    flags = sorted(draw.flags) + ["unsettled"] * (not loop.settled)
+    return vars(draw) | {"ms": loop.ms, "launches": loop.launches, "flops": work.flops, "flags": flags}

@@ -36,11 +36,14 @@ def run_watched(tool: list[str | Path], function: str, *arguments: Any, timeout:
         job.write_bytes(pickle.dumps((function, arguments)))
         command = [*tool, sys.executable, "-m", "ridgepoint.measure.device.bare", job]
         with log.open("wb") as output:
-            process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=tool_environment())
+            process = psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=tool_environment())
         try:
             process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            _kill_tree(process)
+        except psutil.TimeoutExpired:
+            for each in [*process.children(recursive=True), process]:  # the tool's child holds the GPU
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+            process.wait()
             return Watched(False, None, f"error: no end within {timeout:g} s")
         if -process.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
             # Not the kernel's doing, so it must not be recorded as its result.
@@ -49,12 +52,3 @@ def run_watched(tool: list[str | Path], function: str, *arguments: Any, timeout:
         text += f"\n{signal.strsignal(-process.returncode)}" if process.returncode < 0 else ""
         blame_machine(text, f"under {Path(command[0]).name}, which writes in {folder}")
         return Watched(True, read_json(answer)["value"], text) if answer.exists() else Watched(False, None, text)
-
-
-def _kill_tree(process: subprocess.Popen[bytes]) -> None:
-    """The tool's child is the one that holds the GPU."""
-    for child in psutil.Process(process.pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
-    process.kill()
-    process.wait()

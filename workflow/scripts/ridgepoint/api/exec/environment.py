@@ -7,8 +7,10 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ridgepoint.build.preload import LIBRARY_NAME, front_library, kernels_library
+from ridgepoint.build.catalog import LADDER
+from ridgepoint.build.preload import LIBRARY_NAME, front_library
 from ridgepoint.build.toolchain import Toolchain, find_toolchain
+from ridgepoint.build.units import library_of
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import find_card
 
@@ -74,7 +76,7 @@ def _kernels(toolchain: Toolchain) -> Path:
             f"driver {card.driver} cannot run what nvcc {toolchain.version} builds; "
             f"name a CUDA {card.newest_cuda} toolkit in RIDGEPOINT_CUDA_HOME"
         )
-    return kernels_library(toolchain, card.arch)
+    return library_of([LADDER["auto"]], card.arch)
 
 
 def _loading(library: Path) -> dict[str, str]:

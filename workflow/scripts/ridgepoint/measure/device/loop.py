@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from statistics import fmean
 
 import cupy
 
@@ -18,30 +18,20 @@ WINDOW, SHORTEST_SETTLING, LONGEST_SETTLING = 0.1, 0.4, 1.0
 AGREEMENT = 0.01
 
 
-@dataclass(frozen=True)
-class Span:
-    launches: int
-    ms: float
-
-    @property
-    def each_ms(self) -> float:
-        return self.ms / self.launches
-
-
 def run_loop(launch: Callable[[], None], seconds: float) -> Loop:
-    first = next(_batches(launch, FIRST_LAUNCHES))
-    batches = _batches(launch, math.ceil(min(BATCH_MS, 1000 * WINDOW * seconds) / first.each_ms))
-    began, windows, settled = time.monotonic(), [_joined(batches, WINDOW * seconds)], False
+    size = math.ceil(min(BATCH_MS, 1000 * WINDOW * seconds) / next(_batches(launch, FIRST_LAUNCHES)))
+    batches = _batches(launch, size)
+    began, windows, settled = time.monotonic(), [fmean(_during(batches, WINDOW * seconds))], False
     while not settled and time.monotonic() - began < LONGEST_SETTLING * seconds:
-        windows.append(_joined(batches, WINDOW * seconds))
-        agrees = math.isclose(windows[-1].each_ms, windows[-2].each_ms, rel_tol=AGREEMENT)
+        windows.append(fmean(_during(batches, WINDOW * seconds)))
+        agrees = math.isclose(windows[-1], windows[-2], rel_tol=AGREEMENT)
         settled = agrees and time.monotonic() - began >= SHORTEST_SETTLING * seconds
-    start_s, measured = time.monotonic(), _joined(batches, seconds)
-    return Loop(start_s, time.monotonic(), measured.launches, measured.each_ms, settled)
+    start_s, measured = time.monotonic(), _during(batches, seconds)
+    return Loop(start_s, time.monotonic(), size * len(measured), fmean(measured), settled)
 
 
-def _batches(launch: Callable[[], None], size: int) -> Iterator[Span]:
-    """Each as it ends. The next is queued by then, so the card never waits for the host."""
+def _batches(launch: Callable[[], None], size: int) -> Iterator[float]:
+    """Each one's ms for a launch, as it ends. The next is queued by then, so the card never waits for the host."""
     stream = cupy.cuda.get_current_stream()
     ends: deque[cupy.cuda.Event] = deque(maxlen=3)
     for number in itertools.count():
@@ -51,11 +41,11 @@ def _batches(launch: Callable[[], None], size: int) -> Iterator[Span]:
         ends[-1].record(stream)
         if len(ends) == ends.maxlen:
             ends[1].synchronize()
-            yield Span(size, cupy.cuda.get_elapsed_time(ends[0], ends[1]))
+            yield cupy.cuda.get_elapsed_time(ends[0], ends[1]) / size
 
 
-def _joined(batches: Iterator[Span], seconds: float) -> Span:
-    end_s, spans = time.monotonic() + seconds, [next(batches)]
+def _during(batches: Iterator[float], seconds: float) -> list[float]:
+    end_s, times = time.monotonic() + seconds, [next(batches)]
     while time.monotonic() < end_s:
-        spans.append(next(batches))
-    return Span(sum(span.launches for span in spans), sum(span.ms for span in spans))
+        times.append(next(batches))
+    return times

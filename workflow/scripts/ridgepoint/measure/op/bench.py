@@ -6,12 +6,10 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from ridgepoint.build.catalog import probes
 from ridgepoint.build.toolchain import find_toolchain
-from ridgepoint.build.units import compile_units, link
+from ridgepoint.build.units import build_probes
 from ridgepoint.core.assets import ROOT
 from ridgepoint.core.supervisor import WorkerKilled
 from ridgepoint.gpu.card import Card
@@ -72,22 +70,11 @@ def open_bench(card: Card | None, sampling: Sampling, timeout_s: float, isolated
         return
     readiness.check_cupy_installed()
     readiness.check_driver(card, find_toolchain())
-    binary = _probes(card.arch)
+    binary = build_probes(card.arch)
     with gpu_lock(card.uuid), Engine(TorchOperator(), binary, timeout_s, isolated) as engine, ClockLog(card) as clocks:
         if card.uuid not in _ceilings:
             _ceilings[card.uuid] = engine.ceilings()
         yield Bench(engine, clocks, card.name, _ceilings[card.uuid], sampling)
-
-
-@functools.cache
-def _probes(arch: str) -> Path:
-    """Not `build`, whose worker process would run a caller's script a second time."""
-    toolchain = find_toolchain()
-    units = compile_units(probes(), toolchain, arch)
-    for unit in units:
-        if unit.object_file is None:
-            raise unit.failure()
-    return link(units, toolchain)
 
 
 @functools.cache

@@ -1,13 +1,13 @@
 """One start of ncu for several candidates, and which of its launches are whose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ridgepoint.measure.profile import ncu
 from ridgepoint.measure.profile.ncu import NoProfile
 from ridgepoint.measure.watched import run_watched
-from ridgepoint.ops.operator import Case, Operator, Work
+from ridgepoint.ops.operator import Candidate, Case, Operator, Work
 
 
 @dataclass(frozen=True)
@@ -26,29 +26,23 @@ class Profiled:
 def profile_pass(
     operator: Operator,
     binary: Path,
-    wanted: Mapping[str, Sequence[Case]],
+    wanted: Sequence[tuple[Candidate, Sequence[Case]]],
     options: list[str],
     report: Path,
     timeout: float,
-) -> dict[str, Profiled | str]:
-    """For each candidate its launches, or its reason for declining every case."""
-    candidates = {candidate.name: candidate for candidate in operator.candidates}
+) -> list[Profiled | str]:
+    """For each candidate its launches on the first case that it takes, or its reason for declining them all."""
     command = ncu.command("--profile-from-start", "off", "--nvtx", *options, "--export", report)
-    job = [(candidates[name], cases) for name, cases in wanted.items()]
-    watched = run_watched(command, "profile", operator, binary, job, timeout=timeout)
-    answers = dict(zip(wanted, watched.value, strict=True)) if watched.finished else {}
-    taken = {name: wanted[name][answer] for name, answer in answers.items() if isinstance(answer, int)}
-    if watched.finished and not taken:
-        return answers
-    lines = ncu.table(watched).splitlines(keepends=True)
+    watched = run_watched(command, "profile", operator, binary, wanted, timeout=timeout)
+    answers, lines = watched.value, ncu.table(watched).splitlines(keepends=True)
+    taken = {number: answer for number, answer in enumerate(answers or ()) if isinstance(answer, int)}
     header, rows = lines[:2], lines[2:]
-    if not rows:
+    if not watched.finished or (taken and not rows):
         raise NoProfile(ncu.why_not(watched))
-    for number, name in enumerate(wanted):
-        if case := taken.get(name):
-            own = [index for index, row in enumerate(rows) if len(taken) == 1 or ncu.range_name(number) in row]
-            if not own:
-                raise NoProfile("ncu did not see a launch of every kernel")
-            span = range(own[0], own[-1] + 1)
-            answers[name] = Profiled(case, operator.work(case), span, "".join(header + rows[span.start : span.stop]))
+    for number, index in taken.items():
+        own = [place for place, row in enumerate(rows) if len(taken) == 1 or ncu.range_name(number) in row]
+        if not own:
+            raise NoProfile("ncu did not see a launch of every kernel")
+        case, span = wanted[number][1][index], range(own[0], own[-1] + 1)
+        answers[number] = Profiled(case, operator.work(case), span, "".join(header + rows[span.start : span.stop]))
     return answers

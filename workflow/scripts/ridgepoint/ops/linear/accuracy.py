@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ridgepoint.ops.call import Imprecise, Judgement, Wrong
+from ridgepoint.ops.call import Imprecise, Judgement
 from ridgepoint.ops.linear.case import Case
 from ridgepoint.ops.linear.formats import decode
-from ridgepoint.ops.sgemm.accuracy import TINY, Array
+from ridgepoint.ops.sgemm.accuracy import TINY, Array, wrong_element
 
 BLOCK_ELEMENTS = 1 << 25  # bounds the float64 temporaries
 STEADY_ELEMENTS = 256  # with fewer, the error in the norm is luck
@@ -41,7 +41,7 @@ def judge(xp: Any, case: Case, a: Array, b: Array, result: Array, blocks: Iterab
         if worst > form.summing or math.isnan(squares):
             index = tuple(map(int, np.unravel_index(int((relative <= form.summing).argmin()), relative.shape)))
             place = (*index[: int(case.batch > 1)], index[1], columns.start + index[2])
-            raise _wrong(place, float(got[index]), float(exact[index]), float(relative[index]), form.summing)
+            raise wrong_element(place, float(got[index]), float(exact[index]), float(relative[index]), form.summing)
     error = math.sqrt(squares / (exact_squares or 1.0))
     if result_form.rounding and count >= STEADY_ELEMENTS and error > result_form.rounding:
         raise Imprecise(f"its error in the norm is {error:.2g}, over the limit of {result_form.rounding:.2g}")
@@ -51,10 +51,3 @@ def judge(xp: Any, case: Case, a: Array, b: Array, result: Array, blocks: Iterab
 def _product(a: Array, b: Array) -> Array:
     """CuPy copies a transposed stack, but not a transposed matrix."""
     return (a[0] @ b[0])[None] if len(a) == 1 else a @ b
-
-
-def _wrong(index: tuple[int, ...], got: float, exact: float, relative: float, limit: float) -> Wrong:
-    place = f"C[{','.join(map(str, index))}]"
-    if math.isnan(got):
-        return Wrong(f"{place} is NaN or was never written; it should be {exact:.8g}")
-    return Wrong(f"{place} is {got:.8g}, not {exact:.8g}: off by {relative:.2g} of |A|·|B|, limit {limit:.2g}")

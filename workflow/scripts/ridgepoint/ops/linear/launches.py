@@ -1,8 +1,7 @@
 """A candidate bound to its operands: cuBLASLt, a user's function, or in FP32 a kernel of the SGEMM study."""
 
 import ctypes
-import sys
-from typing import Any
+import importlib
 
 import cupy
 
@@ -13,7 +12,7 @@ from ridgepoint.ops.linear.cublaslt import WORKSPACE_BYTES, Matmul
 from ridgepoint.ops.linear.operator import Candidate, Function, Library
 from ridgepoint.ops.sgemm import launches as sgemm
 from ridgepoint.ops.sgemm.launches import Arrays, Bound
-from ridgepoint.ops.sgemm.python_kernel import load_function, stated_plan
+from ridgepoint.ops.sgemm.python_kernel import runner, stated_plan
 
 
 def bind(library: ctypes.CDLL, candidate: Candidate, case: Case, bits: Arrays) -> Bound:
@@ -30,18 +29,11 @@ def bind(library: ctypes.CDLL, candidate: Candidate, case: Case, bits: Arrays) -
 def _function(candidate: Function, case: Case, bits: Arrays) -> Bound:
     if (case.layout, case.batch) != ("NT", 1):
         raise Declined("takes only one product, with weights of N×K")
-    function, torch = load_function(candidate.kernel), sys.modules["torch"]
+    torch = importlib.import_module("torch")
     tensors = [
         torch.from_dlpack(stack[0].view(f"i{stack.itemsize}")).view(getattr(torch, case.format_of(name).torch_type))
         for name, stack in bits.items()
     ]
-
-    def run(workspace: Any) -> None:
-        try:
-            function(*tensors)
-        except NotImplementedError as reason:
-            raise Declined(str(reason)) from reason
-
-    if case.dtype == "fp32":
-        return Bound(run, 0, Arithmetic(**stated_plan(candidate.kernel).arithmetic("fp32")))
-    return Bound(run, 0, Arithmetic(case.dtype))
+    is_fp32 = case.dtype == "fp32"
+    arithmetic = Arithmetic(*stated_plan(candidate.kernel).arithmetic("fp32")) if is_fp32 else Arithmetic(case.dtype)
+    return Bound(runner(candidate.kernel, *tensors), 0, arithmetic)

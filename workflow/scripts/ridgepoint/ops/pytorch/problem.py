@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -18,27 +18,11 @@ ONLY_CASE = "default"
 WEIGHT_SEED = 42
 
 
-class Problem(Protocol):
-    file: Path | None
-    has_reference: bool
-    needs_grad: bool
-    may_vary: bool
-
-    def inputs(self, case: str, device: torch.device) -> list[Any]:
-        """New tensors each time."""
-
-    def reference(self, case: str, device: torch.device) -> Function: ...
-
-    def build(self, maker: Function, case: str, device: torch.device) -> Function: ...
-
-    def stated(self, quantity: str, case: str) -> int | None: ...
-
-
 class ProblemFile:
     has_reference, needs_grad = True, False
 
     def __init__(self, file: Path, device: torch.device) -> None:
-        self.file: Path | None = file
+        self.file = file
         with placed(device) if device.type != "cuda" else nullcontext():
             self._names = names = vars(import_file(file))
         self._reference = next((names[name] for name in ("Model", "forward", "reference") if name in names), None)
@@ -53,6 +37,7 @@ class ProblemFile:
         self.cases = {str(name): arguments for name, arguments in cases.items()}
 
     def inputs(self, case: str, device: torch.device) -> list[Any]:
+        """New tensors each time."""
         if device.type == "cuda":
             # Drawing gigabytes on the host takes seconds. A file that mixes in NumPy or a host generator needs it.
             with suppress(BadFile), placed(device):
@@ -102,7 +87,7 @@ class ProblemFile:
 class GivenProblem:
     """What `ridgepoint.bench` was called with. The caller's tensors are only ever read."""
 
-    file: Path | None = None
+    file = None
     may_vary = True
 
     def __init__(self, reference: Function, inputs: Sequence[Any], has_reference: bool) -> None:
@@ -120,3 +105,6 @@ class GivenProblem:
 
     def stated(self, quantity: str, case: str) -> int | None:
         return None
+
+
+Problem = ProblemFile | GivenProblem

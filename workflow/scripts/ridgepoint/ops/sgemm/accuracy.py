@@ -1,6 +1,7 @@
 """Judging a result against float64, every element of it. Works on NumPy and CuPy matrices, and on stacks of them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,15 +75,17 @@ class Reference:
             worst = max(worst, float(relative.max()))
             if worst > limit or math.isnan(squares):  # a maximum may pass over a NaN, but a sum cannot
                 *stacked, row, col = map(int, np.unravel_index(int((relative <= limit).argmin()), relative.shape))
-                raise self._wrong(result, (*stacked, rows[1].start + row, col), limit)
+                index = (*stacked, rows[1].start + row, col)
+                got, exact, scale = (float(array[index]) for array in (result, self.exact, self.scale))
+                raise wrong_element(index, got, exact, abs(got - exact) / scale, limit)
         return Error(math.sqrt(squares) / self._norm, worst)
 
     def _squares(self, values: Array) -> float:
         return sum(float(self._xp.square(values[rows]).sum()) for rows in self._blocks)
 
-    def _wrong(self, result: Array, index: tuple[int, ...], limit: float) -> Wrong:
-        got, exact, place = float(result[index]), float(self.exact[index]), f"C[{','.join(map(str, index))}]"
-        if math.isnan(got):
-            return Wrong(f"{place} is NaN or was never written; it should be {exact:.8g}")
-        relative = abs(got - exact) / float(self.scale[index])
-        return Wrong(f"{place} is {got:.8g}, not {exact:.8g}: off by {relative:.2g} of |A|·|B|, limit {limit:.2g}")
+
+def wrong_element(index: Sequence[int], got: float, exact: float, relative: float, limit: float) -> Wrong:
+    place = f"C[{','.join(map(str, index))}]"
+    if math.isnan(got):
+        return Wrong(f"{place} is NaN or was never written; it should be {exact:.8g}")
+    return Wrong(f"{place} is {got:.8g}, not {exact:.8g}: off by {relative:.2g} of |A|·|B|, limit {limit:.2g}")

@@ -16,7 +16,7 @@ from ridgepoint.build.probes import address
 from ridgepoint.ops.call import Arithmetic, Declined, Failed
 from ridgepoint.ops.sgemm.candidates import Candidate
 from ridgepoint.ops.sgemm.case import FLOAT_BYTES, Case
-from ridgepoint.ops.sgemm.python_kernel import load_function, stated_plan
+from ridgepoint.ops.sgemm.python_kernel import runner, stated_plan
 
 CUBLAS_TF32_TENSOR_OP_MATH = 3
 
@@ -38,10 +38,13 @@ def bind(library: ctypes.CDLL, candidate: Candidate, case: Case, arrays: Arrays)
     elif case.features:
         raise Declined("takes only one product of row-major matrices")
     elif kind == "python":
-        run, plan = _python(candidate, case, arrays), stated_plan(candidate.kernel)
+        plan, matrices = stated_plan(candidate.kernel), [arrays[name][0] for name in "ABC"]
+        if candidate.kernel.arrays == "torch":
+            matrices = list(map(sys.modules["torch"].from_dlpack, matrices))
+        run = runner(candidate.kernel, *matrices, case.alpha, case.beta)
     else:
         run, plan = _cublas_tf32(library, _args(case, arrays)), Plan()
-    arithmetic = Arithmetic(**plan.arithmetic(candidate.accuracy), path=plan.path.decode(errors="replace"))
+    arithmetic = Arithmetic(*plan.arithmetic(candidate.accuracy), path=plan.path.decode(errors="replace"))
     return Bound(run, plan.workspace_bytes, arithmetic)
 
 
@@ -72,20 +75,6 @@ def _launcher(library: ctypes.CDLL, candidate: Candidate, args: Args) -> tuple[C
 
     plan = ask(entry.plan)
     return run, plan
-
-
-def _python(candidate: Candidate, case: Case, arrays: Arrays) -> Callable[[Any], None]:
-    function, matrices = load_function(candidate.kernel), [arrays[name][0] for name in "ABC"]
-    if candidate.kernel.arrays == "torch":
-        matrices = list(map(sys.modules["torch"].from_dlpack, matrices))
-
-    def run(workspace: Any) -> None:
-        try:
-            function(*matrices, case.alpha, case.beta)
-        except NotImplementedError as reason:
-            raise Declined(str(reason)) from reason
-
-    return run
 
 
 def _cublas_tf32(library: ctypes.CDLL, args: Args) -> Callable[[Any], None]:

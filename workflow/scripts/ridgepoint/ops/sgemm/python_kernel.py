@@ -9,7 +9,7 @@ from pathlib import Path
 from ridgepoint.build.catalog import Kernel
 from ridgepoint.build.launcher import UNITS, Plan
 from ridgepoint.errors import RidgepointError
-from ridgepoint.ops.call import Failed
+from ridgepoint.ops.call import Declined, Failed
 
 MOST_PRODUCTS = 99
 
@@ -18,6 +18,19 @@ def load_function(kernel: Kernel) -> Callable[..., object]:
     if kernel.arrays == "torch":
         importlib.import_module("torch")  # now, so that the engine makes its stream current there
     return _function(kernel.file, kernel.function)
+
+
+def runner(kernel: Kernel, *arguments: object) -> Callable[[object], None]:
+    """It is given a workspace, as a launcher is, and needs none."""
+    function = load_function(kernel)
+
+    def run(workspace: object) -> None:
+        try:
+            function(*arguments)
+        except NotImplementedError as reason:
+            raise Declined(str(reason)) from reason
+
+    return run
 
 
 def stated_plan(kernel: Kernel) -> Plan:
