@@ -10,7 +10,7 @@ from ridgepoint.errors import RidgepointError
 from ridgepoint.measure.environment import fix_arithmetic
 from ridgepoint.measure.outcome import Outcome
 from ridgepoint.ops.call import Rejected
-from ridgepoint.ops.operator import Candidate, Case, Operator
+from ridgepoint.ops.operator import Candidate, Case, Ceilings, Operator
 
 WORKER = "ridgepoint.measure.device.worker:Worker"
 # Importing torch from a cluster's file system can take minutes, and is no hang.
@@ -45,7 +45,7 @@ class Engine:
         """The value of a module's function, called in the worker. Raises WorkerLost if it fails there."""
         return self._call("ask", function, *arguments)
 
-    def ceilings(self, reads: dict[str, int] | None = None) -> dict[str, Any]:
+    def ceilings(self, reads: dict[str, int] | None = None) -> Ceilings:
         return self._call("limits", "ceilings", reads or {})
 
     def copies(self) -> list[tuple[str, int, float]]:

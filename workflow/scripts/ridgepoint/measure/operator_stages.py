@@ -3,7 +3,6 @@
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from ridgepoint.core.files import read_json, write_json
 from ridgepoint.measure import timing
@@ -37,7 +36,7 @@ def measure(session: Session) -> None:
     write_json(session.run.folder / INDEX, {"libraries": versions, "operators": operators})
 
 
-def _measure(session: Session, engine: Engine, clocks: ClockLog, entry: Entry) -> dict[str, Any]:
+def _measure(session: Session, engine: Engine, clocks: ClockLog, entry: Entry) -> dict[str, object]:
     """A case at a time, since setting one up and examining its candidates takes longer than timing them."""
     log.info("operator %s", entry["name"])
     folder, file, candidates = folder_of(entry["name"]), Path(entry["problem"]), [EAGER, *candidates_of(entry)]

@@ -50,13 +50,10 @@ class Outcome:
         """For a record, after its status."""
         if not (self.judgement and self.arithmetic):
             return {"note": self.note}
-        judgement = asdict(self.judgement)
-        more = judgement.pop("fields")
         return {
             "ms": self.ms if self.samples else None,
-            **judgement,
+            **asdict(self.judgement),
             **asdict(self.arithmetic),
-            **more,
             "flags": sorted(self.flags),
             "samples": self.samples,
         }

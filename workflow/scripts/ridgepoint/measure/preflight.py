@@ -1,7 +1,7 @@
 """Everything that could stop a run, found in seconds and before anything long."""
 
 import logging
-from typing import Any
+from typing import TypedDict
 
 from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.errors import RidgepointError
@@ -17,7 +17,12 @@ from ridgepoint.store.run import Settings
 log = logging.getLogger(__name__)
 
 
-def preflight(settings: Settings, options: Settings) -> dict[str, Any]:
+class Findings(TypedDict):
+    warnings: list[str]
+    ncu_refusal: str
+
+
+def preflight(settings: Settings, options: Settings) -> Findings:
     card, toolchain = require_card(), find_toolchain()
     toolchain.cublas()
     require_tool("cuobjdump")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ridgepoint.build.binary import build
 from ridgepoint.build.catalog import BASELINE, LADDER
@@ -27,7 +27,23 @@ from ridgepoint.ops.sgemm.candidates import CUBLAS_TF32, built_candidates, tf32_
 from ridgepoint.ops.sgemm.case import Case
 from ridgepoint.ops.sgemm.operator import Sgemm
 
-Row = dict[str, Any]
+
+class Row(TypedDict, total=False):
+    """A launch that is not timed has None for its figures, and no fields after `flags`."""
+
+    kernel: str
+    m: int
+    n: int
+    k: int
+    ms: float | None
+    gflops: float | None
+    vs_cublas: float | None
+    error: float | None
+    flags: list[str]
+    accuracy: str
+    path: str
+    pct_of_roof: float
+    cublas_tf32_ms: float | None
 
 
 def bench(name: str, m: int, n: int, k: int, iterations: int | None = None) -> Row:
@@ -75,8 +91,7 @@ def launch_once(name: str, m: int, n: int, k: int) -> Row:
 
 
 def _row(name: str, case: Case) -> Row:
-    untimed = dict.fromkeys(("ms", "gflops", "vs_cublas", "error"))
-    return {"kernel": name, **case.fields, **untimed, "flags": []}
+    return Row(kernel=name, m=case.m, n=case.n, k=case.k, ms=None, gflops=None, vs_cublas=None, error=None, flags=[])
 
 
 def _passed(name: str, case: Case, outcome: Outcome) -> Outcome:
@@ -86,7 +101,7 @@ def _passed(name: str, case: Case, outcome: Outcome) -> Outcome:
 
 
 @contextmanager
-def _ready(name: str, case: Case, config: dict[str, Any]) -> Iterator[tuple[Sgemm, Card, Path]]:
+def _ready(name: str, case: Case, config: configuration.Config) -> Iterator[tuple[Sgemm, Card, Path]]:
     """The operator's last candidate is the one named. A user's file is checked before a GPU is asked for."""
     kernel, portable = named_kernel(name, config["own_kernels"])
     check_source(kernel)

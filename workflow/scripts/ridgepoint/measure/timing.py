@@ -9,7 +9,7 @@ from ridgepoint.measure.engine import Engine
 from ridgepoint.measure.outcome import Outcome
 from ridgepoint.measure.turns import Sampling, take_turns
 from ridgepoint.ops.operator import Candidate
-from ridgepoint.store.faults import FAULTS
+from ridgepoint.store.faults import FAULTS, first_faults
 from ridgepoint.store.journal import RecordJournal
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def time_cases(
         keys = {c.name: {"shape": shape, **case.fields, "kernel": c.name, "round": round_} for c in candidates}
         # A different candidate goes first in each round, so that none always inherits the same heat.
         first = (round_ - 1) * len(candidates) // sampling.rounds
-        settled, barred = _settled(journal, shape, sampling), _faults(journal) | dict(rejected)
+        settled, barred = _settled(journal, shape, sampling), first_faults(journal.records) | dict(rejected)
         rotated = [*candidates[first:], *candidates[:first]]
         lacking = [c for c in rotated if not journal.has(keys[c.name]) and c.name not in settled]
         for candidate, outcome in itertools.chain(
@@ -50,10 +50,6 @@ def time_cases(
             clocks.save()
             if outcome.status in FAULTS:
                 log.warning("✗ %s: %s at %s: %s", candidate.name, outcome.status, case, outcome.note)
-
-
-def _faults(journal: RecordJournal) -> dict[str, str]:
-    return {r["kernel"]: f"{r['status']} at {r['shape']}" for r in reversed(journal.records) if r["status"] in FAULTS}
 
 
 def _settled(journal: RecordJournal, shape: str, sampling: Sampling) -> set[str]:

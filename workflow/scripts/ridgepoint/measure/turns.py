@@ -4,14 +4,15 @@ milliseconds: samples taken in one go would all share that luck, and the baselin
 import math
 import statistics
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from ridgepoint.measure.clocks import ClockLog
 from ridgepoint.measure.engine import Engine
 from ridgepoint.measure.outcome import SYNCHRONISES, Outcome
 from ridgepoint.ops.operator import Candidate, Case
+from ridgepoint.store.run import Settings
 
 SAMPLES_PER_TURN, TURN_MS = 5, 5
 # The samples of one turn share its luck, so it takes two turns' worth to end a round early.
@@ -28,7 +29,7 @@ class Sampling:
     precision_pct: float = 0  # a round ends early once its time is known this well
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Self:
+    def of(cls, settings: Settings) -> Self:
         return cls(
             settings["rounds"], settings["samples"], settings["sample_budget_ms"], settings.get("precision_pct", 0)
         )

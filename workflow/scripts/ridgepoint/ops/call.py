@@ -5,8 +5,7 @@ stream, `load`, an L2 flush, the start event, `launch`, the stop event and `capt
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ridgepoint.errors import RidgepointError
@@ -70,7 +69,6 @@ class Judgement:
     limit: float | None = None  # what that was held to
     verdict: str = ""  # a reservation, such as `unclear`
     note: str = ""  # its reason
-    fields: Mapping[str, object] = field(default_factory=dict)  # anything more for its record
 
 
 class Launch(ABC):

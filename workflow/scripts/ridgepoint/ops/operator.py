@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from ridgepoint.ops.call import Launch, Operands
 
@@ -25,6 +25,8 @@ class Candidate(Protocol):
     def name(self) -> str: ...
 
 
+Ceilings = Mapping[str, float]  # a card's measured roofs, by their keys in ceilings.json
+
 CaseT = TypeVar("CaseT", bound=Case)
 CandidateT = TypeVar("CandidateT", bound=Candidate)
 
@@ -37,7 +39,7 @@ class Work:
     bytes: int
     unit: str = "ffma"  # its roof is `<unit>_gflops` in ceilings.json
 
-    def floors_ms(self, ceilings: Mapping[str, Any], unit: str = "", products: int = 1) -> dict[str, float]:
+    def floors_ms(self, ceilings: Ceilings, unit: str = "", products: int = 1) -> dict[str, float]:
         """The time that each wall allows. It is NaN for a unit whose roof was not measured."""
         return {
             "compute": float(self.flops) * products / (ceilings.get(f"{unit or self.unit}_gflops") or math.nan) / 1e6,

@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 
 
 def preflight(job: Job) -> None:
-    request, found = job.request, {}
+    request, output = job.request, job.outputs[PREFLIGHT.name]
     if request.action == "measure" and request.settings:
         from ridgepoint.measure.preflight import preflight
 
-        found = preflight(request.settings, request.options)
-    write_json(job.outputs[PREFLIGHT.name], found)
+        return write_json(output, preflight(request.settings, request.options))
+    write_json(output, {})
 
 
 def build(job: Job) -> None:

@@ -21,7 +21,7 @@ class Limits:
     def __init__(self, stopwatch: Stopwatch) -> None:
         self._stopwatch, self._probes = stopwatch, stopwatch.probes
 
-    def ceilings(self, reads: dict[str, int]) -> dict[str, Any]:
+    def ceilings(self, reads: dict[str, int]) -> dict[str, float | dict[str, float] | None]:
         """`reads` are named counts of floats, whose plain read from a cold L2 is timed too."""
         probes, attributes = self._probes, self._stopwatch.attributes
         blocks = attributes["MultiProcessorCount"] * 8

@@ -6,7 +6,6 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.build.units import build_probes
@@ -21,13 +20,14 @@ from ridgepoint.measure.op.host import HostEngine
 from ridgepoint.measure.op.row import Row, make_row
 from ridgepoint.measure.outcome import Outcome
 from ridgepoint.measure.turns import Sampling, take_turns
+from ridgepoint.ops.operator import Ceilings
 from ridgepoint.ops.pytorch.operator import TorchOperator
 from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
 
 RECORDING = ROOT / "recordings" / "sgemm.tar.xz"
 KILLED = "it was killed, as happens when the machine runs out of memory"
 
-_ceilings: dict[str, dict[str, Any]] = {}  # by the card's UUID
+_ceilings: dict[str, Ceilings] = {}  # by the card's UUID
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Bench:
     engine: Engine
     clocks: ClockLog | None  # None without a GPU
     card: str  # whose roofs these are
-    ceilings: dict[str, Any]
+    ceilings: Ceilings
     sampling: Sampling
 
     @property
@@ -78,7 +78,7 @@ def open_bench(card: Card | None, sampling: Sampling, timeout_s: float, isolated
 
 
 @functools.cache
-def _recorded_card() -> tuple[str, dict[str, Any]]:
+def _recorded_card() -> tuple[str, Ceilings]:
     found = {}
     with tarfile.open(RECORDING, "r|xz") as tar:
         for member in tar:

@@ -1,12 +1,11 @@
 """What is known of one candidate on one case."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ridgepoint.measure.outcome import Outcome
 from ridgepoint.ops.call import Arithmetic
+from ridgepoint.ops.operator import Ceilings
 from ridgepoint.ops.pytorch.subjects import Case
 from ridgepoint.store.operators import verdict_of
 
@@ -62,7 +61,7 @@ class Row:
     __repr__ = __str__
 
 
-def make_row(case: Case, candidate: str, outcome: Outcome, ceilings: Mapping[str, Any]) -> Row:
+def make_row(case: Case, candidate: str, outcome: Outcome, ceilings: Ceilings) -> Row:
     judgement, work = outcome.judgement, case.work
     verdict = (judgement and judgement.verdict) or verdict_of(outcome.status)
     reasons = [judgement.note if judgement else reason_of(outcome)]

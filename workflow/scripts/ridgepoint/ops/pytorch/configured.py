@@ -3,19 +3,27 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from ridgepoint.core.config import existing_file, user_path
+from ridgepoint.core.config import Config, existing_file, user_path
 from ridgepoint.core.files import copy, digest, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.pytorch.pairing import named_candidates
 from ridgepoint.ops.pytorch.source import compile_file, helper_files
 from ridgepoint.ops.pytorch.subjects import COMPILED, Candidate
 
-Entry = dict[str, Any]
+
+class Entry(TypedDict):
+    name: str
+    problem: str
+    candidates: list[dict[str, str]]  # each one's name, file and function
+    compile: bool
+    profile: bool
+    cases: list[str]
+    hash: str
 
 
-def operator_settings(configured: list[Entry]) -> list[Entry]:
+def operator_settings(configured: list[Config]) -> list[Entry]:
     """With a hash of each one's files, so that an edit makes `all` measure anew."""
     entries = list(map(_entry, configured))
     for name, count in Counter(entry["name"].casefold() for entry in entries).items():
@@ -42,11 +50,11 @@ def _files(entry: Entry) -> list[Path]:
     return list(dict.fromkeys(each for file in files for each in (file, *helper_files(file))))
 
 
-def _entry(configured: Entry) -> Entry:
+def _entry(configured: Config) -> Entry:
     problem = existing_file(configured["problem"], "operators.problem")
     compile_file(problem)
     places = [str(user_path(text, "operators.candidates")) for text in configured.get("candidates", [])]
-    entry = {
+    entry: Entry = {
         "name": configured["name"],
         "problem": str(problem),
         "candidates": [
@@ -56,5 +64,7 @@ def _entry(configured: Entry) -> Entry:
         "compile": configured.get("compile", False),
         "profile": configured.get("profile", True),
         "cases": [str(case) for case in configured.get("cases", [])],
+        "hash": "",
     }
-    return entry | {"hash": digest([sha256(file) for file in _files(entry)])}
+    entry["hash"] = digest([sha256(file) for file in _files(entry)])
+    return entry

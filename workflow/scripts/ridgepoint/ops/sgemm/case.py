@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ridgepoint.build.launcher import BATCHES, BIAS, TRANSPOSES
-from ridgepoint.ops.operator import Work
+from ridgepoint.ops.operator import Ceilings, Work
 
 FLOAT_BYTES = 4
 # The L2 flush, the buffers that ceilings and copies use, and the CUDA context.
 HARNESS_BYTES = 3 << 30
 
 
-def sgemm_roofs(ceilings: dict[str, Any]) -> dict[str, Any]:
+def sgemm_roofs(ceilings: Ceilings) -> dict[str, float]:
     """A product is held against its math unit and DRAM, and not against the time of a launch."""
-    return ceilings | {"launch_ms": 0.0}
+    return {**ceilings, "launch_ms": 0.0}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Case:
         elements = sum(count * rows * cols for count, rows, cols in map(self.stored, "ABC"))
         return Work(2 * self.batch * self.m * self.n * self.k, FLOAT_BYTES * elements)
 
-    def floor_ms(self, ceilings: dict[str, Any], unit: str, products: int) -> float:
+    def floor_ms(self, ceilings: Ceilings, unit: str, products: int) -> float:
         return max(self.work.floors_ms(sgemm_roofs(ceilings), unit, products).values())
 
     @property

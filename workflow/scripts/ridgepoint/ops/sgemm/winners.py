@@ -4,15 +4,15 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
 
+from ridgepoint.ops.operator import Ceilings
 from ridgepoint.ops.sgemm.candidates import Candidate
 from ridgepoint.ops.sgemm.case import Case
 from ridgepoint.store.records import Record
 
 
 def sweep_winners(
-    variants: Mapping[str, Candidate], records: Iterable[Record], ceilings: dict[str, Any]
+    variants: Mapping[str, Candidate], records: Iterable[Record], ceilings: Ceilings
 ) -> dict[str, list[Candidate]]:
     """A time under the floor is not ranked."""
     rounds = defaultdict(list)
