@@ -1,6 +1,7 @@
 """The order in which a sample's steps reach the device. tests/gpu/test_stopwatch.py checks their effect on a card."""
 
 import ctypes
+from types import SimpleNamespace
 
 import pytest
 
@@ -55,3 +56,21 @@ def test_events_are_believed_unless_the_card_s_clock_counts_far_more_than_for_no
     stopwatch, recorder = recorded
     recorder.clock = iter([0, timed_s * 10**9] + [0, empty_s * 10**9] * 3)
     assert stopwatch.confirms(stopwatch.time(lambda: None)) == believed
+
+
+def test_the_next_launch_waits_for_what_is_left_of_the_rest(recorded, stand_in_cupy, monkeypatch):
+    from ridgepoint.measure.device import stopwatch as module
+
+    now, waits = [100.0], []
+    made_up = SimpleNamespace(monotonic=lambda: now[0], perf_counter=lambda: now[0], sleep=waits.append)
+    for user in (module, stand_in_cupy):
+        monkeypatch.setattr(user, "time", made_up)
+
+    def take_10_ms():
+        now[0] += 0.01
+
+    stopwatch, _ = recorded
+    for judging_s in (0.005, 0.05, 0):
+        stopwatch.time(take_10_ms)
+        now[0] += judging_s
+    assert waits == pytest.approx([0, 0.015, 0])
