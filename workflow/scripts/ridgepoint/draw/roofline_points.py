@@ -10,7 +10,7 @@ from ridgepoint.draw.style import kernel_colour
 from ridgepoint.tabulate import roofs
 from ridgepoint.tabulate.views import LESS_ACCURATE, clipped, on_tensor_cores, with_choice
 
-UNIT_NAMES = {"ffma": "FP32 FMA", "tensor_fp16": "FP16 tensor cores", "tensor_tf32": "TF32 tensor cores"}
+UNIT_NAMES = {"ffma": "FP32 FMA"} | {f"tensor_{x}": f"{x.upper()} tensor cores" for x in ("fp16", "tf32", "fp8")}
 LONGEST_NAME = 24
 SIDES = ["m", "n", "k"]
 
