@@ -150,3 +150,12 @@ def test_limits(ridgepoint, monkeypatch):
     assert "line is over the limit of 16 MiB" in ridgepoint("roofline", "/dev/zero")[2]
     monkeypatch.setattr(csv_reader, "MOST_LAUNCHES", 1)
     assert "limit of 1 launches" in ridgepoint("roofline", CASES / "long_names.csv")[2]
+
+
+@pytest.mark.parametrize(("count", "listed"), [(5, "3.csv, 4.csv."), (6, "3.csv and 2 more files.")])
+def test_the_caption_names_a_last_file_instead_of_counting_it(count, listed, ridgepoint, tmp_path, drawn):
+    files = [tmp_path / f"{number}.csv" for number in range(count)]
+    for file in files:
+        file.write_text((CASES / "long_names.csv").read_text())
+    assert ridgepoint("roofline", *files, "-o", tmp_path / "all.svg")[0] == 0
+    assert listed in (tmp_path / "all.svg").read_text()

@@ -89,7 +89,7 @@ def _unit_name(unit: str) -> str:
 
 def _caption(work: pd.DataFrame, placed: pd.Series) -> str:
     names = [Path(file).name for file in work["file"].unique()]
-    files = ", ".join(names[:4]) + (f" and {len(names) - 4} more files" if names[4:] else "")
+    files = f"{', '.join(names[:4])} and {len(names) - 4} more files" if names[5:] else ", ".join(names)
     notes = [f"Nsight Compute's counters in {files}."]
     notes.append("Roofs are its peaks at the profiled clocks, where a file has them.")
     if len(work) > 1:
