@@ -6,8 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ridgepoint.draw.roofline_axes import Point, add_legend, draw_chart, positions, set_frame
-from ridgepoint.draw.roofline_points import LONGEST_NAME, UNIT_NAMES
-from ridgepoint.draw.roofline_roofs import Roofs
+from ridgepoint.draw.roofline_points import LONGEST_NAME, measured_roofs
 from ridgepoint.draw.style import ALERT, INK, MUTED, figure, kernel_colour, say_only
 from ridgepoint.tabulate.views import clipped, duration, on_tensor_cores, percent
 
@@ -36,9 +35,7 @@ def draw_operator(
         charts = drawing.subplots(1, 2 if points else 1, squeeze=False)[0]
         _draw_shares(charts[0], bars)
         if points:
-            units = [unit for unit in UNIT_NAMES if unit in ("ffma", *counted["unit"]) and f"{unit}_gflops" in ceilings]
-            compute = {UNIT_NAMES[unit]: ceilings[f"{unit}_gflops"] for unit in units}
-            roofs = Roofs(compute, {"dram": ceilings["dram_gbps"]})
+            roofs = measured_roofs(ceilings, counted.assign(products=1)).without_caches()
             set_frame(charts[1], "Roofline", roofs, positions(points))
             add_legend(charts[1], points)
             draw_chart(charts[1], roofs, points)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from ridgepoint.draw.roofline_axes import MOST_LABELS, add_legend, draw_chart, positions, set_frame
 from ridgepoint.draw.roofline_points import kernel_point, kernel_rows, measured_roofs, shape_point, shape_rows
-from ridgepoint.draw.roofline_roofs import Roofs
 from ridgepoint.draw.style import figure
 from ridgepoint.gpu.targets import tensor_roof_note
 from ridgepoint.tabulate import views
@@ -44,7 +43,7 @@ def draw_roofline(path: Path, evidence: Evidence) -> None:
         if shapes:
             set_frame(charts[1], SHAPES_TITLE, roofs, positions(shapes), room=ROOM_FOR_SHAPE_LABELS)
             add_legend(charts[1], shapes, "fastest besides cuBLAS")
-            draw_chart(charts[1], Roofs(roofs.gflops, {"dram": roofs.gbps["dram"]}), shapes)
+            draw_chart(charts[1], roofs.without_caches(), shapes)
         draw_chart(charts[0], roofs, kernels)
     for point in (point for point in kernels + shapes if point.above_roof):
         speed = f"{point.gflops:,.0f} GFLOP/s"

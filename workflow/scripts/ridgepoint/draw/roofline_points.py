@@ -47,7 +47,7 @@ def measured_roofs(ceilings: dict[str, float], rows: pd.DataFrame) -> Roofs:
     compute = {
         UNIT_NAMES[unit] + (f" ÷ {products:g} products" if products > 1 else ""): ceilings[f"{unit}_gflops"] / products
         for unit, products in [("ffma", 1), *zip(rows["unit"], rows["products"], strict=True)]
-        if ceilings.get(f"{unit}_gflops")
+        if unit in UNIT_NAMES and ceilings.get(f"{unit}_gflops")
     }
     return Roofs(compute, {level: ceilings[f"{level}_gbps"] for level in LEVEL_NAMES if ceilings.get(f"{level}_gbps")})
 

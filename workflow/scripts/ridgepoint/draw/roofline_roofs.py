@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,10 +19,12 @@ ABOVE, BELOW = ((-1, 1), "bottom"), ((2, -2), "top")  # a name's offset from its
 Position = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Roofs:
+class Roofs(NamedTuple):
     gflops: dict[str, float]  # by the roof's name
     gbps: dict[str, float]  # by memory level
+
+    def without_caches(self) -> "Roofs":
+        return Roofs(self.gflops, {"dram": self.gbps["dram"]})
 
 
 def draw_roofs(axes: Axes, roofs: Roofs, markers: Sequence[Position]) -> None:

@@ -35,10 +35,8 @@ def fastest(evidence: Evidence) -> Finding:
         reasons.append(f"Next is {_name(others[0].kernel)}{_ratio(others[0].vs_cublas)}.")
     if len(inexact := rows[rows["accuracy"] == "tf32"]):
         reasons.append(_less_accurate(inexact.iloc[0]))
-    verdict = (
-        some(leaders, 1) + " tie" * bool(leaders[1:]) + ("" if best.kernel == BASELINE else _ratio(best.vs_cublas))
-    )
-    return Finding("Fastest", verdict, " ".join(reasons))
+    ratio = "" if best.kernel == BASELINE else _ratio(best.vs_cublas)
+    return Finding("Fastest", some(leaders, 1) + " tie" * bool(leaders[1:]) + ratio, " ".join(reasons))
 
 
 def _less_accurate(row: pd.Series) -> str:
@@ -57,8 +55,7 @@ def worked(evidence: Evidence) -> Finding:
         reasons.append(f"Declined every shape: {some(map(_name, found.untimed), 2)}.")
     if BASELINE in found.worked:
         reasons.append(f"The count includes cuBLAS{', and each sweep once' if found.variants else ''}.")
-    verdict = f"{len(found.worked)} worked, {len(found.failed) or 'none'} failed"
-    return Finding("Kernels", verdict, " ".join(reasons), "bad" if found.failed else "good")
+    return Finding.tally("Kernels", f"{len(found.worked)} worked", len(found.failed), " ".join(reasons))
 
 
 def _operators(evidence: Evidence) -> list[Finding]:
@@ -71,9 +68,7 @@ def _operators(evidence: Evidence) -> list[Finding]:
     right = names[(rows["verdict"] == "right") & ~names.isin(failed)].nunique()
     reason = f"Of the candidates for {some(map(_name, rows['operator']), 3)}, with each reference."
     reason += f" Failed: {some(map(_name, failed), 2)}." * bool(len(failed))
-    return [
-        Finding("Operators", f"{right} right, {len(failed) or 'none'} failed", reason, "bad" if len(failed) else "good")
-    ]
+    return [Finding.tally("Operators", f"{right} right", len(failed), reason)]
 
 
 def _contest(medians: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from ridgepoint.report.table import Table
 
@@ -73,6 +73,10 @@ class Finding:
     verdict: str
     reason: str
     tone: Tone = "plain"
+
+    @classmethod
+    def tally(cls, topic: str, passed: str, failed: int, reason: str) -> Self:
+        return cls(topic, f"{passed}, {failed or 'none'} failed", reason, "bad" if failed else "good")
 
 
 @dataclass

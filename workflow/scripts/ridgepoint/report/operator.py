@@ -49,9 +49,8 @@ def _findings(rows: pd.DataFrame) -> list[Finding]:
         ratio = f", at {factor(best.vs_baseline)} eager" if best.kernel != "eager" and best.vs_baseline > 0 else ""
         share = f", {percent(best['pct_of_roof'])} of the {best['bound']} roof" if best["pct_of_roof"] > 0 else ""
         found.append(Finding("Fastest", best["kernel"] + ratio, f"It takes {duration(best['ms'])} at {shape}{share}."))
-    verdict = f"{ranked['kernel'].nunique()} right, {len(faulty) or 'none'} failed"
     reason = f"Of {counted(rows['kernel'].nunique(), 'candidate')}, the reference included."
-    return [*found, Finding("Candidates", verdict, reason, "bad" if len(faulty) else "good")]
+    return [*found, Finding.tally("Candidates", f"{ranked['kernel'].nunique()} right", len(faulty), reason)]
 
 
 def _diagnoses(profiles: pd.DataFrame) -> Blocks:

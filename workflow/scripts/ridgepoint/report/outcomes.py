@@ -47,10 +47,6 @@ def outcomes(evidence: Evidence) -> Outcomes:
     configured = dict.fromkeys(map(evidence.family, evidence.run.settings["kernels"]))
     failed = [name for name in dict.fromkeys(map(evidence.family, faulty)) if name not in timed]
     variants = {name for name, kernel in evidence.kernels.items() if kernel["sweep"]}
-    return Outcomes(
-        worked=[name for name in configured if name in timed],
-        failed=failed,
-        untimed=[name for name in configured if name not in timed and name not in failed],
-        variants=len(variants),
-        failed_variants=len(variants.intersection(faulty)),
-    )
+    worked = [name for name in configured if name in timed]
+    untimed = [name for name in configured if name not in timed and name not in failed]
+    return Outcomes(worked, failed, untimed, len(variants), len(variants.intersection(faulty)))

@@ -68,6 +68,5 @@ def _line(topic: str, text: str) -> str:
 
 
 def _wrapped(topic: str, text: str) -> str:
-    return textwrap.fill(
-        text, WIDTH, initial_indent=_line(topic, ""), subsequent_indent=" " * TOPIC_WIDTH, break_on_hyphens=False
-    )
+    first, rest = _line(topic, ""), _line("", "")
+    return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)

@@ -30,9 +30,7 @@ def tf32_note(rows: pd.DataFrame) -> str:
     inexact = rows[rows["accuracy"] == "tf32"].drop_duplicates("shape")
     if inexact.empty:
         return ""
-    peers = [
-        f"{duration(row.cublas_tf32_ms)} at {row.shape}" for row in inexact.dropna(subset="cublas_tf32_ms").itertuples()
-    ]
+    peers = [f"{duration(ms)} at {at}" for at, ms in inexact.set_index("shape")["cublas_tf32_ms"].dropna().items()]
     beside = f"cuBLAS in TF32 takes {', '.join(peers)}" if peers else "cuBLAS was not timed in TF32"
     return f"TF32 is less accurate than the FP32 of the baseline; {beside}."
 

@@ -3,17 +3,18 @@
 from collections import Counter
 
 from ridgepoint.api.exec.tally import Tally
+from ridgepoint.report.words import counted
 
 MAIN_REASONS = 3
 
 
 def summary(tally: Tally, obstacle: str) -> str:
     calls = sum(counts.calls for counts in tally.values())
+    seen = f"saw {counted(calls, 'product')}" if calls else "saw no cuBLAS call"
     if obstacle:
-        seen = f"saw {_products(calls)}" if calls else "saw no cuBLAS call"
         return f"{seen} and took nothing: {obstacle}"
     if not calls:
-        return "saw no cuBLAS call for a matrix product, so took nothing (JAX, for one, loads cuBLAS out of our reach)"
+        return f"{seen} for a matrix product, so took nothing (JAX, for one, loads cuBLAS out of our reach)"
     left_calls: Counter[str] = Counter()
     left_flops: Counter[str] = Counter()
     for product, counts in tally.items():
@@ -21,7 +22,7 @@ def summary(tally: Tally, obstacle: str) -> str:
         left_flops.update({reason: number * product.flops for reason, number in counts.left.items()})
     flops = sum(product.flops * counts.calls for product, counts in tally.items())
     share = _percent(flops - left_flops.total(), flops)
-    line = f"saw {_products(calls)} and took {calls - left_calls.total():,}, with {share} of the FLOPs"
+    line = f"{seen} and took {calls - left_calls.total():,}, with {share} of the FLOPs"
     reasons = [
         f"{reason} ({left_calls[reason]:,}, with {_percent(left, flops)})"
         for reason, left in left_flops.most_common(MAIN_REASONS)
@@ -35,16 +36,13 @@ def check_summary(tally: Tally) -> str:
         return "checked nothing: no product was taken outside a graph capture with memory to spare for a copy of C"
     ours = max(counts.error for counts in tally.values())
     theirs = max(counts.cublas_error for counts in tally.values())
-    line = f"checked {_products(checks)} against float64: largest error {ours:.2g} of |A|·|B|, cuBLAS's {theirs:.2g}"
+    errors = f"largest error {ours:.2g} of |A|·|B|, cuBLAS's {theirs:.2g}"
+    line = f"checked {counted(checks, 'product')} against float64: {errors}"
     broken = [product for product, counts in tally.items() if counts.broken]
     if not broken:
         return f"{line}; our bound holds"
     worst = max(broken, key=lambda product: tally[product].error)
     return f"{line}; our bound is BROKEN, worst by {worst}. Do not trust this run's results: run without `exec`"
-
-
-def _products(count: int) -> str:
-    return f"{count:,} product{'' if count == 1 else 's'}"
 
 
 def _percent(part: int, whole: int) -> str:

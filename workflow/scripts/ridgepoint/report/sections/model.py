@@ -22,6 +22,7 @@ METHOD = (
 OF_A_MODEL = f"{NOT_COUNTED} A server's tokens a second are therefore lower than these."
 OF_A_TRACE = "The program's attention kernels and its other layers are not counted."
 EXPERTS = "Routing is taken as even, and each expert as a launch of its own, where a server would group them."
+TURNING_POINT = "The token count at which a pass turns from memory-bound to compute-bound"
 PASS = Column("pass", "label")
 LOST = Column("lost in a pass", "lost_ms", lambda ms: duration(ms) if ms >= 0 else "above its roof")
 COSTS = (Column("runs", "count", whole), TIME, OF_ITS_ROOF, LOST, SIDES)
@@ -57,9 +58,7 @@ def _section(evidence: Evidence, study: Study) -> Blocks:
         yield Paragraph(f"{row.note}. {found.todo}", lead=f"{row.kernel} at {row.shape}: {found.what}.")
     if len(known := passes.dropna(subset="compute_bound_tokens").drop_duplicates("dtype")):
         points = [f"{whole(row.compute_bound_tokens)} in {row.dtype.upper()}" for row in known.itertuples()]
-        yield Paragraph(
-            f"The token count at which a pass turns from memory-bound to compute-bound is {listed(points)}."
-        )
+        yield Paragraph(f"{TURNING_POINT} is {listed(points)}.")
     if note := tensor_roof_note(evidence.run.gpu.arch):
         yield Paragraph(note)
     yield Picture("model.png", "Each pass's floor, and the time that each shape takes beyond it")

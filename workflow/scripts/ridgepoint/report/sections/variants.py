@@ -19,10 +19,8 @@ PLACE = ["stage", "shape"]
 def section(evidence: Evidence) -> Blocks:
     if (rows := evidence.table("sweeps")).empty:
         return
-    keys = [*PLACE, "kernel"]
-    rows = rows.merge(
-        evidence.medians[[*keys, "accuracy", "spread_pct", "ratio_spread_pct", "cublas_tf32_ms"]], on=keys
-    )
+    keys, more = [*PLACE, "kernel"], ["accuracy", "spread_pct", "ratio_spread_pct", "cublas_tf32_ms"]
+    rows = rows.merge(evidence.medians[keys + more], on=keys)
     yield Paragraph(METHOD)
     for name, variants in rows.groupby("sweep", sort=False):
         yield Heading(name + views.LESS_ACCURATE * ("tf32" in set(variants["accuracy"])))
