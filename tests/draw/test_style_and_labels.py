@@ -31,6 +31,14 @@ def test_each_format_has_the_same_bytes_whatever_the_users_settings(tmp_path, su
     assert first.startswith(start)
 
 
+def test_labelled_minor_ticks_stay_inside_the_figure(tmp_path):
+    with figure(tmp_path / "a.png", "made-up points") as drawing:
+        axes = drawing.subplots()
+        axes.semilogy([2, 8])
+        axes.yaxis.set_minor_formatter("{x:g} of a long unit")
+    assert axes.get_tightbbox().x0 >= 0
+
+
 def test_another_format_is_refused(tmp_path):
     with pytest.raises(RidgepointError, match=r"a\.jpg: .* \.png, \.svg, \.pdf"):
         draw(tmp_path / "a.jpg")

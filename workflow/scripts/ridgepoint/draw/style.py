@@ -101,8 +101,9 @@ def figure(path: Path, caption: str, size: tuple[float, float] = (10, 6)) -> Ite
 def freeze_layout(drawing: Figure) -> None:
     """Give the axes their final size: positions in pixels then stay true, and saving draws once instead of twice."""
     if drawing.axes and (engine := drawing.get_layout_engine()):
-        # Minor ticks have no labels, so they take no room, but measuring them takes most of a log chart's layout.
-        minor = {axis: axis.get_minor_locator() for axes in drawing.axes for axis in (axes.xaxis, axes.yaxis)}
+        # Minor ticks without labels take no room, but measuring them takes most of a log chart's layout.
+        every = (axis for axes in drawing.axes for axis in (axes.xaxis, axes.yaxis))
+        minor = {axis: axis.get_minor_locator() for axis in every if isinstance(axis.minor.formatter, NullFormatter)}
         for axis in minor:
             axis.set_minor_locator(NullLocator())
         engine.execute(drawing)
