@@ -19,7 +19,7 @@ from ridgepoint.tabulate import rates
 from ridgepoint.tabulate.measurements import read_measurements, timed
 
 STEADY_MS = 0.3
-SHOWN = 5
+SHOWN = 10
 
 
 def ratios(folder: Path) -> pd.DataFrame:
@@ -35,15 +35,15 @@ def main() -> None:
         for stage in (time_squares, time_shapes):
             stage(replace(session, run=Run(scratch)))
         table = ratios(run.folder).assign(again=ratios(Path(scratch))["vs_baseline"])
-    table["moved_pct"] = (100 * (table["again"] / table["vs_baseline"] - 1)).abs()
+    table["moved_pct"] = 100 * (table["again"] / table["vs_baseline"] - 1)
     steady = table[["ms", "baseline_ms"]].min(axis="columns") >= STEADY_MS
     for title, rows in {
         f"The kernel and cuBLAS both take {STEADY_MS} ms or more": table[steady],
         "One of them takes less": table[~steady],
     }.items():
-        moved = rows["moved_pct"]
+        moved = rows["moved_pct"].abs()
         print(f"{title}: {len(rows)} ratios moved by {moved.max():.2f}% at most, and {moved.median():.2f}% typically")
-        print(f"{rows.nlargest(SHOWN, 'moved_pct').to_string(float_format='{:.4g}'.format)}\n")
+        print(f"{rows.loc[moved.nlargest(SHOWN).index].to_string(float_format='{:.4g}'.format)}\n")
 
 
 if __name__ == "__main__":
