@@ -1,7 +1,7 @@
 import pytest
 
 from ridgepoint.core import config
-from ridgepoint.fixpipe.scenario import open_source
+from ridgepoint.fixpipe.scenario import known_scenarios, open_source
 from ridgepoint.fixpipe.study import analyse
 
 
@@ -23,7 +23,7 @@ def save(tmp_path):
 
 @pytest.fixture
 def known(work_folder):
-    return config.load()["fixpipe"]["scenarios"]
+    return known_scenarios(config.load())
 
 
 @pytest.fixture

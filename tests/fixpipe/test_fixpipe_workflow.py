@@ -16,7 +16,7 @@ TIMES = "Test_ID,M,K,N,AIC_FixPipe_Time(us)\n1,32,8,32,0.025\n2,64,8,160,0.125\n
 
 
 def plan_for(**settings):
-    return make_plan(config.load({"fixpipe": settings})["fixpipe"])
+    return make_plan(config.load({"fixpipe": settings}))
 
 
 def fill(plan):

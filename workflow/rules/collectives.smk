@@ -91,7 +91,7 @@ use rule collectives_decide as collectives_confirm with:
     input:
         rules.collectives_build.output,
         coll_stamp("confirm", COLL_MEASURES),
-        **coll_named("decision", "plugin"),
+        **coll_named("study", "decision", "plugin"),
     output:
         *([] if COLL_MEASURES else [coll_mark("unconfirmed")]),
         **(coll_named("confirmation") if COLL_MEASURES else {}),
@@ -109,7 +109,8 @@ use rule collectives_decide as collectives_apply with:
     input:
         rules.collectives_confirm.output[0],
         code("collectives/steps/apply.py", "collectives/steps/rule_verdicts.py", "collectives/steps/remeasured.py"),
-        **coll_named("decision"),
+        **coll_named("study", "decision"),
+        **(coll_named("confirmation") if COLL_MEASURES else {}),
     output:
         **coll_named("tuner_conf", "applied", "verdicts", "confirmed_sizes"),
     log:
@@ -123,7 +124,7 @@ use rule collectives_decide as collectives_apply with:
 use rule collectives_decide as collectives_report with:
     input:
         code("collectives/present", "draw/style.py"),
-        **coll_named("decision", "timings", "sizes", "limits", "applied", "verdicts", "confirmed_sizes"),
+        **coll_named("study", "decision", "timings", "sizes", "limits", "applied", "verdicts", "confirmed_sizes"),
     output:
         **coll_named("report"),
         plots=directory(str(coll_files.FILES.plots)),

@@ -25,4 +25,5 @@ def coll_stamp(step, matters=True):
 
 def coll_job(wildcards, input, output):
     """Snakemake does not track a parameter that takes `input`. The stamps decide which settings matter."""
-    return coll_wiring.job(COLL, COLL_MODE, COLL_CONFIRM_LAUNCHES or not ON_CLUSTER, input, output)
+    files = {name: str(path) for name, path in [*input.items(), *output.items()]}
+    return coll_wiring.StepCall(COLL, COLL_MODE, COLL_CONFIRM_LAUNCHES or not ON_CLUSTER, files).to_json()

@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 from ridgepoint.fixpipe import wiring as fixpipe_wiring
 
-FIXPIPE = or_exit(fixpipe_wiring.make_plan, config["fixpipe"])
+FIXPIPE = or_exit(fixpipe_wiring.make_plan, config)
 FIXPIPE_INDEX = or_exit(FIXPIPE.index)
 FIXPIPE_OUTPUTS = list(map(str, [FIXPIPE_INDEX, fixpipe_wiring.SUMMARY, *fixpipe_wiring.COMPARISON, *FIXPIPE.each()]))
 

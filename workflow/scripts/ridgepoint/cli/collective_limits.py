@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
+from ridgepoint.cli.output import JsonFlag, print_either, print_json, print_table, warn
 from ridgepoint.collectives.link_rates import LinkRates
+from ridgepoint.collectives.qz import read_qz
 
 app = typer.Typer()
 
@@ -82,7 +83,6 @@ def plot(
     from ridgepoint.collectives.decide.like_with_like import alike
     from ridgepoint.collectives.logs.times_table import read_table
     from ridgepoint.collectives.present.curves import Plotted, draw_plots
-    from ridgepoint.collectives.qz import read_qz
 
     shaded, (times, notes) = read_qz(rules) if rules else [], alike(read_table(table))
     for note in notes:
@@ -90,7 +90,4 @@ def plot(
     fits = bandwidth_fits(times, LinkRates(gpu_link_gbps, network_gbps))
     caption = f"The times in {table.name}"
     drawn = list(map(str, draw_plots(Plotted(times, fits, shaded, shaded, min_gain, caption), output, f".{format}")))
-    if json:
-        print_json(drawn)
-    else:
-        print(*drawn, sep="\n")
+    print_either(json, drawn, "\n".join(drawn))

@@ -8,10 +8,13 @@ from typing import Annotated
 
 import typer
 
-from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
+from ridgepoint.cli.output import JsonFlag, print_either, print_json, print_table, warn
+from ridgepoint.collectives.patch import patch_file
+from ridgepoint.collectives.proposal import keep_copy, systems_in
 from ridgepoint.collectives.qz import read_qz
-from ridgepoint.collectives.rules import Rule, ll128_warning, refuse_impossible
+from ridgepoint.collectives.rules import Rule, format_conf, ll128_warning, refuse_impossible, rules_hash
 from ridgepoint.collectives.study_files import FILES, OUT, STORE
+from ridgepoint.core.files import write_text
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer()
@@ -39,8 +42,6 @@ def confirm(
     Further arguments are Snakemake's, such as --profile profiles/slurm.
     """
     import pandas as pd
-
-    from ridgepoint.collectives.proposal import keep_copy
 
     read_qz(qz)
     # The study rewrites its own folder.
@@ -78,18 +79,12 @@ def conf(
     json: JsonFlag = False,
 ) -> None:
     """Turn the rules into the tuner plugin's file."""
-    from ridgepoint.collectives.proposal import systems_in
-    from ridgepoint.collectives.rules import format_conf, rules_hash
-    from ridgepoint.core.files import write_text
-
     rules, target = _checked(qz), _file(output or qz.parent, FILES.tuner_conf.name)
     if target.resolve() == qz.resolve():
         raise RidgepointError(f"{target} is the file of rules itself; give -o another name")
     write_text(target, format_conf(rules, [*systems_in(qz), *ll128_warning(rules)]))
-    if json:
-        print_json({"file": str(target), "rules": len(rules), "hash": rules_hash(rules)})
-    else:
-        print(f"Rules written to {target}: {len(rules)}. Every rank will log the hash {rules_hash(rules)}")
+    said = f"Rules written to {target}: {len(rules)}. Every rank will log the hash {rules_hash(rules)}"
+    print_either(json, {"file": str(target), "rules": len(rules), "hash": rules_hash(rules)}, said)
 
 
 @app.command()
@@ -101,10 +96,8 @@ def plugin(
     from ridgepoint.collectives.cluster.library_build import build_plugin
 
     build_plugin(target := _file(output, FILES.plugin.name).absolute())
-    if json:
-        print_json({"file": str(target)})
-    else:
-        print(f"Built {target}; name it in NCCL_TUNER_PLUGIN, and the rules in NCCL_TUNER_CONFIG_FILE")
+    said = f"Built {target}; name it in NCCL_TUNER_PLUGIN, and the rules in NCCL_TUNER_CONFIG_FILE"
+    print_either(json, {"file": str(target)}, said)
 
 
 def _file(output: Path, name: str) -> Path:
@@ -120,11 +113,7 @@ def patch(
     json: JsonFlag = False,
 ) -> None:
     """Put the rules into the library's source as one marked block, and show the diff."""
-    from ridgepoint.collectives.patch import patch_file
-
     rules = [] if revert else _checked(qz)
     diff = patch_file(source, rules, dry_run)
-    if json:
-        print_json({"file": str(source), "rules": len(rules), "changed": bool(diff) and not dry_run, "diff": diff})
-    else:
-        print(diff or f"{source} already holds {'these' if rules else 'no'} rules\n", end="")
+    result = {"file": str(source), "rules": len(rules), "changed": bool(diff) and not dry_run, "diff": diff}
+    print_either(json, result, diff.removesuffix("\n") or f"{source} already holds {'these' if rules else 'no'} rules")

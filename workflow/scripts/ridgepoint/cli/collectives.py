@@ -10,6 +10,9 @@ from ridgepoint.cli import collective_limits, collective_rules
 from ridgepoint.cli.collective_limits import GpuLink, MinGain, Network, Table, print_fits
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 from ridgepoint.collectives.link_rates import LinkRates
+from ridgepoint.collectives.proposal import is_edited, keep_copy, write_proposal
+from ridgepoint.collectives.rules import Rule, format_conf, ll128_warning
+from ridgepoint.core.files import write_text
 from ridgepoint.errors import RidgepointError
 
 app = typer.Typer(help="Tune NCCL and RCCL from measurements.", no_args_is_help=True)
@@ -71,9 +74,6 @@ def decide(
     from ridgepoint.collectives.decide.shortfalls import shortfalls
     from ridgepoint.collectives.decide.size_verdicts import tally
     from ridgepoint.collectives.logs.times_table import read_table
-    from ridgepoint.collectives.proposal import is_edited, keep_copy, write_proposal
-    from ridgepoint.collectives.rules import Rule, format_conf, ll128_warning
-    from ridgepoint.core.files import write_text
     from ridgepoint.core.tables import write_csv
 
     qz, conf, sizes, limits = written = [output / name for name in ("qz.txt", "tuner.conf", "sizes.csv", "limits.csv")]

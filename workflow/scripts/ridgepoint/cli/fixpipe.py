@@ -35,7 +35,7 @@ def fixpipe(
     from ridgepoint.core import config
     from ridgepoint.fixpipe.comparison import write_comparison
     from ridgepoint.fixpipe.outputs import choose_outputs, comparison_outputs, distinct_names
-    from ridgepoint.fixpipe.scenario import MOST_FILES, latest_file, open_source
+    from ridgepoint.fixpipe.scenario import MOST_FILES, known_scenarios, latest_file, open_source
     from ridgepoint.fixpipe.study import analyse
     from ridgepoint.fixpipe.write import write_study
 
@@ -44,7 +44,7 @@ def fixpipe(
         print(f"Using {files[0]}", file=sys.stderr)
     if len(files) > MOST_FILES:
         raise typer.BadParameter(f"{len(files):,} files are over the limit of {MOST_FILES}")
-    known, several = config.load()["fixpipe"]["scenarios"], len(files) > 1
+    known, several = known_scenarios(config.load()), len(files) > 1
     sources = [open_source(file, known, scenario, head_overhead) for file in files]
     studies = [analyse(source, fit) for source in sources]
     compared = comparison_outputs(sources, output) if several else None

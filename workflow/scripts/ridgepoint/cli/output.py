@@ -15,6 +15,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(_finite(value), ensure_ascii=False))
 
 
+def print_either(json: bool, value: Any, text: str) -> None:
+    if json:
+        print_json(value)
+    else:
+        print(text)
+
+
 def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
     """By default, the first row's columns. Plain padding: Rich takes ten seconds to lay out 10,000 rows."""
     rows = list(rows)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from ridgepoint.collectives.qz import EXAMPLE, format_qz
+from ridgepoint.collectives.qz import EXAMPLE, TEXT_LIMIT, format_qz
 from ridgepoint.collectives.rules import Rule
-from ridgepoint.collectives.vocabulary import TEXT_LIMIT
 from ridgepoint.core.files import copy, digest, sha256, write_text
 from ridgepoint.core.limits import read_text
 

@@ -6,18 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ridgepoint.collectives.rules import ANY, Rule
-from ridgepoint.collectives.vocabulary import (
-    ALGORITHMS,
-    COLLECTIVES,
-    PROTOCOLS,
-    TEXT_LIMIT,
-    canonical,
-    format_size,
-    parse_size,
-)
+from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS, canonical, format_size, parse_size
 from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 
+TEXT_LIMIT = 16  # MiB, of rules and other files that people write
 EXAMPLE = "all_reduce nodes=2 min_bytes=4K max_bytes=1M algo=tree proto=ll"
 REQUIRED = ("min_bytes", "max_bytes", "algo", "proto")
 

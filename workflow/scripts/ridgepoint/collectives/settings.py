@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from ridgepoint.collectives.cluster.hosts import parse_hosts
-from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.qz import TEXT_LIMIT, read_qz
 from ridgepoint.collectives.rules import Rule
-from ridgepoint.collectives.vocabulary import TEXT_LIMIT, parse_size
+from ridgepoint.collectives.vocabulary import parse_size
 from ridgepoint.core.assets import doc
 from ridgepoint.core.config import existing_file
 from ridgepoint.core.files import sha256

@@ -5,17 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ridgepoint.collectives.vocabulary import (
-    ALGORITHMS,
-    COLLECTIVES,
-    JOB_LOG_LIMIT,
-    PROTOCOLS,
-    SHARED_OUT,
-    Group,
-    canonical,
-)
+from ridgepoint.collectives.vocabulary import ALGORITHMS, COLLECTIVES, PROTOCOLS, SHARED_OUT, Group, canonical
 from ridgepoint.core.limits import read_lines
 
+JOB_LOG_LIMIT = 4096  # MiB
 CHOICE = re.compile(r"NCCL INFO (?:(\w+): )?(\d{1,19}) Bytes -> Algo (\w+) proto (\w+)")
 VERSION = re.compile(r"\b([NR]CCL) version\W+(\d[\w.+-]*)")
 LAYOUT = re.compile(r"\bnRanks (\d{1,9}) nNodes (\d{1,9})")

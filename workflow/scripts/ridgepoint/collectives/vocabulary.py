@@ -37,9 +37,6 @@ ALGORITHMS_OF = {
 # Each rank holds one share of these collectives' message.
 SHARED_OUT = ("all_gather", "reduce_scatter")
 
-# The most that the readers take, in MiB.
-LOG_LIMIT, JOB_LOG_LIMIT, TABLE_LIMIT, TEXT_LIMIT = 256, 4096, 256, 16
-
 UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
 

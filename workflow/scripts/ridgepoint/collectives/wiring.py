@@ -2,9 +2,9 @@
 
 import json
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Self
 
 from ridgepoint.collectives import plan
 from ridgepoint.collectives.receipts import Study
@@ -16,6 +16,24 @@ from ridgepoint.gpu.card import find_card
 
 Mode = Literal["measure", "logs", "recording", "archive", "keep"]
 DEFAULT_SHARED_RANKS = [2, 4]
+
+
+@dataclass(frozen=True)
+class StepCall:
+    """A step's one argument."""
+
+    settings: Settings
+    mode: Mode
+    may_launch: bool
+    files: dict[str, str]  # those that its rule names
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        given = json.loads(text)
+        return cls(**given | {"settings": Settings(**given["settings"])})
 
 
 def choose(config: Config, on_cluster: bool) -> tuple[Mode, Settings]:
@@ -38,12 +56,6 @@ def choose(config: Config, on_cluster: bool) -> tuple[Mode, Settings]:
 
 def joins_all(config: Config, mode: Mode) -> bool:
     return mode != "archive" and any(config["collectives"][key] for key in SOURCES)
-
-
-def job(settings: Settings, mode: Mode, may_launch: bool, *declared: Any) -> str:
-    """A step's one argument: the settings, and the files that its rule names."""
-    files = {name: str(path) for named in declared for name, path in named.items()}
-    return json.dumps({"settings": asdict(settings), "mode": mode, "may_launch": may_launch, "files": files})
 
 
 def slurm_resources(settings: Settings) -> dict[str, object]:

@@ -2,18 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from ridgepoint.core.config import Config
 from ridgepoint.errors import RidgepointError
 
 NAMED_SCENARIO = re.compile(r"scenario[ _-]?(\d+)", re.IGNORECASE)
 LONGEST_HEAD = 10**9
-
-# The config's `fixpipe.scenarios`: by number, the fields of a Scenario.
-ScenarioTable = Mapping[str, Mapping[str, Any]]
 EXAMPLE = Path(__file__).resolve().parent / "example"
 FOLDERS, FILES = "perf_data_*", "perf_result_scenario*.csv"
 # Each has an entry in the comparison's legend.
@@ -72,6 +68,10 @@ class Source:
         return f"Fixpipe roofline, {self.scenario.title}\n{self.origin}"
 
 
+def known_scenarios(config: Config) -> dict[str, Scenario]:
+    return {number: Scenario(int(number), **fields) for number, fields in config["fixpipe"]["scenarios"].items()}
+
+
 def latest_file() -> Path:
     """The last file by name in the last folder by name that has one."""
     found = [file for file in Path().glob(f"{FOLDERS}/{FILES}") if file.is_file()]
@@ -80,20 +80,19 @@ def latest_file() -> Path:
     return max(found, key=lambda file: file.parts)
 
 
-def open_source(file: Path, known: ScenarioTable, requested: str | None = None, head: float | None = None) -> Source:
+def open_source(file: Path, known: dict[str, Scenario], asked: str | None = None, head: float | None = None) -> Source:
     """The file with its scenario, and a warning for each name that says otherwise."""
     if file.is_dir():
         raise RidgepointError(f"{file} is a folder; name a CSV file in it")
     if not file.exists():
         raise RidgepointError(f"{file}: no such file")
-    scenarios = {number: Scenario(int(number), **fields) for number, fields in known.items()}
     claims = {
-        "the scenario asked for": requested and re.sub(r"^0+(?=\d)", "", requested),
+        "the scenario asked for": asked and re.sub(r"^0+(?=\d)", "", asked),
         "the file's name": _named_in(file.name),
         "the folder's name": _named_in(folder_name(file)),
     }
     stated = [(origin, number) for origin, number in claims.items() if number]
-    listing = "".join(f"\n  {scenarios[number].title}" for number in sorted(known, key=int))
+    listing = "".join(f"\n  {known[number].title}" for number in sorted(known, key=int))
     if not stated:
         raise RidgepointError(
             f"{file}: neither its name nor its folder's holds `scenario<N>`. "
@@ -105,7 +104,7 @@ def open_source(file: Path, known: ScenarioTable, requested: str | None = None, 
             f"{file}: unknown scenario {number} ({origin}). "
             f"Add it to `fixpipe.scenarios` in the config, or choose a known one:{listing}"
         )
-    scenario = scenarios[number] if head is None else replace(scenarios[number], head=head)
+    scenario = known[number] if head is None else replace(known[number], head=head)
     if not 0 <= scenario.head <= LONGEST_HEAD:
         raise RidgepointError(f"the head overhead must be from 0 to {LONGEST_HEAD:,} cycles, not {scenario.head:g}")
     warnings = [
@@ -113,7 +112,7 @@ def open_source(file: Path, known: ScenarioTable, requested: str | None = None, 
         for other, said in stated[1:]
         if said != number
     ]
-    return Source(file, scenario, warnings, {number: other.mhz for number, other in scenarios.items()})
+    return Source(file, scenario, warnings, {number: other.mhz for number, other in known.items()})
 
 
 def folder_name(file: Path) -> str:

@@ -4,12 +4,12 @@ import glob
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
+from ridgepoint.core.config import Config
 from ridgepoint.core.files import digest, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.fixpipe.outputs import ENDING, Outputs, distinct_names
-from ridgepoint.fixpipe.scenario import EXAMPLE, MOST_FILES, Scenario, Source, open_source
+from ridgepoint.fixpipe.scenario import EXAMPLE, MOST_FILES, Scenario, Source, known_scenarios, open_source
 
 FOLDER = Path("results/fixpipe")
 SUMMARY = FOLDER / "summary.csv"
@@ -46,13 +46,14 @@ class Plan:
         return cls(sources, plan["fit"])
 
 
-def make_plan(settings: dict[str, Any]) -> Plan:
+def make_plan(config: Config) -> Plan:
+    settings, known = config["fixpipe"], known_scenarios(config)
     sources: list[Source] = []
     for listed in settings["files"] or map(str, sorted(EXAMPLE.glob("*.csv"))):
         entry = listed if isinstance(listed, dict) else {"file": listed}
         scenario = str(entry["scenario"]) if "scenario" in entry else None
         for file in _files(entry["file"]):
-            source = open_source(file, settings["scenarios"], scenario, entry.get("head_overhead"))
+            source = open_source(file, known, scenario, entry.get("head_overhead"))
             if source not in sources:
                 sources.append(source)
             if len(sources) > MOST_FILES:

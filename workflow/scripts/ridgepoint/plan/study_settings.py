@@ -7,7 +7,7 @@ from ridgepoint.build.python_source import check_source
 from ridgepoint.core.config import defaults, existing_file
 from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.models.shapes import as_shapes
+from ridgepoint.models.shapes import Shape, as_shapes
 from ridgepoint.models.source import Model, read_model
 from ridgepoint.ops.linear.formats import FORMATS
 from ridgepoint.ops.linear.operator import CUBLASLT
@@ -17,7 +17,7 @@ MOST_TRACED = 64
 MEASURED_AS = {name: name for name in FORMATS} | {"fp8_e4m3": "fp8"}
 
 
-def model_settings(wanted: Settings, kernels: list[str]) -> tuple[Settings | None, list[Settings]]:
+def model_settings(wanted: Settings, kernels: list[str]) -> tuple[Settings | None, list[Shape]]:
     """The setting `model`, and what it adds to `shapes`."""
     if not wanted["config"]:
         return None, []

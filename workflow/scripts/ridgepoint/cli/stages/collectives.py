@@ -1,6 +1,5 @@
 """The steps of the collectives study. `job` holds the settings, and the files that the rule names."""
 
-import json
 import os
 import pkgutil
 import signal
@@ -30,16 +29,16 @@ STEPS = {
 @app.command("collectives-step")
 @app.command("collectives-measure")
 def step(name: str, job: str) -> None:
-    from ridgepoint.collectives.settings import Settings  # every job would pay for its schema library
+    from ridgepoint.collectives.wiring import StepCall  # every job would pay for its schema library
 
     # As an exception, a termination also takes the running launch down.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    given = json.loads(job)
-    settings, files = Settings(**given["settings"]), Files(**{key: Path(path) for key, path in given["files"].items()})
-    if name == "keep" or (name in ("build", "confirm") and given["mode"] != "measure"):
+    call = StepCall.from_json(job)
+    if name == "keep" or (name in ("build", "confirm") and call.mode != "measure"):
         return
+    files = Files(**{key: Path(path) for key, path in call.files.items()})
     # While the nodes are ours. The rules that follow then find their launches done.
-    at_once = name == "measure" and "SLURM_JOB_ID" in os.environ and not settings.source_tree
+    at_once = name == "measure" and "SLURM_JOB_ID" in os.environ and not call.settings.source_tree
     for key in [name, *(["decide", "confirm"] if at_once else [])]:
-        options = [given["may_launch"]] if name == "confirm" else []
-        pkgutil.resolve_name(f"ridgepoint.collectives.{STEPS[key]}")(settings, files, *options)
+        options = [call.may_launch] if name == "confirm" else []
+        pkgutil.resolve_name(f"ridgepoint.collectives.{STEPS[key]}")(call.settings, files, *options)

@@ -12,8 +12,8 @@ from ridgepoint.collectives.launch_record import Record
 from ridgepoint.collectives.logs.nccl_tests import parse_log
 from ridgepoint.collectives.logs.printed_run import Run, judge
 from ridgepoint.collectives.plan import PROBE, Launch
-from ridgepoint.collectives.trace import read_trace
-from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, JOB_LOG_LIMIT, PROTOCOLS, split_choice
+from ridgepoint.collectives.trace import JOB_LOG_LIMIT, read_trace
+from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, PROTOCOLS, split_choice
 from ridgepoint.core.limits import read_lines
 
 

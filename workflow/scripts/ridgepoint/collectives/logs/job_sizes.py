@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ridgepoint.collectives.trace import CHOICE, is_share
-from ridgepoint.collectives.vocabulary import COLLECTIVES, JOB_LOG_LIMIT, SHARED_OUT, canonical
+from ridgepoint.collectives.trace import CHOICE, JOB_LOG_LIMIT, is_share
+from ridgepoint.collectives.vocabulary import COLLECTIVES, SHARED_OUT, canonical
 from ridgepoint.core.limits import read_lines
 from ridgepoint.errors import RidgepointError
 
@@ -29,9 +29,8 @@ class Message(NamedTuple):
 
 def job_files(paths: Iterable[Path]) -> list[Path]:
     """A folder stands for every file in it: NCCL_DEBUG_FILE gives them no suffix."""
-    return [
-        file for path in paths for file in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path])
-    ]
+    found = (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path] for path in paths)
+    return [file for files in found for file in files]
 
 
 def job_messages(paths: list[Path]) -> Counter[Message]:

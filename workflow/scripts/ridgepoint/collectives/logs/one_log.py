@@ -10,10 +10,11 @@ from ridgepoint.collectives.logs.nccl_tests import parse_log
 from ridgepoint.collectives.logs.printed_run import Row, Run, caveats, cycles, judge
 from ridgepoint.collectives.logs.system import System, system_of
 from ridgepoint.collectives.trace import Trace, trace_of
-from ridgepoint.collectives.vocabulary import AUTO, LOG_LIMIT, Group
+from ridgepoint.collectives.vocabulary import AUTO, Group
 from ridgepoint.core.limits import read_text
 from ridgepoint.errors import RidgepointError
 
+LOG_LIMIT = 256  # MiB
 Case = tuple[Group, str]
 
 

@@ -13,10 +13,11 @@ import pandas as pd
 
 from ridgepoint.collectives.logs.identify import KNOWN
 from ridgepoint.collectives.logs.system import System
-from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, GROUP, PROTOCOLS, TABLE_LIMIT, canonical
+from ridgepoint.collectives.vocabulary import ALGORITHMS, AUTO, GROUP, PROTOCOLS, canonical
 from ridgepoint.core.limits import read_lines
 from ridgepoint.errors import RidgepointError
 
+TABLE_LIMIT = 256  # MiB
 COLUMNS = [*GROUP, "bytes", "algo", "proto", "repeat", "time_us"]
 NAMES = {"collective": KNOWN, "algo": (AUTO, *ALGORITHMS), "proto": (AUTO, *PROTOCOLS)}
 LEAST = {"nodes": 1, "ranks": 1, "bytes": 0, "repeat": 0}

@@ -6,12 +6,11 @@ import shutil
 from pathlib import Path
 
 from ridgepoint.collectives import freshness
-from ridgepoint.collectives.logs.one_log import log_files
+from ridgepoint.collectives.logs.one_log import LOG_LIMIT, log_files
 from ridgepoint.collectives.proposal import GIVEN, is_edited, keep_copy
 from ridgepoint.collectives.receipts import Study
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import CONFIRM_LOGS, LOGS, OUT, PATCH, QZ, RECORDING, STORE, Files
-from ridgepoint.collectives.vocabulary import LOG_LIMIT
 from ridgepoint.core.files import copy, write_text
 from ridgepoint.core.limits import check_size
 from ridgepoint.errors import RidgepointError

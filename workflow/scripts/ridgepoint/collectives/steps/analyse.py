@@ -13,12 +13,11 @@ from ridgepoint.collectives.link_rates import LinkRates
 from ridgepoint.collectives.logs.gather import Collected, collect
 from ridgepoint.collectives.logs.system import System
 from ridgepoint.collectives.proposal import GIVEN, is_edited, keep_copy, systems_in, write_proposal
-from ridgepoint.collectives.qz import read_qz
+from ridgepoint.collectives.qz import TEXT_LIMIT, read_qz
 from ridgepoint.collectives.receipts import NOT_A_FABRIC, Analysis, Study
 from ridgepoint.collectives.rules import ll128_warning
 from ridgepoint.collectives.settings import Settings
 from ridgepoint.collectives.study_files import LOGS, OUT, QZ, STORE, Files
-from ridgepoint.collectives.vocabulary import TEXT_LIMIT
 from ridgepoint.core.files import copy, write_text
 from ridgepoint.core.limits import read_text
 from ridgepoint.core.tables import write_csv

@@ -37,10 +37,8 @@ def read_remeasured(folder: Path, groups: list[RuledGroup]) -> Iterator[Remeasur
     for ruled in groups:
         # A study has one node count for each rank count. The logs have the library's, and the receipt the hosts'.
         sizes = compared[(compared.collective == ruled.collective) & (compared.ranks == ruled.ranks)]
-        seen, unit = (
-            Group(ruled.collective, max(sizes.nodes, default=0), ruled.ranks),
-            least_size(ruled.collective, ruled.ranks),
-        )
+        group, unit = Group(ruled.collective, ruled.nodes, ruled.ranks), least_size(ruled.collective, ruled.ranks)
+        seen = group._replace(nodes=max(sizes.nodes, default=0))
         sizes = sizes.assign(
             named=[any(0 <= named - size < unit for named in ruled.named) for size in sizes.bytes],
             rule=[_choice_at(size, ruled.rules) for size in sizes.bytes],
@@ -49,7 +47,7 @@ def read_remeasured(folder: Path, groups: list[RuledGroup]) -> Iterator[Remeasur
         )
         logs = set((folder / "tuned" / f"np{ruled.ranks}").rglob(f"{ruled.collective}.*"))
         records = [record for path, record in tuned.records if path in logs]
-        yield Remeasured(Group(ruled.collective, ruled.nodes, ruled.ranks), ruled.rules, records, sizes)
+        yield Remeasured(group, ruled.rules, records, sizes)
 
 
 def shown(groups: list[Remeasured]) -> pd.DataFrame:
