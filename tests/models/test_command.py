@@ -90,6 +90,7 @@ def test_a_file_that_is_no_config_gets_one_message(refusal, tmp_path, content, m
 def test_so_does_a_folder_without_a_model_and_a_missing_file(refusal, tmp_path):
     assert "neither a config.json nor safetensors" in refusal(tmp_path)
     assert "No such file" in refusal(tmp_path / "absent.json")
+    assert "No such file" in refusal("~no-such-user/config.json")
 
 
 @pytest.mark.parametrize("tokens", ["0", "1,,x", "1.5", "", "9" * 30])

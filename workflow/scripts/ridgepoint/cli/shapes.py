@@ -1,5 +1,6 @@
 """`ridgepoint shapes`."""
 
+import os
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +32,7 @@ def shapes(
     from ridgepoint.models.source import read_model
 
     counts = _counts(",".join(tokens or ["1,32,2048"]))
-    model = read_model(source.expanduser(), tp)
+    model = read_model(Path(os.path.expanduser(source)), tp)  # noqa: PTH111 (pathlib raises for an unknown ~user)
     for warning in model.warnings:
         warn(warning)
     if model.traced:
