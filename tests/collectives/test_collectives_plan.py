@@ -15,9 +15,11 @@ from ridgepoint.collectives.benchmark.pattern import DATATYPES, Pattern
 from ridgepoint.collectives.cluster.hosts import parse_hosts
 from ridgepoint.collectives.cluster.site import Site
 from ridgepoint.collectives.plan import Launch
+from ridgepoint.collectives.study_files import FILES
 from ridgepoint.collectives.trace import choices_made
 from ridgepoint.collectives.vocabulary import Group
 from ridgepoint.core.assets import ROOT
+from ridgepoint.core.files import write_text
 from ridgepoint.errors import RidgepointError
 
 
@@ -175,3 +177,22 @@ def test_confirm_keeps_the_settings_given_to_snakemake(cli, monkeypatch, given):
     command = start.call_args.args[0]
     settings = get_argument_parser().parse_args(command[command.index("run") + 1 :]).config
     assert parse_config(settings) == {"collectives": {"hosts": "n7", "rules": "qz.txt"}}
+
+
+@pytest.fixture
+def earlier_verdict(monkeypatch):
+    """A workflow that ends well and leaves another rule's verdict in place."""
+    monkeypatch.setattr("subprocess.call", Mock(return_value=0))
+    header = "collective,nodes,ranks,min_bytes,max_bytes,algo,proto,speedup,verdict"
+    write_text(FILES.verdicts, f"{header}\nall_reduce,1,2,1024,4096,tree,ll,1.2,kept\n")
+    Path("qz.txt").write_text("test_np=2\nall_reduce min_bytes=16K max_bytes=16K algo=ring proto=ll\n")
+
+
+@pytest.mark.parametrize("flag", ["-n", "-np", "-pn", "--dry-run", "--dryrun"])
+def test_a_dry_run_of_confirm_shows_no_verdict(cli, earlier_verdict, flag):
+    assert cli("confirm", "qz.txt", flag)[:2] == (0, "")
+
+
+def test_confirm_never_shows_the_verdicts_of_other_rules(cli, earlier_verdict):
+    status, out, err = cli("confirm", "qz.txt", "--config", "source=run.tgz")
+    assert (status, out) == (1, "") and "qz.txt was not confirmed" in err

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import fields
 from json import dumps
 from pathlib import Path
 from typing import Annotated
@@ -42,8 +43,9 @@ def confirm(
     Further arguments are Snakemake's, such as --profile profiles/slurm.
     """
     import pandas as pd
+    from snakemake.cli import get_argument_parser
 
-    read_qz(qz)
+    rules = read_qz(qz)
     # The study rewrites its own folder.
     given = keep_copy(qz, STORE) if qz.resolve().is_relative_to(OUT.resolve()) else qz
     keys = {
@@ -55,9 +57,14 @@ def confirm(
     command = [sys.executable, "-P", "-m", "ridgepoint", "run", "collectives", *_with_setting(context.args, setting)]
     if subprocess.call(command, stdout=2):
         raise typer.Exit(1)
-    if {"-n", "--dry-run", "--dryrun"} & {*context.args}:
+    if get_argument_parser().parse_known_args(context.args)[0].dryrun:
         return
     rows = pd.read_csv(FILES.verdicts).to_dict("records")
+    if {Rule(*(row[field.name] for field in fields(Rule))) for row in rows} != {*rules}:
+        raise RidgepointError(
+            f"{qz} was not confirmed, and {FILES.verdicts} is of other rules. Leave `source` unset, and give "
+            "Snakemake no option that keeps it from running the study"
+        )
     if json:
         print_json(rows)
     else:
