@@ -127,7 +127,7 @@ def test_the_first_call_builds_its_kernel(uniform, gpu_machine, monkeypatch):
 
 
 def test_a_card_older_than_ampere_is_refused_before_anything_is_compiled(monkeypatch):
-    monkeypatch.delattr(library, "find_toolchain")
+    monkeypatch.delattr(library, "library_of")
     with pytest.raises(RidgepointError, match=r"needs an Ampere or newer GPU .* is 7\.5"):
         BUILDING_LAUNCHER("auto", (7, 5))
 
