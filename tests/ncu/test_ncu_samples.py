@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ridgepoint.ncu.advice import lines_in_words, stalls_in_words
-from ridgepoint.ncu.samples import Samples, merged, read_samples
+from ridgepoint.ncu.samples import merged, read_samples
 
 pytest.importorskip("ncu_report")
 
@@ -14,8 +14,8 @@ pytest.importorskip("ncu_report")
 def test_a_real_reports_stalls_and_hottest_line(tmp_path):
     report = tmp_path / "gather.ncu-rep"
     report.write_bytes(lzma.decompress((Path(__file__).with_name("h200") / "gather.ncu-rep.xz").read_bytes()))
-    samples = merged(map(Samples.of, read_samples(report)))
-    assert samples.total == sum(line.samples for line in samples.lines) == 212_821
+    samples = merged(read_samples(report))
+    assert sum(samples["states"].values()) == sum(line["samples"] for line in samples["lines"]) == 212_821
     assert stalls_in_words(samples).startswith("57% for room in the global load and store queue (lg_throttle); 35% for")
     hottest = "98% at gather.cu:4: for (int j = 0; j < 64; ++j) sum += in[(i * 97u + j * 8191u) % n];"
     assert lines_in_words(samples) == [hottest, "1% at gather.cu:6: }"]

@@ -58,7 +58,8 @@ FOR_STALL = {
 
 def top_stalls(samples: Samples) -> dict[str, float]:
     """Each as a share of all samples."""
-    stalled = {state: count / samples.total for state, count in samples.states.items() if state not in RUNNING}
+    total = sum(samples["states"].values())
+    stalled = {state: count / total for state, count in samples["states"].items() if state not in RUNNING}
     return {state: share for state, share in list(stalled.items())[:SHOWN] if share >= LEAST_SHARE}
 
 
@@ -72,10 +73,11 @@ def stalls_in_words(samples: Samples) -> str:
 
 def lines_in_words(samples: Samples) -> list[str]:
     """`53% at naive.cu:12: sum += …`"""
+    total = sum(samples["states"].values())
     return [
-        f"{line.samples / samples.total:.0%} at {line.file}:{line.number}" + (f": {line.code}" if line.code else "")
-        for line in samples.lines[:SHOWN]
-        if line.samples >= LEAST_SHARE * samples.total
+        ": ".join(filter(None, [f"{line['samples'] / total:.0%} at {line['file']}:{line['number']}", line["code"]]))
+        for line in samples["lines"][:SHOWN]
+        if line["samples"] >= LEAST_SHARE * total
     ]
 
 

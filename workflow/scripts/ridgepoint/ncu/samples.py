@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Any, TypedDict
 
 # Sampling instruments nothing, and adds a replay pass or two.
 SAMPLED_METRICS = ("smsp__pcsamp_sample_count", "group:smsp__pcsamp_warp_stall_reasons")
@@ -13,47 +12,38 @@ LINES_KEPT = 10
 LONGEST_CODE = 160
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(TypedDict):
     file: str
     number: int
     code: str  # empty if ncu did not find the file
     samples: int
 
 
-@dataclass(frozen=True)
-class Samples:
-    """Of one launch."""
+class Samples(TypedDict):
+    """Of one launch, as a profile's record stores them."""
 
     states: dict[str, int]  # by ncu's name for what a warp was doing
     lines: list[Line]  # the hottest; none for code built without -lineinfo, such as cuBLAS
 
-    @classmethod
-    def of(cls, stored: dict[str, Any]) -> Self:
-        return cls(stored["states"], [Line(**line) for line in stored["lines"]])
 
-    @property
-    def total(self) -> int:
-        return sum(self.states.values())
-
-
-def read_samples(report: Path) -> list[dict[str, Any]]:
-    """For a profile's record: an entry for each launch, in order. Empty if the ncu-report package cannot read it."""
+def read_samples(report: Path) -> list[Samples]:
+    """An entry for each launch, in order. Empty if the ncu-report package cannot read it."""
     try:
         import ncu_report
     except ImportError:
         return []
     ranges = ncu_report.load_report(str(report)) if report.exists() else []
-    return [asdict(_sampled(action)) for launches in ranges for action in launches]
+    return [_sampled(action) for launches in ranges for action in launches]
 
 
 def merged(launches: Iterable[Samples]) -> Samples:
     states: Counter[str] = Counter()
     lines: Counter[tuple[str, int, str]] = Counter()
     for launch in launches:
-        states.update(launch.states)
-        lines.update({(line.file, line.number, line.code): line.samples for line in launch.lines})
-    return Samples(dict(states.most_common()), [Line(*place, count) for place, count in lines.most_common()])
+        states.update(launch["states"])
+        lines.update({(line["file"], line["number"], line["code"]): line["samples"] for line in launch["lines"]})
+    hottest = [Line(file=file, number=at, code=code, samples=count) for (file, at, code), count in lines.most_common()]
+    return Samples(states=dict(states.most_common()), lines=hottest)
 
 
 def _sampled(action: Any) -> Samples:
@@ -73,10 +63,10 @@ def _sampled(action: Any) -> Samples:
             by_line[source.file_name(), source.line()] += count
     texts = dict(action.source_files())
     lines = [
-        Line(PurePath(file).name, number, _code(texts.get(file, ""), number), count)
+        Line(file=PurePath(file).name, number=number, code=_code(texts.get(file, ""), number), samples=count)
         for (file, number), count in by_line.most_common(LINES_KEPT)
     ]
-    return Samples(dict((+states).most_common()), lines)
+    return Samples(states=dict((+states).most_common()), lines=lines)
 
 
 def _code(text: str, number: int) -> str:

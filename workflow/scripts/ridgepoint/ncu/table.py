@@ -58,7 +58,7 @@ def _row(profile: dict[str, Any], origin: str) -> dict[str, Any]:
     launches = launches.reindex(columns=["kernel", *COUNTERS])
     shape = profile["metrics_shape"]  # a product's sides, or the name of another operator's case
     row |= combine(launches) | {"metrics_shape": shape if isinstance(shape, str) else "x".join(map(str, shape))}
-    row |= _diagnosis(launches, shape, [Samples.of(stored) for stored in profile.get("samples", [])])
+    row |= _diagnosis(launches, shape, profile.get("samples", []))
     roofline = read_csv(profile["roofline_csv"].splitlines(), f"{origin}, roofline_csv")
     return row | _roofline(roofline, profile["roofline_shape"], profile.get("roofline_flops"))
 
