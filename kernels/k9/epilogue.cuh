@@ -3,6 +3,7 @@
 
 #include "opaque.cuh"
 #include "slices.cuh"
+#include "store_output.cuh"
 
 namespace k9 {
 
@@ -51,25 +52,34 @@ __device__ inline void scale_and_add_bias(const Problem& p, const Outputs& outpu
   } else {
     float added[2];
     for (int c = 0; c < 2; ++c)
-      added[c] = p.bias && outputs.column + c < p.n ? __ldg(p.bias + outputs.column + c) : -0.0f;
+      added[c] = p.bias && outputs.column + c < p.n ? __ldg(p.bias + outputs.column + c) : NO_BIAS;
 #pragma unroll
     for (int i = 0; i < SUMS; ++i) sums[i] = fmaf(sums[i], p.alpha, added[i / 2 % 2]);
   }
 }
 
-// The usual case: a whole tile lies inside C, in aligned pairs along its rows, and C is not read. It has code of
-// its own because that is short and has no jump, each of which can cost a trip to memory.
-template <int SUMS>
-__device__ inline void store_plainly(const Problem& p, int product, const Outputs& outputs, const float (&sums)[SUMS]) {
-  const float bias[2] = {ptx::load_if(p.bias, p.bias + outputs.column),
-                         ptx::load_if(p.bias, p.bias + outputs.column + 1)};
-  float* at = p.c.at(product, outputs.row(0), outputs.column);
-#pragma unroll
-  for (int r = 0; r < SUMS / 2; at += (r % 2 ? 7 : 1) * p.c.row_step, ++r) {
-    ptx::store_if(true, at, fmaf(sums[sum_index(r, 0)], p.alpha, bias[0]),
-                  fmaf(sums[sum_index(r, 1)], p.alpha, bias[1]));
+// The usual case: C lies in aligned pairs along its rows, and is not read. The stores take longer than the guard's
+// check, so each row is stored as it is checked, and stored again in the rare case that it changes.
+struct EarlyStores {
+  float* at;
+  int rows;  // that are to be stored, from the thread's first on
+  float bias[2];
+
+  __device__ static bool serve(const Problem& p, const Job& job) { return p.plain_c && job.cut_tile < 0; }
+
+  __device__ EarlyStores(const Problem& p, const Job& job) {
+    const Outputs outputs = job.outputs();
+    at = p.c.at(job.product, outputs.row(0), outputs.column);
+    rows = serve(p, job) && outputs.column < p.n ? p.m - outputs.row(0) : 0;
+    for (int c = 0; c < 2; ++c) bias[c] = ptx::load_if(p.bias && rows > 0, p.bias + outputs.column + c, NO_BIAS);
   }
-}
+
+  // To be called for each of the thread's rows, in order.
+  __device__ void store_row(const Problem& p, int r, float left, float right) {
+    ptx::store_if(r / 2 * 8 + r % 2 < rows, at, fmaf(left, p.alpha, bias[0]), fmaf(right, p.alpha, bias[1]));
+    at += (r % 2 ? 7 : 1) * p.c.row_step;
+  }
+};
 
 template <int SUMS>
 __device__ inline void store_anyhow(const Problem& p, int product, const Outputs& outputs, float (&sums)[SUMS]) {
@@ -100,17 +110,12 @@ __device__ inline void deliver_part(const Problem& p, const Job& job, int part, 
 
 template <class T>
 __device__ inline void deliver(const Problem& p, const Job& job, int slices, typename T::Sums& sums) {
-  if (p.plain_c && job.cut_tile < 0 && job.row + T::BM <= p.m && job.column + T::BN <= p.n) {
-#pragma unroll
-    for (int part = 0; part < T::PARTS; ++part) store_plainly(p, job.product, job.outputs(part * T::PART), sums[part]);
-  } else {
-    // One copy of the code serves both parts.
+  // One copy of the code serves both parts.
 #pragma unroll 1
-    for (int part = 0; part < T::PARTS; ++part) {
-      deliver_part<T>(p, job, part, slices, sums[0]);
+  for (int part = 0; part < T::PARTS; ++part) {
+    deliver_part<T>(p, job, part, slices, sums[0]);
 #pragma unroll
-      for (int i = 0; i < T::PART / 2; ++i) sums[0][i] = sums[T::PARTS - 1][i];
-    }
+    for (int i = 0; i < T::PART / 2; ++i) sums[0][i] = sums[T::PARTS - 1][i];
   }
 }
 

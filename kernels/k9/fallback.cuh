@@ -128,7 +128,6 @@ template <class T>
 __device__ inline void recompute_failures(Shared<T>& shared, const Problem& p, const Schedule& schedule,
                                           ReaderOfB<T>& b) {
   auto ring = shared.wide_ring();
-  ptx::arrive_as_warp(shared.verdicts_given.handle());
   for_each_failure<true>(shared, p, schedule,
                          [&](int index, bool in_fp64) { recompute_job(shared, p, schedule, index, in_fp64, b, ring); });
 }

@@ -16,15 +16,15 @@ struct Forecast {
 
   // Called once for each job, in order. After a probe it waits for the verdicts, while the probe's tile is stored.
   __device__ Verdict next(Shared<T>& shared, const Schedule& schedule, int index) {
-    if (!schedule.forecasts || index < schedule.cut_tiles * schedule.slices || tiles++ % PERIOD == 0) return STANDS;
+    if (!schedule.forecasts || index >= schedule.whole_tiles || tiles++ % PERIOD == 0) return STANDS;
     shared.probe_judged.wait(turn());
     const unsigned votes = shared.probe_votes[turn()];
     return votes >= FP64_VOTE ? NEEDS_FP64 : 4 * votes >= T::MATH_WARPS * schedule.cluster ? NEEDS_TF32 : STANDS;
   }
 
-  // A math warp tells every block of the cluster, unless no job follows.
+  // A math warp tells every block of the cluster, unless no whole tile follows.
   __device__ void report(Shared<T>& shared, const Schedule& schedule, int index, Verdict verdict) const {
-    if (tiles % PERIOD != 1 || index + schedule.job_step() >= schedule.jobs()) return;
+    if (tiles % PERIOD != 1 || index + schedule.job_step() >= schedule.whole_tiles) return;
     if (thread_index() == 0) shared.probe_votes[turn() ^ 1] = 0;
     __syncwarp();
     const int rank = thread_index() % 32;

@@ -6,6 +6,7 @@
 // docs/kernels-tensor.md has the argument.
 #pragma once
 
+#include "epilogue.cuh"
 #include "halves.cuh"
 #include "proofs.cuh"
 
@@ -39,10 +40,12 @@ __device__ inline void close_range(const Problem& p, ColumnRange& range) {
   }
 }
 
-// Turns the warp's sums into A·B over the job's chunks, and returns those that may not be trusted.
+// Turns the warp's sums into A·B over the job's chunks, stores them if EarlyStores serve, and returns those that may
+// not be trusted.
 template <class T>
 __device__ inline Doubts unscale_and_check(const Problem& p, const Job& job, typename T::Sums& sums,
                                            ColumnRange& range) {
+  EarlyStores stores(p, job);
   close_range(p, range);
   const Outputs outputs = job.outputs();
   const Weights weights(job);
@@ -52,20 +55,27 @@ __device__ inline Doubts unscale_and_check(const Problem& p, const Job& job, typ
 
   Doubts doubts{};
   const auto* rows = reinterpret_cast<const float4*>(p.row_ranges + p.first_record(job.product) + outputs.row(0));
+  float4 loaded[8];
 #pragma unroll
   for (int r = 0; r < T::BM / 4; ++r) {
-    // This branch also keeps ptxas from starting all the loads at once, and spilling.
-    if (r > 0 && r % 16 == 0 && job.row + 4 * r >= p.m) break;
-    const float4 two_rows = rows[r / 2 * 4];
+    // The compiler moves no load ahead of a store, so a group's loads are started by hand.
+    if (r % 16 == 0) {
+      if (r > 0 && job.row + 4 * r >= p.m) break;
+#pragma unroll
+      for (int i = 0; i < 8 && r + 2 * i < T::BM / 4; ++i) loaded[i] = rows[(r / 2 + i) * 4];
+    }
+    const float4 two_rows = loaded[r / 2 % 8];
+    const auto sum_at = [&](int c) -> float& { return sums[r / (T::PART / 4)][sum_index(r % (T::PART / 4), c)]; };
     const RowRange row = r % 2 ? RowRange{two_rows.z, two_rows.w} : RowRange{two_rows.x, two_rows.y};
 #pragma unroll
     for (int c = 0; c < 2; ++c) {
-      float& sum = sums[r / (T::PART / 4)][sum_index(r % (T::PART / 4), c)];
+      float& sum = sum_at(c);
       // A row of zeros is exact, whatever the column holds.
       ptx::mark_unless_at_least(doubts.rows[c][r / 32], 1u << r % 32, fabsf(sum),
                                 fmaf(row.risk, peak[c], range.risk[c]), row.peak);
       sum = fmaf(sum, needs_low_half(row.peak) ? shortfall[c] : 0, sum) * RowBinade(row.peak).value();
     }
+    stores.store_row(p, r, sum_at(0), sum_at(1));
   }
   for (int c = 0; c < 2; ++c) {
     if (outputs.column + c >= p.n) doubts.rows[c][0] = doubts.rows[c][1] = 0;

@@ -37,6 +37,10 @@ __device__ inline void load_a(Shared<T>& shared, const CUtensorMap& map, const P
         }
       }
     }
+    // The guard wants these a few chunks from now.
+    const RowRange* const ranges = p.row_ranges + p.first_record(job.product) + job.row;
+#pragma unroll
+    for (int row = 0; row < T::BM; row += 4) ptx::prefetch(ranges + row);
   }
   // The block must outlive its partner's last arrivals on these barriers.
   for (int slot = 0; slot < Shared<T>::A_SLOTS; ++slot, ring.advance()) ring.await_emptied();

@@ -1,8 +1,11 @@
 // What k9's kernels are given, and how a tile is shared out among threads.
 #pragma once
 
+#include <type_traits>
+
 #include "sgemm.cuh"
 #include "tinies.cuh"
+#include "turns.cuh"
 
 namespace k9 {
 
@@ -24,11 +27,12 @@ struct Tiling {
   static constexpr int BM = BM_, BN = BN_;
   static constexpr int MATH_WARPS = BN / WARP_COLUMNS, MATH_THREADS = 32 * MATH_WARPS, THREADS = MATH_THREADS + 128;
   static constexpr int LOAD_REGISTERS = 24, MATH_REGISTERS = (65536 - 128 * LOAD_REGISTERS) / MATH_THREADS / 8 * 8;
-  // One wgmma covers PART rows, so only that many rows' chunk sums take up registers beside the running sums.
+  // A slot of A holds PART rows, and so does a pass of the fallback.
   static constexpr int PARTS = ceil_div(BM, 128), PART = BM / PARTS;
   static constexpr int B_SLOTS = B_SLOTS_;  // chunks of B in shared memory; parts of A fill the rest
   static_assert(PART % 16 == 0 && BM <= 256 && BN % 64 == 0);
 
+  using Order = std::conditional_t<BM >= 128 && MATH_WARPS == 8, Turns, NoTurns>;
   using PartSums = float[PART / 2];
   using Sums = PartSums[PARTS];
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "halves.cuh"
+#include "opaque.cuh"
 #include "ptx.cuh"
 #include "schedule.cuh"
 
@@ -91,9 +92,10 @@ struct Scan {
   __device__ void add_span(const Problem& p, const Terms& terms, int first, int end) {
     const int k = first + thread_index() % 32;
     const float *a = terms.a + k * p.a.column_step, *b = terms.b + k * p.b.row_step;
+    const uint32_t lanes = opaque(32u);
     float x[LOADS], y[LOADS];
 #pragma unroll
-    for (int i = 0; i < LOADS; ++i, a += 32 * p.a.column_step, b += 32 * p.b.row_step) {
+    for (int i = 0; i < LOADS; ++i, a += lanes * p.a.column_step, b += lanes * p.b.row_step) {
       x[i] = 32 * i < end - k ? __ldg(a) : 0, y[i] = 32 * i < end - k ? __ldg(b) : 0;
     }
     float span = 0;

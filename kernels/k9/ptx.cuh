@@ -73,6 +73,11 @@ __device__ inline void arrive_as_warp(async_copy::Barrier barrier) {
   if (threadIdx.x % 32 == 0) barrier.arrive();
 }
 
+// Written in C++, this becomes a jump to the kernel's far end.
+__device__ inline void exit_unless(bool stay) {
+  asm volatile("{ .reg .pred stay; setp.ne.s32 stay, %0, 0; @!stay exit; }" ::"r"(int{stay}) : "memory");
+}
+
 // Shared memory by its 32-bit address. Made into pointers, the addresses of B's four layouts hang nvcc 13.0.
 __device__ inline float shared_float(uint32_t from) {
   float x;
@@ -142,8 +147,7 @@ __device__ inline int count_in(int* counter) {
 }
 
 // Predicated accesses to global memory. Written in C++, they become branches, and a float2 two stores.
-__device__ inline float load_if(bool wanted, const float* from) {
-  float x = 0;
+__device__ inline float load_if(bool wanted, const float* from, float x = 0) {
   asm volatile("{ .reg .pred wanted; setp.ne.s32 wanted, %1, 0; @wanted ld.global.f32 %0, [%2]; }"
                : "+f"(x)
                : "r"(int{wanted}), "l"(from)

@@ -1,6 +1,6 @@
-// Which block computes what. Blocks are persistent and take jobs in turn: whole waves of whole tiles and, before
-// them, the tiles that would leave a last wave part empty, each cut along K into slices. The slices go first so that
-// joining them overlaps with the next tile's loads.
+// Which block computes what. Blocks are persistent and take jobs in turn: whole waves of whole tiles, and then the
+// tiles that would leave a last wave part empty, each cut along K into slices. Those go last because joining them is a
+// chain of loads, each of which would queue behind the other blocks' streams of B.
 #pragma once
 
 #include "problem.cuh"
@@ -32,12 +32,12 @@ struct Schedule {
   template <class T>
   __device__ Job job(int index) const {
     Job job{0, 0, 0, 0, chunks, -1, 0};
-    unsigned tile = index - cut_tiles * slices;
-    if (index < cut_tiles * slices) {
-      const unsigned cut = unsigned(index) % cut_tiles;
+    unsigned tile = index;
+    if (index >= whole_tiles) {
+      const unsigned cut = unsigned(index - whole_tiles) % cut_tiles;
       tile = whole_tiles + cut;
       job.cut_tile = cut * cluster + rank();
-      job.slice = unsigned(index) / cut_tiles;
+      job.slice = unsigned(index - whole_tiles) / cut_tiles;
       job.first_chunk = unsigned(chunks) * job.slice / slices;
       job.end_chunk = unsigned(chunks) * (job.slice + 1) / slices;
     }

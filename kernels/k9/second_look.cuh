@@ -59,7 +59,8 @@ constexpr float WITNESSES_COST = 0.75f;  // in spans
 
 struct Outcome {
   Verdict verdict;
-  bool costly;  // it stands, but TF32 would have been about as quick
+  bool repaired;  // some sums were replaced
+  bool costly;    // it stands, but TF32 would have been about as quick
 };
 
 template <class T>
@@ -74,6 +75,7 @@ __device__ inline Outcome second_look(const Problem& p, const Job& job, const Do
   const int budget = huge ? 0 : (job.end_chunk - job.first_chunk) * T::BM / 400;
   const float per_doubt = __fdividef(0.5f * budget, __reduce_add_sync(ALL_LANES, doubts.count()));
   float spans = huge ? 0 : 3 + 0.5f * budget;
+  bool repaired = false;
   __syncwarp();
 
 #pragma unroll 1
@@ -116,6 +118,7 @@ __device__ inline Outcome second_look(const Problem& p, const Job& job, const Do
                                           {theirs(floors.anywhere), theirs(floors.in_job)}, spans, value);
         if (result == Scanned::out_of_time) return fallback;
         if (result == Scanned::proven) continue;
+        repaired = true;
         const int their_sum = theirs(sum_index(r, c)), index = lane == theirs(owner) ? their_sum : -1;
 #pragma unroll
         for (int i = 0; i < T::BM / 2; ++i)
@@ -123,7 +126,7 @@ __device__ inline Outcome second_look(const Problem& p, const Job& job, const Do
       }
     }
   }
-  return {STANDS, spans < 0.5f * budget};
+  return {STANDS, repaired, spans < 0.5f * budget};
 }
 
 }  // namespace k9

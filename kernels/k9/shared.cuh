@@ -67,6 +67,13 @@ struct Shared {
     verdicts.of_warp[thread / 32] = verdict;
     if (verdict != STANDS) atomicOr(&failed, 1);
   }
+
+  // A math warp has recorded its last verdict, and waits for the others'.
+  __device__ void exit_unless_failed() {
+    ptx::arrive_as_warp(verdicts_given.handle());
+    verdicts_given.wait(0);
+    ptx::exit_unless(__any_sync(ALL_LANES, failed));
+  }
 };
 
 // A math warp's place in B's ring.

@@ -45,10 +45,11 @@ K9_WGMMA(128, K9_NAMES_64, "{%64, %65, %66, %67}, %68, %69", K9_SUMS_16(0), K9_S
 __device__ inline void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-// Waits for the committed products, and keeps the compiler from reading their sums any earlier.
-template <int COUNT>
+// Waits for all committed products but the LATER last groups, and keeps the compiler from reading their sums any
+// earlier.
+template <int LATER, int COUNT>
 __device__ inline void wgmma_wait(float (&d)[COUNT]) {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(LATER) : "memory");
 #pragma unroll
   for (float& sum : d) asm volatile("" : "+f"(sum)::"memory");
 }

@@ -61,10 +61,8 @@ struct Tf32Halves {
         split(raw.pairs[c][half * STEPS + i].y, b.high[i][2 + c], b.low[i][2 + c]);
       }
     }
-    float step_sums[ROWS / 2];
-    three_products<ptx::Tf32>(step_sums, b, slot);
-#pragma unroll
-    for (int i = 0; i < ROWS / 2; ++i) sums[i] = ptx::settled(fmaf(step_sums[i], 1 / TF32_SCALE, sums[i]));
+    const auto add = [&](int, int i, float sum) { sums[i] = ptx::settled(fmaf(sum, 1 / TF32_SCALE, sums[i])); };
+    three_products<ptx::Tf32, ROWS, 1>(b, {slot}, NoTurns(), add, [](int) {});
   }
 
   __device__ float result(int i) const { return sums[i] * (1 / TF32_SCALE); }

@@ -36,7 +36,7 @@ extern "C" int ridgepoint_stamp(uint64_t* time, cudaStream_t stream) {
 
 __global__ void between_launches() {}
 
-// The least that any launch takes. In a profile, its name marks where the next kernel's launches begin.
+// The least that any launch takes.
 extern "C" int ridgepoint_nothing(cudaStream_t stream) {
   between_launches<<<1, 1, 0, stream>>>();
   return cudaGetLastError();

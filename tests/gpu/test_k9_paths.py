@@ -95,6 +95,16 @@ def test_batches_take_c_and_the_bias_once_whichever_pass_delivers(multiply, fami
             reference.check(multiply(a, right, path, layout, c=c, bias=bias), LIMITS["fp32"])
 
 
+@pytest.mark.parametrize("family", ["normal", "times_identity", "sparse", "rescaled"])
+def test_rows_that_are_stored_before_the_verdict_are_right_after_it(multiply, family):
+    a, b = stacks(family, 2, 277, 390, 390)
+    a[:, 5::64, 7] *= 1e-9  # a few outputs of the identity and of sparse columns now need a repair
+    bias = np.random.default_rng(1).random(390, np.float32) * np.float32(1e-20)
+    reference = Reference(np, a, b, 1, 0, None, bias)
+    for path, sms in itertools.product((path for path in PATHS if not path[2]), (4, 132)):
+        reference.check(multiply(a, b, path, pad=2, sms=sms, bias=bias), LIMITS["fp32"])
+
+
 @pytest.mark.parametrize("family", ["rescaled", "extreme", "gaussian_kernel"])
 def test_tiles_that_skip_fp16_by_forecast_are_right_even_if_they_are_unlike_the_probe(multiply, family):
     a, b = stacks(family, 1, 520, 900, 2052)
