@@ -82,13 +82,15 @@ inline double estimate(const SgemmArgs& args, const Choice& choice) {
   const int wave = choice.blocks / s.cluster;
   const int whole_waves = ceil_div(s.whole_tiles, wave), cut_waves = ceil_div(s.cut_tiles * s.slices, wave);
 
-  const double start = 5.8 + s.cluster + (side.a_along_k ? 0.55 * a : 1 + 0.7 * a + 0.00033 * args.k);
-  const double chunk = (0.23 + 0.0038 * choice.bn + 0.38 * area + 0.15 * area * area) * (s.cluster == 2 ? 0.985 : 1);
-  const double finish = 1.15 + area * (2.5 + 1.1 * side.transposed + 1.75 * (args.n % 2));
+  const double start = 8.5 + (side.a_along_k ? 0.42 * a : 0.7 + 0.67 * a + 0.0003 * args.k);
+  const double crowding = (1 + 0.00145 * choice.blocks) * (s.cluster == 2 ? 0.994 : 1);
+  const double unaligned = (side.transposed ? args.lda : args.ldb) % 4 == 0 ? 0 : side.b_along_k ? 0.12 : 0.05;
+  const double chunk = (0.28 + 0.0016 * choice.bn + 0.6 * area + 0.04 * area * area) * crowding + unaligned;
+  const double finish = 0.95 + area * (1.3 + 1.35 * side.transposed + 2.9 * (args.n % 2));
   const double math = whole_waves * (s.chunks * chunk + finish) + cut_waves * ceil_div(s.chunks, s.slices) * chunk +
                       (cut_waves > 0) * finish;
-  const double memory = 0.30 * b + 0.45 * c;
-  const double joins = cut_waves * (1.4 + s.slices * (0.09 + 0.33 * area)) + 0.26e-6 * choice.slice_bytes();
+  const double memory = 0.275 * b + 0.46 * c;
+  const double joins = cut_waves * (0.9 + 0.37 * s.slices * area) + 0.35e-6 * choice.slice_bytes();
   // Math and memory overlap, though not perfectly when they are close.
   return side.turns * (start + std::pow(std::pow(math, 6) + std::pow(memory, 6), 1.0 / 6) + joins);
 }
@@ -103,8 +105,8 @@ inline Choice choose(const SgemmArgs& args, int sms) {
   };
   for (const Orientation& side : {Orientation(args, false), Orientation(args, true)}) {
     Tilings::for_each([&](auto tiling) {
-      // Sharing A within a pair of blocks pays only where A is most of what a block loads.
-      for (int cluster = 1; cluster <= std::min(tiling.PARTS, sms); ++cluster) {
+      // Sharing A within a pair of blocks pays only where A is at least half of what a block loads.
+      for (int cluster = 1; cluster <= std::min(tiling.BM >= tiling.BN ? 2 : 1, sms); ++cluster) {
         const auto cut_into = [&](int slices) {
           return arrange(args, side, sms, tiling.BM, tiling.BN, cluster, slices);
         };

@@ -20,11 +20,11 @@ from ridgepoint.ops.sgemm.families import EVERY_FAMILY
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore:invalid value")]
 
 TILINGS = [tuple(map(int, m)) for m in re.findall(r"Tiling<(\d+), (\d+),", (KERNELS / "k9/heuristics.cuh").read_text())]
-# BM, BN, transposed, blocks in a cluster, slices. Only tiles of two parts come in pairs.
+# BM, BN, transposed, blocks in a cluster, slices. Only tiles at least as tall as wide come in pairs.
 PATHS = [
     (bm, bn, transposed, cluster, slices)
     for (bm, bn), transposed, cluster, slices in itertools.product(TILINGS, (0, 1), (1, 2), (1, 3))
-    if cluster == 1 or bm > 128
+    if cluster == 1 or bm >= bn
 ]
 LAYOUTS = ("NN", "NT", "TN", "TT")
 
