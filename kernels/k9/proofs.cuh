@@ -92,7 +92,7 @@ struct Scan {
   __device__ void add_span(const Problem& p, const Terms& terms, int first, int end) {
     const int k = first + thread_index() % 32;
     const float *a = terms.a + k * p.a.column_step, *b = terms.b + k * p.b.row_step;
-    const uint32_t lanes = opaque(32u);
+    const uint32_t lanes = opaque(32u);  // or the two steps are lifted out of the loop over jobs, and spill
     float x[LOADS], y[LOADS];
 #pragma unroll
     for (int i = 0; i < LOADS; ++i, a += lanes * p.a.column_step, b += lanes * p.b.row_step) {

@@ -147,7 +147,8 @@ __device__ inline int count_in(int* counter) {
 }
 
 // Predicated accesses to global memory. Written in C++, they become branches, and a float2 two stores.
-__device__ inline float load_if(bool wanted, const float* from, float x = 0) {
+__device__ inline float load_if(bool wanted, const float* from, float otherwise = 0) {
+  float x = otherwise;
   asm volatile("{ .reg .pred wanted; setp.ne.s32 wanted, %1, 0; @wanted ld.global.f32 %0, [%2]; }"
                : "+f"(x)
                : "r"(int{wanted}), "l"(from)
