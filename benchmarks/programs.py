@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=TITLES, default=list(TITLES))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--pairs", type=int, default=4, help="of processes, for each host-bound program")
+    parser.add_argument("--pairs", type=int, default=8, help="of processes, for each host-bound program")
     parser.add_argument("--seconds", type=float, default=0.3, help="of each timing")
     parser.add_argument("--keep", type=Path, help="a folder for each program's trace and profile under exec")
     parser.add_argument("--tiny", action="store_true", help="a smoke test: the figures mean nothing")
