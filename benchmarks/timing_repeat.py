@@ -1,49 +1,41 @@
-"""Time the current run's sizes and shapes a second time, and print how far the ratios to cuBLAS moved.
+"""Take the sizes and shapes through a second run, and print how far the ratios to cuBLAS moved.
 
-Run it in the work folder, on the run's GPU. The run is left as it is.
+Run it in the work folder of a finished run, on that run's GPU. The second run is made in a scratch folder, and
+arguments go to its Snakemake.
 """
 
-import shutil
+import subprocess
+import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from ridgepoint.core import config
-from ridgepoint.core.files import read_json
-from ridgepoint.measure.session import open_session
-from ridgepoint.measure.sgemm_stages import time_shapes, time_squares
-from ridgepoint.store.run import BINARY, Run, require_current_run
-from ridgepoint.tabulate import rates
-from ridgepoint.tabulate.measurements import read_measurements, timed
-
+TABLE = "results/bench_median.csv"
 STEADY_MS = 0.3
-SHOWN = 10
+SHOWN = 5
 
 
 def ratios(folder: Path) -> pd.DataFrame:
-    table = rates.medians(timed(read_measurements(folder, ["timing", "shapes"])), read_json(folder / "ceilings.json"))
-    return table[~table["is_baseline"]].set_index(["shape", "kernel"])[["ms", "baseline_ms", "vs_baseline"]]
+    table = pd.read_csv(folder / TABLE, dtype={"shape": str})
+    return table[table["kernel"] != "k0"].set_index(["shape", "kernel"])[["ms", "vs_cublas"]]
 
 
 def main() -> None:
-    run = require_current_run()
-    with tempfile.TemporaryDirectory() as scratch, open_session(run, config.load()) as session:
-        for file in ("run.json", "build.json", "verify.txt", "ceilings.json", BINARY):
-            shutil.copy(run.folder / file, scratch)
-        for stage in (time_squares, time_shapes):
-            stage(replace(session, run=Run(scratch)))
-        table = ratios(run.folder).assign(again=ratios(Path(scratch))["vs_baseline"])
-    table["moved_pct"] = 100 * (table["again"] / table["vs_baseline"] - 1)
-    steady = table[["ms", "baseline_ms"]].min(axis="columns") >= STEADY_MS
+    first = ratios(Path())
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "config.yaml").write_text("source: measure\n")  # never the bundled recording
+        subprocess.run([sys.executable, "-m", "ridgepoint", "run", TABLE, *sys.argv[1:]], cwd=scratch, check=True)
+        table = first.assign(again=ratios(Path(scratch))["vs_cublas"]).dropna()
+    table["moved_pct"] = (100 * (table["again"] / table["vs_cublas"] - 1)).abs()
+    steady = table["ms"] * table["vs_cublas"].clip(upper=1) >= STEADY_MS
     for title, rows in {
         f"The kernel and cuBLAS both take {STEADY_MS} ms or more": table[steady],
         "One of them takes less": table[~steady],
     }.items():
-        moved = rows["moved_pct"].abs()
+        moved = rows["moved_pct"]
         print(f"{title}: {len(rows)} ratios moved by {moved.max():.2f}% at most, and {moved.median():.2f}% typically")
-        print(f"{rows.loc[moved.nlargest(SHOWN).index].to_string(float_format='{:.4g}'.format)}\n")
+        print(f"{rows.nlargest(SHOWN, 'moved_pct').to_string(float_format='{:.4g}'.format)}\n")
 
 
 if __name__ == "__main__":
