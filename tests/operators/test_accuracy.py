@@ -128,6 +128,14 @@ def test_the_reason_gives_the_bits_that_are_kept(bits):
     assert f"keeps {bits} bits, and the reference 24" in bench(rounded, X, reference=torch.clone).reason
 
 
+def test_a_function_named_eager_is_not_taken_for_the_reference():
+    def eager(x):
+        return x.exp() / x.exp().sum(1, keepdim=True)
+
+    row = bench(eager, X, reference=lambda x: x.softmax(1))
+    assert (row.candidate, row.verdict) == ("eager", "wrong")
+
+
 def test_a_declared_accuracy_is_marked_and_held_to():
     def in_bf16(x):
         return (x.bfloat16() @ x.bfloat16()).float()

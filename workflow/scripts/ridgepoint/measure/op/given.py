@@ -32,7 +32,8 @@ def assess_given(function: Function, inputs: Sequence[Any], reference: Function 
         function, reference = _on_cupy(function, cupy), reference and _on_cupy(reference, cupy)
     device = _device(inputs)
     problem = GivenProblem(function if reference is None else reference, inputs, reference is not None)
-    candidates = [Candidate(name, accuracy=accuracy, given=function)] if problem.has_reference else []
+    # Not under its own name, which may be the reference's.
+    candidates = [Candidate("given", accuracy=accuracy, given=function)] if problem.has_reference else []
     with _restoring(device) as start, open_bench(_card(device), Sampling(), 0, isolated=False) as bench:
         case = count(problem, ONLY_CASE, device)
         rows = bench.rows(TorchOperator(given=Imported(problem, device, start)), case, candidates)
