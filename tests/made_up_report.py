@@ -8,7 +8,7 @@ from made_up_run import LADDER, OWN, SHAPES, throttle, write_records, write_run,
 from ridgepoint.core.files import read_json, write_json
 from ridgepoint.core.tables import write_csv
 from ridgepoint.latency.copies import FIT_COLUMNS
-from ridgepoint.ncu.table import ncu_table
+from ridgepoint.ncu.by_kernel import ncu_table
 from ridgepoint.report.outline import compose
 from ridgepoint.report.render import write_report
 from ridgepoint.store.records import parse_records

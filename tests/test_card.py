@@ -13,7 +13,7 @@ from ridgepoint.gpu.targets import runs_on, tensor_roof_note
 from ridgepoint.gpu.throttles import throttle_names
 from ridgepoint.measure import readiness
 from ridgepoint.measure.profile.collect import passes_for
-from ridgepoint.ncu.table import ncu_table
+from ridgepoint.ncu.by_kernel import ncu_table
 
 NOT_SUPPORTED, NO_PERMISSION = pynvml.NVML_ERROR_NOT_SUPPORTED, pynvml.NVML_ERROR_NO_PERMISSION
 HUGE = [SimpleNamespace(device_bytes=1 << 50)]

@@ -11,7 +11,7 @@ from ridgepoint.core.assets import KERNELS
 from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import find_tool
-from ridgepoint.sass.table import counts_by_kernel
+from ridgepoint.sass.by_kernel import counts_by_kernel
 
 pytestmark = pytest.mark.skipif(not find_tool("nvcc"), reason="needs nvcc")
 

@@ -8,7 +8,7 @@ from ridgepoint.core.tables import write_csv
 from ridgepoint.draw import roofline_axes
 from ridgepoint.draw.labels import place_labels
 from ridgepoint.draw.roofline import draw_roofline
-from ridgepoint.ncu.table import ncu_table
+from ridgepoint.ncu.by_kernel import ncu_table
 from ridgepoint.tabulate.evidence import Evidence
 
 FLOPS = 2 * 2048**3

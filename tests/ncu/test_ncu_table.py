@@ -7,8 +7,8 @@ from made_up_profile import counters, roofline_launch, write_profile
 from ridgepoint.core.files import read_json, write_json
 from ridgepoint.ncu import metrics
 from ridgepoint.ncu.advice import FOR_LIMIT, FOR_STALL
+from ridgepoint.ncu.by_kernel import ncu_table
 from ridgepoint.ncu.diagnosis import diagnose
-from ridgepoint.ncu.table import ncu_table
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from ridgepoint.core.assets import KERNELS
 from ridgepoint.core.files import write_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.tools import find_tool, tool_environment
+from ridgepoint.sass.by_kernel import counts_by_kernel, sass_text
 from ridgepoint.sass.file import count_file
-from ridgepoint.sass.table import counts_by_kernel, sass_text
 
 pytestmark = pytest.mark.skipif(not (find_tool("nvcc") and find_tool("cuobjdump")), reason="needs nvcc and cuobjdump")
 

@@ -9,13 +9,13 @@ import pytest
 from made_up_run import write_run, write_tables
 from ridgepoint.core.files import read_json, write_json
 from ridgepoint.core.tables import write_csv
-from ridgepoint.draw.model import draw_model
+from ridgepoint.draw.model_figure import draw_model
 from ridgepoint.models.products import Product, Weight
 from ridgepoint.models.study import Study
 from ridgepoint.ops.linear.case import Case
 from ridgepoint.report.content import Report
 from ridgepoint.report.render import as_markdown
-from ridgepoint.report.sections import model, workloads
+from ridgepoint.report.sections import forward_pass, workloads
 from ridgepoint.store.records import format_record, parse_records
 from ridgepoint.tabulate.evidence import Evidence
 from ridgepoint.tabulate.model import model_table
@@ -88,8 +88,8 @@ def test_a_pass_that_lacks_a_product_has_no_time(shown, tmp_path, times):
     assert passes[["ms", "best_ms", "tokens_per_s"]].isna().all(axis=None) and "has no time" in passes["note"][0]
     evidence = shown(model=passes, model_shapes=shapes)
     draw_model(tmp_path / "model.png", evidence)
-    assert model.finding(evidence)[0].tone == "bad"
-    ((*_, appendix),) = model.titled_section(evidence).values()
+    assert forward_pass.finding(evidence)[0].tone == "bad"
+    ((*_, appendix),) = forward_pass.titled_section(evidence).values()
     assert "too large" in str(appendix.table.rows)
 
 
@@ -101,16 +101,16 @@ def test_a_trace_is_one_pass_for_each_type(shown, tmp_path):
     assert passes[["tokens", "tokens_per_s", "compute_bound_tokens"]].isna().all(axis=None)
     evidence = shown(study, model=passes, model_shapes=shapes)
     draw_model(tmp_path / "model.svg", evidence)
-    assert "tokens" not in written(model.titled_section(evidence))
+    assert "tokens" not in written(forward_pass.titled_section(evidence))
 
 
 def test_the_report_says_what_is_not_counted_and_passes_on_the_warning(shown):
     passes, shapes = tables(record(Case(1, 4000, 1000, "bf16"), None, "mine", "wrong", "C[0,0] is 1, not 2"))
     evidence = shown(model=passes, model_shapes=shapes)
-    text = written(model.titled_section(evidence))
+    text = written(forward_pass.titled_section(evidence))
     for part in ("Attention, norms", "it is a guess", "compute-bound is 115 in BF16", "mine at up-t1: its result is"):
         assert part in text
-    assert model.finding(evidence)[0].reason.startswith("Failed: mine.")
+    assert forward_pass.finding(evidence)[0].reason.startswith("Failed: mine.")
 
 
 def test_energy_is_work_over_power_and_a_missing_counter_is_explained(shown):

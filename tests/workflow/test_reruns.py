@@ -91,7 +91,7 @@ def test_editing_a_plot_redraws_and_editing_a_kernel_measures(folder, tmp_path):
         done = subprocess.run(command, cwd=folder.path, env=folder.environment, capture_output=True, text=True)
         return set(jobs_in(done.stdout))
 
-    after_plot = jobs_after_editing("workflow/scripts/ridgepoint/draw/ladder.py")
+    after_plot = jobs_after_editing("workflow/scripts/ridgepoint/draw/ladder_figure.py")
     assert "ladder_figure" in after_plot
     assert not GPU_RULES & after_plot
     assert not GPU_RULES & jobs_after_editing("kernels/k5_register_tile.cu")  # not among this run's kernels

@@ -16,10 +16,10 @@ from ridgepoint.cli import (
     new,
     op,
     roofline,
-    run,
     sass,
     shapes,
     stages,
+    workflow,
 )
 from ridgepoint.core.assets import VERSION
 from ridgepoint.errors import RidgepointError
@@ -36,7 +36,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command(context_settings=run.TAKES_ANYTHING)(run.run)
+app.command(context_settings=workflow.TAKES_ANYTHING)(workflow.run)
 app.command()(doctor.doctor)
 app.command()(bench.bench)
 app.command("exec", context_settings={"allow_interspersed_args": False})(exec.exec_)

@@ -23,7 +23,7 @@ def roofline(
 ) -> None:
     """Place each profiled launch on its GPU's roofline."""
     from ridgepoint.ncu.gaps import COLLECT
-    from ridgepoint.ncu.launches import at_level, launch_rows, read_work
+    from ridgepoint.ncu.placed import at_level, launch_rows, read_work
 
     if output and output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise typer.BadParameter(f"{output} must end in .png, .svg or .pdf", param_hint="--output")

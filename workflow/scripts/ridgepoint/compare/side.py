@@ -11,7 +11,7 @@ from ridgepoint.build.resources import FIGURES
 from ridgepoint.core.files import read_json
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.sgemm.case import sgemm_roofs
-from ridgepoint.sass.table import counts_by_kernel
+from ridgepoint.sass.by_kernel import counts_by_kernel
 from ridgepoint.store.build_record import BuiltKernel
 from ridgepoint.store.operators import Index, read_index
 from ridgepoint.store.unpack import unpacked

@@ -11,7 +11,7 @@ from ridgepoint.draw.roofline_axes import CACHE_MARKERS, Point, add_legend, draw
 from ridgepoint.draw.roofline_roofs import LEVEL_NAMES, Roofs
 from ridgepoint.draw.style import MUTED, figure, kernel_colour
 from ridgepoint.errors import RidgepointError
-from ridgepoint.ncu.launches import at_level, fp16_outnumbers
+from ridgepoint.ncu.placed import at_level, fp16_outnumbers
 from ridgepoint.tabulate.views import on_tensor_cores
 
 MOST_POINTS = 16
@@ -21,7 +21,7 @@ WORTH_DRAWING_PCT, LEAST_SHARE_PCT = 2, 0.1
 
 
 def draw_launches(path: Path, work: pd.DataFrame) -> None:
-    """`work` is from `ridgepoint.ncu.launches.read_work`."""
+    """`work` is from `ridgepoint.ncu.placed.read_work`."""
     work = work.assign(gbps=at_level(work, "gbps"), intensity=at_level(work, "intensity"))
     placed = (work["gflops"] > 0) & np.isfinite(work["intensity"])
     share_pct = 100 * work["gflops"] / work.groupby(["file", "launch"])["gflops"].transform("max")

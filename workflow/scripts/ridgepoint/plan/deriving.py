@@ -9,12 +9,12 @@ from ridgepoint.core.files import read_json, write_text
 from ridgepoint.core.tables import write_csv
 from ridgepoint.draw.operator import draw_operator
 from ridgepoint.latency.copies import draw_copies, fit_copies, read_copies
-from ridgepoint.ncu.table import ncu_table
+from ridgepoint.ncu.by_kernel import ncu_table
 from ridgepoint.plan.job import Job
 from ridgepoint.report.operator import compose_operator
 from ridgepoint.report.outline import compose
 from ridgepoint.report.render import write_report
-from ridgepoint.sass.table import sass_text
+from ridgepoint.sass.by_kernel import sass_text
 from ridgepoint.store.operators import INDEX, read_index
 from ridgepoint.tabulate.folder import read_table
 from ridgepoint.tabulate.operator_results import COLUMNS, result_rows, sass_table

@@ -5,7 +5,7 @@ import pandas as pd
 from ridgepoint.build.catalog import BASELINE, PORTABLE_SUFFIX
 from ridgepoint.report.content import Finding
 from ridgepoint.report.outcomes import outcomes, ranked
-from ridgepoint.report.sections import model
+from ridgepoint.report.sections import forward_pass
 from ridgepoint.report.trust import trust
 from ridgepoint.report.words import counted, some
 from ridgepoint.tabulate import views
@@ -17,7 +17,8 @@ LONGEST_NAME = 32
 
 
 def findings(evidence: Evidence) -> list[Finding]:
-    return [fastest(evidence), worked(evidence), trust(evidence), *model.finding(evidence), *_operators(evidence)]
+    studies = [*forward_pass.finding(evidence), *_operators(evidence)]
+    return [fastest(evidence), worked(evidence), trust(evidence), *studies]
 
 
 def fastest(evidence: Evidence) -> Finding:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from ridgepoint.build.catalog import BASELINE
 from ridgepoint.ncu import metrics
-from ridgepoint.ncu.table import HOT_LINES
+from ridgepoint.ncu.by_kernel import HOT_LINES
 from ridgepoint.report.content import Blocks, Card, Cards, Heading, Paragraph, Picture
 from ridgepoint.report.table import KERNEL, Column, Table
 from ridgepoint.report.words import whole
