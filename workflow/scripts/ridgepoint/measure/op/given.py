@@ -31,12 +31,11 @@ def assess_given(function: Function, inputs: Sequence[Any], reference: Function 
         inputs = tree_map_only(cupy.ndarray, torch.from_dlpack, inputs)
         function, reference = _on_cupy(function, cupy), reference and _on_cupy(reference, cupy)
     device = _device(inputs)
-    problem = GivenProblem(function if reference is None else reference, inputs, reference is not None)
+    problem = GivenProblem(function if reference is None else reference, inputs, reference is not None, device)
     # Not under its own name, which may be the reference's.
     candidates = [Candidate("given", accuracy=accuracy, given=function)] if problem.has_reference else []
-    with _restoring(device) as start, open_bench(_card(device), Sampling(), 0, isolated=False) as bench:
-        case = count(problem, ONLY_CASE, device)
-        rows = bench.rows(TorchOperator(given=Imported(problem, device, start)), case, candidates)
+    with _restoring(device), open_bench(_card(device), Sampling(), 0, isolated=False) as bench:
+        rows = bench.rows(TorchOperator(given=Imported(problem)), count(problem, ONLY_CASE), candidates)
     for row in rows:
         if row.status == "failed":
             raise RidgepointError(f"{name if row is rows[-1] else 'the reference'} failed: {row.reason}")
@@ -45,10 +44,9 @@ def assess_given(function: Function, inputs: Sequence[Any], reference: Function 
 
 
 @contextmanager
-def _restoring(device: torch.device) -> Iterator[switches.Switches]:
-    start = switches.read()
+def _restoring(device: torch.device) -> Iterator[None]:
     with ExitStack() as stack:
-        stack.callback(switches.apply, start)
+        stack.callback(switches.apply, switches.read())
         stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         if torch.is_inference_mode_enabled():  # its tensors keep no count of writes
             stack.enter_context(torch.inference_mode(False))
@@ -57,7 +55,7 @@ def _restoring(device: torch.device) -> Iterator[switches.Switches]:
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
             torch.cuda.synchronize()
-        yield start
+        yield
 
 
 def _device(inputs: Sequence[Any]) -> torch.device:

@@ -12,9 +12,9 @@ from ridgepoint.ops.call import Declined, Failed, Rejected, Unclear
 from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.claims import Claims
 from ridgepoint.ops.pytorch.conduct import Conduct
-from ridgepoint.ops.pytorch.problem import Function, Problem
+from ridgepoint.ops.pytorch.problem import Function, GivenProblem, Problem
 from ridgepoint.ops.pytorch.source import BadFile, cause, import_file, place
-from ridgepoint.ops.pytorch.subjects import Candidate
+from ridgepoint.ops.pytorch.subjects import COMPILED, EAGER, Candidate
 
 ENTRIES = ("ModelNew", "forward", "Model", "reference")
 GPU_WORDS = re.compile(r"cuda|triton|cupy|nvidia|nvcc|\bgpu\b|active drivers|no viable backend", re.I)
@@ -23,24 +23,27 @@ GPU_WORDS = re.compile(r"cuda|triton|cupy|nvidia|nvcc|\bgpu\b|active drivers|no 
 class Loaded:
     """A candidate whose file has been imported."""
 
-    def __init__(self, candidate: Candidate, device: torch.device, start: switches.Switches) -> None:
-        self._candidate, self._device, self.conduct = candidate, device, Conduct(start)
-        self._entry = candidate.given
+    def __init__(self, candidate: Candidate, problem: Problem) -> None:
+        # A caller's settings are for the function that it wants timed.
+        timed_for_caller = candidate.given or not problem.has_reference
+        self.is_reference = candidate == EAGER
+        self.conduct = Conduct(problem.callers_switches if timed_for_caller else switches.STRICT)
+        self._candidate, self._problem, self._entry = candidate, problem, candidate.given
         with self.running():
             module = import_file(candidate.file) if candidate.file else None
-            self._entry = _entry(candidate, module) if module else candidate.given
+            self._entry = _entry(candidate, module) if module else self._entry
             self.claims = Claims.of(candidate, self._entry, module)
 
-    def function(self, problem: Problem, case: str, reference: Function) -> Function:
+    def function(self, case: str, reference: Function) -> Function:
         with self.running():
-            if self._candidate.compiled:
+            if self._candidate == COMPILED:
                 torch.compiler.reset()  # or a few cases would use up its recompilations, and leave it eager
                 return torch.compile(copy.deepcopy(reference), dynamic=False)
             if self._entry is None:
                 return reference
-            if self._candidate.file is None:
+            if isinstance(self._problem, GivenProblem):
                 return self._entry
-            function = problem.build(self._entry, case, self._device)
+            function = self._problem.build(self._entry, case)
             _share_weights(function, reference)
             return function
 
@@ -52,7 +55,7 @@ class Loaded:
             yield
         except (Exception, SystemExit) as error:
             self.conduct.leave()
-            if self._device.type == "cuda":
+            if self._problem.device.type == "cuda":
                 torch.cuda.synchronize()  # raises if the context is lost, which ends the worker
             failure = self._rejection(error)
             failure.taints = False
@@ -70,7 +73,7 @@ class Loaded:
         else:
             message = place(self._candidate.file, self._entry, error) + cause(error)
         plain_slip = isinstance(error, BadFile | SyntaxError | NameError)
-        if self._device.type == "cpu" and not plain_slip and GPU_WORDS.search(str(error)[:400]):
+        if self._problem.device.type == "cpu" and not plain_slip and GPU_WORDS.search(str(error)[:400]):
             return Unclear(f"it needs a GPU ({cause(error).split('. ')[0]})")
         if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in message:
             return Unclear(f"out of memory: {message.split('. GPU')[0]}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ridgepoint.ops.call import Imprecise, Judgement, Rejected, Unclear
 from ridgepoint.ops.pytorch import evidence
+from ridgepoint.ops.pytorch.claims import Claims
 from ridgepoint.ops.pytorch.comparison import Comparison
 from ridgepoint.ops.pytorch.evidence import Comparisons, Outputs
 from ridgepoint.ops.pytorch.nearness import Standard, is_near, meets
@@ -52,16 +53,15 @@ class Judge:
     def _variations(self) -> list[Variation]:
         return self._reference.variations() if self._may_vary else []
 
-    def examine(self, run: Run, declared: float, in_range: bool) -> Verdict:
-        """`declared` is the error that it admits to. Without `in_range`, it has only FP16's exponents."""
+    def examine(self, run: Run, claims: Claims) -> Verdict:
         try:
-            return self._examine(run, declared, in_range)
+            return self._examine(run, claims)
         except Imprecise:
             if not self._errs_only_by_adding(run):
                 raise
         lenient = copy.copy(self)
         lenient._terms = min(self._all_terms, LONGEST_EARNED_LOOP)
-        return lenient._examine(run, declared, in_range)
+        return lenient._examine(run, claims)
 
     def _errs_only_by_adding(self, run: Run) -> bool:
         """A long sum's error goes when most of its terms are zero. Lost bits stay lost."""
@@ -73,7 +73,8 @@ class Judge:
             return False
         return True
 
-    def _examine(self, run: Run, declared: float, in_range: bool) -> Verdict:
+    def _examine(self, run: Run, claims: Claims) -> Verdict:
+        declared, has_few_exponents = claims.error, claims.accuracy in ("fp16", "fp8")
         results, answers = self._draw(run, OWN)
         verdict = self.own
         if not all(map(identical, results, answers)):
@@ -89,7 +90,7 @@ class Judge:
                     self.confirm(run(), verdict)
                 elif variation.signs and (note := self._on_both_signs(run, variation, declared)):
                     verdict = replace(verdict, judgement=replace(verdict.judgement, verdict="imprecise", note=note))
-                elif not variation.signs and in_range:
+                elif not variation.signs and not has_few_exponents:
                     self._on_another_scale(run, variation, declared)
             except Rejected as rejection:
                 where = variation.words or "on new values at the same addresses"

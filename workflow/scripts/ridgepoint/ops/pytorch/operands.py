@@ -8,16 +8,15 @@ from functools import cached_property
 import psutil
 import torch
 
-from ridgepoint.ops.call import Arithmetic, Failed, Judgement, Rejected, Unclear
+from ridgepoint.ops.call import Failed, Rejected, Unclear
 from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.candidate import Loaded
-from ridgepoint.ops.pytorch.claims import Claims
-from ridgepoint.ops.pytorch.judge import Judge, Verdict
+from ridgepoint.ops.pytorch.judge import Judge
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.source import BadFile
-from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
+from ridgepoint.ops.pytorch.subjects import COMPILED, EAGER, Candidate, Case
 from ridgepoint.ops.pytorch.tensors import bits, span
 from ridgepoint.ops.pytorch.trial import Trial
 from ridgepoint.ops.pytorch.variations import OWN
@@ -28,16 +27,13 @@ LEFT_OVER_BYTES = 1 << 28
 # With no candidate to judge, a CPU spends no minutes on a reference larger than this.
 IDLE_HOST_LIMIT = Work(flops=10**10, bytes=1 << 26)
 HOST_LIMIT = Work(flops=3 * 10**11, bytes=1 << 30)
-ACCURACY_OF = {torch.float64: "fp64", torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
-UNIT_OF = {"tf32": "tensor_tf32", "fp16": "tensor_fp16", "bf16": "tensor_fp16", "fp8": "tensor_fp8"}
 
 
 class TorchOperands:
-    def __init__(self, problem: Problem, case: Case, device: torch.device, load: Callable[[Candidate], Loaded]) -> None:
-        self._problem, self._case, self._device, self._load = problem, case, device, load
+    def __init__(self, problem: Problem, case: Case, load: Callable[[Candidate], Loaded]) -> None:
+        self._problem, self._case, self._device, self._load = problem, case, problem.device, load
         self._trials: dict[Candidate, Trial] = {}
-        self._modules: list[torch.nn.Module] = []
-        if device.type == "cuda":
+        if self._device.type == "cuda":
             if torch.cuda.memory_allocated() > LEFT_OVER_BYTES:  # a collection takes up to half a second
                 gc.collect()
             torch.cuda.empty_cache()
@@ -53,7 +49,7 @@ class TorchOperands:
         with self._explained():
             if isinstance(self._judge, str) and candidate != EAGER:
                 raise Unclear(self._judge)
-        if candidate.compiled:
+        if candidate == COMPILED:
             self.bind(candidate)
 
     def bind(self, candidate: Candidate) -> Trial:
@@ -70,9 +66,7 @@ class TorchOperands:
             raise Unclear("it needs a GPU: a CPU checks up to 1 GiB and 300 GFLOP")
         if self._device.type == "cpu" and MEMORY_MULTIPLE * self._case.work.bytes > psutil.virtual_memory().available:
             raise self._too_large()
-        reference = Reference(self._problem, self._case.name, self._device)
-        self._modules += [reference.function] if isinstance(reference.function, torch.nn.Module) else []
-        return reference
+        return Reference(self._problem, self._case.name)
 
     @cached_property
     def _judge(self) -> Judge | str:
@@ -89,21 +83,11 @@ class TorchOperands:
         loaded, reference, judge = self._load(candidate), self._reference, self._judge
         weights = self._fingerprint()
         try:
-            function = loaded.function(self._problem, self._case.name, reference.function)
-            trial = Trial(reference, loaded, function)
-            if isinstance(judge, str):
-                trial.verdict = Verdict(Judgement(float("nan"), verdict="unclear", note=judge), {})
-            elif candidate == EAGER:
-                trial.trust(judge)
-            else:
-                trial.examine(judge)
+            return Trial(reference, loaded, loaded.function(self._case.name, reference.function), judge)
         except Rejected as rejection:
             # Inputs are drawn anew, so a stray write outlasts it only in a weight. A new worker costs seconds.
             rejection.taints = self._fingerprint() != weights
             raise
-        self._modules += [function] if isinstance(function, torch.nn.Module) else []
-        trial.arithmetic = self._arithmetic(loaded.claims)
-        return trial
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -119,13 +103,10 @@ class TorchOperands:
     def _is_under(self, limit: Work) -> bool:
         return self._case.work.bytes <= limit.bytes and self._case.work.flops <= limit.flops
 
-    def _arithmetic(self, claims: Claims) -> Arithmetic:
-        own = next((ACCURACY_OF[each.dtype] for each in self._reference.tensors if each.dtype in ACCURACY_OF), "exact")
-        lowered = UNIT_OF.get(claims.accuracy, "tensor_fp16" if claims.accuracy.isdecimal() else "")
-        return Arithmetic(claims.accuracy or own, claims.unit or lowered)
-
     def _fingerprint(self) -> list[int]:
-        return [int(bits(span(each)).sum()) for module in self._modules for each in module.parameters()]
+        functions = [self._reference.function, *(call.function for call in self._trials.values())]
+        modules = [function for function in functions if isinstance(function, torch.nn.Module)]
+        return [int(bits(span(each)).sum()) for module in modules for each in module.parameters()]
 
     def _too_large(self) -> Unclear:
         where = "the GPU's" if self._device.type == "cuda" else "this machine's"

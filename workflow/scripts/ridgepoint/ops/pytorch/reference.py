@@ -23,10 +23,10 @@ REPEAT_MULTIPLE = 1000
 
 
 class Reference:
-    def __init__(self, problem: Problem, case: str, device: torch.device) -> None:
-        self._file, self.device = problem.file, device
-        self.function = problem.reference(case, device)
-        self.inputs = Inputs(functools.partial(problem.inputs, case, device), device)
+    def __init__(self, problem: Problem, case: str) -> None:
+        self._file, self.device = problem.file, problem.device
+        self.function = problem.reference(case)
+        self.inputs = Inputs(functools.partial(problem.inputs, case), self.device)
         self.changed: list[int] = []  # the input tensors that it writes to
         self.inputs.draw()
         self.inputs.load()

@@ -30,7 +30,6 @@ class Candidate:
     file: Path | None = None
     function: str = ""
     accuracy: str = ""
-    compiled: bool = False  # the reference, under torch.compile
     given: Callable[..., Any] | None = field(default=None, compare=False)  # in place of a file, within one process
 
     @classmethod
@@ -43,4 +42,4 @@ class Candidate:
 
 
 EAGER = Candidate("eager")
-COMPILED = Candidate("torch.compile", compiled=True)
+COMPILED = Candidate("torch.compile")  # the reference, compiled

@@ -24,8 +24,6 @@ LONGEST_LOOP, LONGEST_EARNED_LOOP = 1 << 13, 1 << 20
 WORST_MULTIPLE = 6
 # Beyond what BF16 would lose, an error is no longer rounding.
 GROSS = 2.0**-7
-# The significant bits of the types that a candidate may declare.
-DECLARED_BITS = {"fp32": 24, "tf32": 11, "fp16": 11, "bf16": 8, "fp8": 4}
 
 
 @dataclass(frozen=True)
@@ -50,10 +48,6 @@ class Tolerance:
         """What lies beyond this is wrong, not imprecise."""
         norm = min(max(GROSS, 8 * self.norm), 0.25)
         return Tolerance(norm, max(self.worst, min(16 * norm, 0.5)))
-
-
-def declared_error(bits: int) -> float:
-    return 4 * 2.0**-bits
 
 
 def bits_kept(found: Deviation) -> float:

@@ -1,5 +1,7 @@
 """One candidate on one case."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -10,7 +12,6 @@ from ridgepoint.ops.pytorch.outputs import call_for_outputs
 from ridgepoint.ops.pytorch.problem import Function
 from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.tensors import packed, spoil
-from ridgepoint.ops.pytorch.tolerance import declared_error
 
 # A candidate may take its output from the allocator after a temporary of the same size.
 SPOILED_COPIES = 2
@@ -19,25 +20,20 @@ Form = tuple[torch.Size, torch.dtype, torch.device]
 
 
 class Trial(Call):
-    """Until `examine` or `trust`, it is only launched, and nothing is asked of its outputs."""
+    """Raises Rejected if it fails its examination. With a reason in place of a judge, it is only launched."""
 
-    def __init__(self, reference: Reference, candidate: Loaded, function: Function) -> None:
+    def __init__(self, reference: Reference, candidate: Loaded, function: Function, judge: Judge | str) -> None:
         self._reference, self._inputs, self._device = reference, reference.inputs, reference.device
-        self._candidate, self._function = candidate, function
-        self._judge: Judge | None = None
+        self._candidate, self.function = candidate, function
         self._returned: list[Tensor] = []
         self._captured: list[Tensor] = []
         self._forms: list[Form] = []  # of its last outputs
-        self.verdict = Verdict(Judgement(0.0), {})
-
-    def examine(self, judge: Judge) -> None:
-        self._judge, claims = judge, self._candidate.claims
-        declared = declared_error(claims.bits) if claims.bits and claims.bits < 24 else 0.0
-        self.verdict = judge.examine(self._run, declared, in_range=claims.accuracy not in ("fp16", "fp8"))
-
-    def trust(self, judge: Judge) -> None:
-        """For the reference itself."""
-        self._judge, self.verdict = judge, judge.own
+        self._judge = None if isinstance(judge, str) else judge
+        if isinstance(judge, str):
+            self._verdict = Verdict(Judgement(math.nan, verdict="unclear", note=judge), {})
+        else:
+            self._verdict = judge.own if candidate.is_reference else judge.examine(self._run, candidate.claims)
+        self.arithmetic = candidate.claims.arithmetic(reference.tensors)
 
     def draw(self) -> None:
         self._inputs.draw()
@@ -64,8 +60,8 @@ class Trial(Call):
 
     def judge(self) -> Judgement:
         if self._judge:
-            self._judge.confirm(self._results(), self.verdict)
-        return self.verdict.judgement
+            self._judge.confirm(self._results(), self._verdict)
+        return self._verdict.judgement
 
     def _reserve(self) -> None:
         """Before the hold, since allocating may wait for the device."""
@@ -80,8 +76,8 @@ class Trial(Call):
 
     def _call(self) -> list[Tensor]:
         if self._judge:
-            return call_for_outputs(self._function, self._inputs.live, self._reference.changed, self._device)
-        self._function(*self._inputs.live)
+            return call_for_outputs(self.function, self._inputs.live, self._reference.changed, self._device)
+        self.function(*self._inputs.live)
         return []
 
     def _run(self) -> list[Tensor]:

@@ -85,9 +85,9 @@ class _Watcher(TorchDispatchMode):
         return 1
 
 
-def count(problem: Problem, case: str, device: torch.device) -> Case:
+def count(problem: Problem, case: str) -> Case:
     """On the meta device nothing is allocated or run."""
-    reference, inputs = problem.reference(case, device), problem.inputs(case, device)
+    reference, inputs = problem.reference(case), problem.inputs(case)
     tensors = tensors_in(inputs)
     versions = [tensor._version for tensor in tensors]
     with (
