@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from ridgepoint.ops.call import Imprecise, Wrong
-from ridgepoint.ops.pytorch.deviation import Deviation, Scale, deviation, first_beyond
+from ridgepoint.ops.pytorch.deviation import Deviation, Scale, deviation, element_errors
+from ridgepoint.ops.pytorch.tensors import PIECE
 from ridgepoint.ops.pytorch.tolerance import Tolerance, bits_kept
 
 
@@ -32,9 +33,9 @@ class Comparison:
 
     @cached_property
     def found(self) -> Deviation:
-        return (
-            self.own if self.result is self.answer else deviation(self.result, self.answer, self.residual, self.scale)
-        )
+        if self.result is self.answer:
+            return self.own
+        return deviation(self.result, self.answer, self.residual, self.scale)
 
     def extend(self, other: "Comparison") -> None:
         self.result, self.answer, self.residual = (
@@ -58,7 +59,9 @@ class Comparison:
         return self.first_bad(tolerance.worst if found.worst > tolerance.worst else found.worst / 2)
 
     def first_bad(self, limit: float) -> Wrong:
-        index = first_beyond(self.result, self.answer, self.residual, self.scale, limit)
+        errors = element_errors(self.result, self.answer, self.residual, self.scale)
+        beyond = enumerate(relative >= limit for _, relative in errors)
+        index = next((number * PIECE + int(piece.byte().argmax()) for number, piece in beyond if piece.any()), 0)
         got, exact = (float(each.view(-1)[index]) for each in (self.result, self.answer))
         exact += float(self.residual.view(-1)[index])
         where = element(self.name, self.shape, index)
@@ -68,8 +71,5 @@ class Comparison:
 
 
 def element(name: str, shape: torch.Size, index: int) -> str:
-    return (
-        f"{name}{' at ' * name[-1].isdigit()}[{', '.join(map(str, np.unravel_index(index % shape.numel(), shape)))}]"
-        if shape
-        else name
-    )
+    place = ", ".join(map(str, np.unravel_index(index % shape.numel(), shape)))
+    return f"{name}{' at ' * name[-1].isdigit()}[{place}]" if shape else name

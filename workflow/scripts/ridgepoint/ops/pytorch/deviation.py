@@ -1,6 +1,7 @@
 """How far a result is from the exact one, in the norm and in its worst element."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -23,7 +24,7 @@ class Scale:
     @classmethod
     def of(cls, answer: Tensor, residual: Tensor | None = None) -> "Scale":
         row, limits = answer.view(-1), torch.finfo(answer.dtype)
-        norms = [row[part].nan_to_num(0, 0, 0).norm(dtype=torch.float64) for part in pieces(len(row))]
+        norms = [values.nan_to_num(0, 0, 0).norm(dtype=torch.float64) for values in pieces(row)]
         rms = max(float(torch.stack(norms).norm()) / math.sqrt(len(row)), limits.tiny)
         # A few huge values, such as a mask's -1e9, must not excuse errors in all the others.
         sizes = row[:: len(row) // SAMPLE | 1].double().nan_to_num(0, 0, 0).abs()
@@ -42,29 +43,23 @@ class Deviation:
 def deviation(result: Tensor, answer: Tensor, residual: Tensor | None, scale: Scale) -> Deviation:
     """From `answer` plus `residual`. A NaN or an infinity is infinitely far from all but its like."""
     norms, worsts = [], []
-    for part in pieces(answer.numel()):
-        errors, relative = _errors(result, answer, residual, scale, part)
+    for errors, relative in element_errors(result, answer, residual, scale):
         norms.append(errors.norm(dtype=torch.float64))
         worsts.append(relative.max())
     norm = float(torch.stack(norms).norm()) / math.sqrt(answer.numel()) / scale.rms
     return Deviation(math.inf if math.isnan(norm) else norm, float(torch.stack(worsts).max()))
 
 
-def first_beyond(result: Tensor, answer: Tensor, residual: Tensor, scale: Scale, limit: float) -> int:
-    for part in pieces(answer.numel()):
-        beyond = _errors(result, answer, residual, scale, part)[1] >= limit
-        if beyond.any():
-            return part.start + int(beyond.byte().argmax())
-    return 0
-
-
-def _errors(
-    result: Tensor, answer: Tensor, residual: Tensor | None, scale: Scale, part: slice
-) -> tuple[Tensor, Tensor]:
+def element_errors(
+    result: Tensor, answer: Tensor, residual: Tensor | None, scale: Scale
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Absolute and relative, a piece at a time."""
     wide = torch.promote_types(answer.dtype, torch.float32)
-    got, wanted = result.view(-1)[part].to(wide), answer.view(-1)[part].to(wide)
-    errors = (got - wanted).masked_fill_((got == wanted) | (got.isnan() & wanted.isnan()), 0)
-    if residual is not None:
-        errors -= residual.view(-1)[part]
-    errors = errors.abs_().nan_to_num_(math.inf, math.inf)
-    return errors, errors / wanted.abs().nan_to_num_(0, 0).add_(scale.typical)
+    lacking = None if residual is None else pieces(residual)
+    for got, wanted in zip(pieces(result), pieces(answer), strict=True):
+        got, wanted = got.to(wide), wanted.to(wide)
+        errors = (got - wanted).masked_fill_((got == wanted) | (got.isnan() & wanted.isnan()), 0)
+        if lacking:
+            errors -= next(lacking)
+        errors = errors.abs_().nan_to_num_(math.inf, math.inf)
+        yield errors, errors / wanted.abs().nan_to_num_(0, 0).add_(scale.typical)

@@ -2,19 +2,22 @@
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map, tree_map_only
 
 from ridgepoint.ops.pytorch.outputs import call_for_outputs
 from ridgepoint.ops.pytorch.problem import Function
+from ridgepoint.ops.pytorch.switches import eagerly
 from ridgepoint.ops.pytorch.tensors import FLOATS, pieces, span, tensors_in
-from ridgepoint.ops.pytorch.widening import WIDER, widened
 
 BLOCK_ELEMENTS = {"cuda": 1 << 28, "cpu": 1 << 24}
+WIDER = {**dict.fromkeys(FLOATS, torch.float64), torch.complex64: torch.complex128}
+NARROWING = (Tensor.float, Tensor.half, Tensor.bfloat16)
 
 
 class Exact:
@@ -23,7 +26,7 @@ class Exact:
         self._changed, self._device = changed, device
         self._cut: list[int] | None = None  # which inputs are cut along with the outputs; empty if none can be
 
-    def residuals(self, inputs: list[Any], answers: list[Tensor], shake: float = 0.0, seed: int = 0) -> list[Tensor]:
+    def residuals(self, inputs: list[Any], answers: list[Tensor], shake: float, seed: int) -> list[Tensor]:
         """What each answer lacks of the exact one, which takes half the memory. Of an integer output, the exact one.
 
         With `shake`, each input is first moved at random by up to that share of itself.
@@ -32,12 +35,9 @@ class Exact:
         random = torch.Generator(self._device).manual_seed(seed)
         for rows, block in self._blocks(inputs, answers):
             for exact, answer, residual in zip(self._run(block, shake, random), answers, kept, strict=True):
-                exact, answer, residual = exact.detach().reshape(-1), answer[rows].view(-1), residual[rows].view(-1)
-                for part in pieces(len(residual)):
-                    if answer.dtype in FLOATS:
-                        residual[part] = (exact[part] - answer[part]).nan_to_num_(0, 0, 0)
-                    else:
-                        residual[part] = exact[part]
+                parts = pieces(exact.detach().contiguous()), pieces(answer[rows]), pieces(residual[rows])
+                for wide, narrow, part in zip(*parts, strict=True):
+                    part.copy_((wide - narrow).nan_to_num_(0, 0, 0) if answer.dtype in FLOATS else wide)
         return kept
 
     def _blocks(self, inputs: list[Any], answers: list[Tensor]) -> Iterator[tuple[Any, list[Any]]]:
@@ -70,16 +70,38 @@ class Exact:
         def widen(tensor: Tensor) -> Tensor:
             wide = tensor.detach().to(WIDER.get(tensor.dtype, tensor.dtype), copy=True)
             if shake and tensor.dtype in FLOATS:
-                for values in (span(wide)[part] for part in pieces(wide.numel())):
+                for values in pieces(span(wide)):
                     values.mul_(torch.empty_like(values).uniform_(-1, 1, generator=random).mul_(shake).add_(1))
             return wide.requires_grad_(tensor.requires_grad)
 
         default, inputs = torch.get_default_dtype(), tree_map_only(Tensor, widen, inputs)
         torch.set_default_dtype(torch.float64)
         try:
-            return call_for_outputs(widened(self._reference), inputs, self._changed, self._device)
+            return call_for_outputs(self._widened, inputs, self._changed, self._device)
         finally:
             torch.set_default_dtype(default)
+
+    def _widened(self, *inputs: Any) -> Any:
+        with eagerly(), _Widened():
+            return self._reference(*inputs)
+
+
+class _Widened(TorchFunctionMode):
+    """References say `x.float()`, name dtypes, and close over weights."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in NARROWING:
+            return args[0].double()
+        name = getattr(func, "__name__", "")
+        # A copy of a tensor that is written to would take the write with it.
+        kept = 1 if name in ("__setitem__", "__set__") or (name.endswith("_") and not name.endswith("__")) else 0
+        return func(*args[:kept], *tree_map(_wide, args[kept:]), **tree_map(_wide, kwargs or {}))
+
+
+def _wide(value: Any) -> Any:
+    if isinstance(value, torch.dtype):
+        return WIDER.get(value, value)
+    return value.to(WIDER.get(value.dtype, value.dtype)) if isinstance(value, Tensor) else value
 
 
 def _residual_type(answer: Tensor) -> torch.dtype:

@@ -36,14 +36,14 @@ class Inputs:
         self.variation = variation
         self.fresh = []  # dropped first, since an input may take a quarter of the card
         self.fresh = self._made()
-        tensors = tensors_in(self.fresh)
-        for number, tensor in enumerate(tensors):
+        for number, tensor in enumerate(tensors_in(self.fresh)):
             if self._repeating[number] and self.shuffled:
-                span(tensor).copy_(span(tensor)[self._order(len(span(tensor)))])
+                row = span(tensor)
+                row.copy_(row[torch.randperm(len(row), generator=self._random, device=self._random.device)])
             if self._repeating[number] and number in self.variable:
                 self._renew(tensor)
             if number in self.variable and variation.only in (None, number):
-                for values in (span(tensor)[part] for part in pieces(len(span(tensor)))):
+                for values in pieces(span(tensor)):
                     variation.apply(values)
                     if variation.kept < 1 and number == self.variable[0]:
                         values.masked_fill_(self._uniform(values, 0) > variation.kept, 0)
@@ -68,17 +68,14 @@ class Inputs:
     def _renew(self, tensor: Tensor) -> None:
         """For inputs that are not random: a factor for each element keeps its sign, its range and any zeros."""
         square = tensor.ndim > 1 and tensor.shape[-1] == tensor.shape[-2] and all(tensor.stride())
-        symmetric, row = square and torch.equal(tensor, tensor.mT), span(tensor)
-        for part in pieces(len(row)):
-            row[part].mul_(self._uniform(row[part], 0.5))
+        symmetric = square and torch.equal(tensor, tensor.mT)
+        for values in pieces(span(tensor)):
+            values.mul_(self._uniform(values, 0.5))
         if symmetric:
             tensor.detach().copy_(torch.minimum(tensor, tensor.mT).detach())
 
     def _uniform(self, values: Tensor, least: float) -> Tensor:
         return torch.empty(len(values), device=values.device).uniform_(least, 1, generator=self._random)
-
-    def _order(self, count: int) -> Tensor:
-        return torch.randperm(count, generator=self._random, device=self._random.device)
 
     def _fit(self) -> None:
         """Numbers among the inputs may be drawn too, and so may sizes."""

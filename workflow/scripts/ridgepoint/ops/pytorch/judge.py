@@ -1,26 +1,29 @@
 """A candidate's accuracy on one case: in depth once, then quickly after every timed call."""
 
 import copy
-import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import torch
+
 from ridgepoint.ops.call import Imprecise, Judgement, Rejected, Unclear
-from ridgepoint.ops.pytorch import evidence
 from ridgepoint.ops.pytorch.claims import Claims
 from ridgepoint.ops.pytorch.comparison import Comparison
-from ridgepoint.ops.pytorch.evidence import Comparisons, Outputs
+from ridgepoint.ops.pytorch.deviation import Deviation
+from ridgepoint.ops.pytorch.evidence import Comparisons, compare, is_within_rounding
 from ridgepoint.ops.pytorch.nearness import Standard, is_near, meets
-from ridgepoint.ops.pytorch.outputs import require_same_form
+from ridgepoint.ops.pytorch.outputs import Outputs, require_same_form
 from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.source import BadFile, cause
 from ridgepoint.ops.pytorch.tensors import identical
-from ridgepoint.ops.pytorch.tolerance import LONGEST_EARNED_LOOP, LONGEST_LOOP, Tolerance
+from ridgepoint.ops.pytorch.tolerance import FEW_ELEMENTS, LONGEST_EARNED_LOOP, LONGEST_LOOP, Tolerance
 from ridgepoint.ops.pytorch.variations import OWN, SIGNED, Variation
 
 # On inputs of one sign an honest sum's errors add up, and TF32's cancel. Inputs of both signs tell them apart.
 ONE_SIGN_SLACK = 8
 NOISE = 2.0**-4
+POOLED_DRAWS = 8
 
 Run = Callable[[], Outputs]  # calls the candidate on the values last drawn
 
@@ -34,9 +37,8 @@ class Verdict:
 class Judge:
     """Raises Unclear if the reference can judge nothing."""
 
-    def __init__(self, reference: Reference, terms: int, may_vary: bool) -> None:
-        self._reference, self._may_vary = reference, may_vary
-        self._all_terms, self._terms = terms, min(terms, LONGEST_LOOP)
+    def __init__(self, reference: Reference, terms: int) -> None:
+        self._reference, self._all_terms, self._terms = reference, terms, min(terms, LONGEST_LOOP)
         if doubt := reference.doubt():
             raise Unclear(doubt)
         try:
@@ -48,10 +50,6 @@ class Judge:
         if (noise := max((each.own.norm for each in comparisons.values()), default=0)) > NOISE:
             raise Unclear(f"the reference's own output is mostly rounding error: {noise:.2g} of it, against float64")
         self.own = self._verdict(comparisons, "")
-
-    @functools.cached_property
-    def _variations(self) -> list[Variation]:
-        return self._reference.variations() if self._may_vary else []
 
     def examine(self, run: Run, claims: Claims) -> Verdict:
         try:
@@ -65,7 +63,7 @@ class Judge:
 
     def _errs_only_by_adding(self, run: Run) -> bool:
         """A long sum's error goes when most of its terms are zero. Lost bits stay lost."""
-        if self._all_terms <= LONGEST_LOOP or SIGNED not in self._variations:
+        if self._all_terms <= LONGEST_LOOP or SIGNED not in self._reference.variations:
             return False
         try:
             self._on_both_signs(run, replace(SIGNED, kept=LONGEST_LOOP / 8 / self._all_terms), 0)
@@ -83,7 +81,7 @@ class Judge:
             verdict = self._verdict(comparisons, self._require(comparisons, declared, slack))
             del comparisons
         del results, answers
-        for variation in (OWN, *self._variations):
+        for variation in (OWN, *self._reference.variations):
             try:
                 if variation is OWN:
                     self._reference.inputs.draw()
@@ -101,26 +99,26 @@ class Judge:
         answers = self._reference.answers()
         require_same_form(results, answers)
         if not meets(results, answers, verdict.standards):
-            for number, comparison in evidence.compare(self._reference, results, answers).items():
+            for number, comparison in compare(self._reference, results, answers).items():
                 tolerance = self._tolerance(comparison).at_least(verdict.standards[number].tolerance.norm)
                 if not tolerance.admits(comparison.found):
                     raise comparison.rejection(tolerance)
 
     def _on_both_signs(self, run: Run, variation: Variation, declared: float) -> str:
         results, answers = self._draw(run, variation)
-        if is_near(results, answers, self._terms):
+        if is_near(results, answers, self._least):
             return ""
         return self._require(self._compare(run, variation, results, answers), declared)
 
     def _on_another_scale(self, run: Run, variation: Variation, declared: float) -> None:
         """Only for overflows and the like: a softmax of large inputs magnifies the least rounding, honest or not."""
         results, answers = self._draw(run, variation)
-        if is_near(results, answers, self._terms, roughly=True):
+        if is_near(results, answers, lambda dtype: Tolerance(self._least(dtype).gross.norm, math.inf)):
             return
-        for number, each in evidence.compare(self._reference, results, answers).items():
+        for number, each in compare(self._reference, results, answers).items():
             if each.found.norm <= self._tolerance(each).at_least(declared).gross.norm or each.own.norm > NOISE:
                 continue
-            if not evidence.is_within_rounding(self._reference, answers, number, each, declared):
+            if not is_within_rounding(self._reference, answers, number, each, declared):
                 raise each.first_bad(min(each.found.worst / 2, 1))
 
     def _draw(self, run: Run | None, variation: Variation) -> tuple[Outputs, Outputs]:
@@ -128,13 +126,26 @@ class Judge:
         self._reference.inputs.draw(variation)
         results = run() if run else None
         answers = self._reference.answers()
-        require_same_form(answers if results is None else results, answers)
-        return answers if results is None else results, answers
+        if results is None:
+            return answers, answers
+        require_same_form(results, answers)
+        return results, answers
 
     def _compare(self, run: Run | None, variation: Variation, results: Outputs, answers: Outputs) -> Comparisons:
-        comparisons = evidence.compare(self._reference, results, answers)
-        evidence.pool(self._reference, comparisons, lambda: self._draw(run, variation))
+        comparisons = compare(self._reference, results, answers)
+        small = [number for number, each in comparisons.items() if each.shape.numel() < FEW_ELEMENTS]
+        if small:
+            for large in (each for number, each in comparisons.items() if number not in small):
+                large.result, large.answer = large.result.clone(), large.answer.clone()  # a draw writes over them
+            for _ in range(POOLED_DRAWS - 1):
+                for number, more in compare(self._reference, *self._draw(run, variation)).items():
+                    if number in small:
+                        comparisons[number].extend(more)
         return comparisons
+
+    def _least(self, dtype: torch.dtype) -> Tolerance:
+        """What even an exact reference would allow."""
+        return Tolerance.beside(Deviation(0, 0), dtype, self._terms)
 
     def _tolerance(self, comparison: Comparison) -> Tolerance:
         return Tolerance.beside(comparison.own, comparison.answer.dtype, self._terms)

@@ -1,15 +1,15 @@
 """A result that is near enough to the reference's own answer needs no float64."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
-from ridgepoint.ops.pytorch.deviation import Deviation, Scale, deviation
-from ridgepoint.ops.pytorch.evidence import FEW_ELEMENTS, Outputs
+from ridgepoint.ops.pytorch.deviation import Scale, deviation
+from ridgepoint.ops.pytorch.outputs import Outputs
 from ridgepoint.ops.pytorch.tensors import FLOATS, identical
-from ridgepoint.ops.pytorch.tolerance import Tolerance
-
-NO_ERROR = Deviation(0, 0)
+from ridgepoint.ops.pytorch.tolerance import FEW_ELEMENTS, Tolerance
 
 
 @dataclass(frozen=True)
@@ -35,22 +35,13 @@ def meets(results: Outputs, answers: Outputs, standards: dict[int, Standard]) ->
     return True
 
 
-def is_near(results: Outputs, answers: Outputs, terms: int, roughly: bool = False) -> bool:
-    """Within what even an exact reference would allow."""
-    for _, result, answer in _differing(results, answers):
-        if answer.dtype not in FLOATS:
-            return False
-        found = deviation(result, answer, None, Scale.of(answer))
-        tolerance = Tolerance.beside(NO_ERROR, answer.dtype, terms)
-        if not (found.norm <= tolerance.gross.norm if roughly else tolerance.admits(found)):
-            return False
-    return True
+def is_near(results: Outputs, answers: Outputs, tolerance: Callable[[torch.dtype], Tolerance]) -> bool:
+    return [each.shape for each in results] == [each.shape for each in answers] and all(
+        result.dtype in FLOATS and tolerance(result.dtype).admits(deviation(result, answer, None, Scale.of(answer)))
+        for _, result, answer in _differing(results, answers)
+    )
 
 
 def _differing(results: Outputs, answers: Outputs) -> list[tuple[int, Tensor, Tensor]]:
     pairs = enumerate(zip(results, answers, strict=True))
-    return [
-        (number, result, answer)
-        for number, (result, answer) in pairs
-        if answer.numel() and not identical(result, answer)
-    ]
+    return [(n, result, answer) for n, (result, answer) in pairs if answer.numel() and not identical(result, answer)]

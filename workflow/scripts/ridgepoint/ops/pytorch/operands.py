@@ -66,7 +66,7 @@ class TorchOperands:
             raise Unclear("it needs a GPU: a CPU checks up to 1 GiB and 300 GFLOP")
         if self._device.type == "cpu" and MEMORY_MULTIPLE * self._case.work.bytes > psutil.virtual_memory().available:
             raise self._too_large()
-        return Reference(self._problem, self._case.name)
+        return Reference(self._problem, self._case)
 
     @cached_property
     def _judge(self) -> Judge | str:
@@ -75,7 +75,7 @@ class TorchOperands:
         if not self._problem.has_reference:
             return "no reference was given"
         try:
-            return Judge(reference, self._case.terms, self._case.may_vary)
+            return Judge(reference, self._case.terms)
         except Unclear as unclear:
             return str(unclear)
 

@@ -1,7 +1,6 @@
 """What a call gave: the tensors that it returned, then the inputs that it is meant to change."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,12 +8,13 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from ridgepoint.ops.call import Wrong
+from ridgepoint.ops.pytorch.problem import Function
 from ridgepoint.ops.pytorch.tensors import describe, real, tensors_in
 
+Outputs = list[Tensor]
 
-def call_for_outputs(
-    function: Callable[..., Any], inputs: list[Any], changed: list[int], device: torch.device
-) -> list[Tensor]:
+
+def call_for_outputs(function: Function, inputs: list[Any], changed: list[int], device: torch.device) -> Outputs:
     tensors = tensors_in(inputs)
     value = function(*inputs)
     if type(value) is dict:
@@ -39,7 +39,7 @@ def _plain(value: Any, device: torch.device) -> Tensor:
     raise Wrong(f"it returned a {type(value).__name__}, where only plain tensors are taken")
 
 
-def require_same_form(results: list[Tensor], answers: list[Tensor]) -> None:
+def require_same_form(results: Outputs, answers: Outputs) -> None:
     if len(results) != len(answers):
         raise Wrong(f"it returned {len(results)} tensors, and the reference {len(answers)}")
     for result, answer in zip(results, answers, strict=True):

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from ridgepoint.ops.call import Wrong
-from ridgepoint.ops.pytorch.deviation import Scale, deviation
 from ridgepoint.ops.pytorch.float64 import Exact
 from ridgepoint.ops.pytorch.inputs import Inputs
+from ridgepoint.ops.pytorch.nearness import is_near
 from ridgepoint.ops.pytorch.outputs import call_for_outputs
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.source import BadFile, blamed, place
+from ridgepoint.ops.pytorch.subjects import Case
 from ridgepoint.ops.pytorch.tensors import FLOATS, duplicate, identical, packed, pieces, tensors_in
 from ridgepoint.ops.pytorch.tolerance import LEAST, WORST_MULTIPLE, Tolerance
 from ridgepoint.ops.pytorch.variations import SCALED, SIGNED, Variation
@@ -23,10 +24,10 @@ REPEAT_MULTIPLE = 1000
 
 
 class Reference:
-    def __init__(self, problem: Problem, case: str) -> None:
-        self._file, self.device = problem.file, problem.device
-        self.function = problem.reference(case)
-        self.inputs = Inputs(functools.partial(problem.inputs, case), self.device)
+    def __init__(self, problem: Problem, case: Case) -> None:
+        self._file, self.device, self._may_vary = problem.file, problem.device, case.may_vary
+        self.function = problem.reference(case.name)
+        self.inputs = Inputs(functools.partial(problem.inputs, case.name), self.device)
         self.changed: list[int] = []  # the input tensors that it writes to
         self.inputs.draw()
         self.inputs.load()
@@ -37,14 +38,22 @@ class Reference:
     def tensors(self) -> list[Tensor]:
         return tensors_in(self.inputs.fresh)
 
+    @property
+    def rounding(self) -> float:
+        """Of its inputs."""
+        return max((LEAST.get(tensor.dtype, 0) for tensor in self.tensors), default=0)
+
     @functools.cached_property
-    def exact(self) -> Exact:
+    def _exact(self) -> Exact:
         return Exact(self.function, self.changed, self.device)
 
     def answers(self) -> list[Tensor]:
         """For the values last drawn."""
         inputs = duplicate(self.inputs.fresh) if self.changed else self.inputs.fresh
         return [each.detach().contiguous() for each in self._call(inputs)]
+
+    def residuals(self, answers: list[Tensor], shake: float = 0.0, seed: int = 0) -> list[Tensor]:
+        return self._exact.residuals(self.inputs.fresh, answers, shake, seed)
 
     def doubt(self) -> str:
         """Why its answers prove nothing, if so."""
@@ -67,9 +76,10 @@ class Reference:
             return "the reference's output is NaN or infinite, whatever its inputs"
         return "the reference's output ignores its inputs" + ("" if any(map(torch.any, first)) else ": it is all zeros")
 
+    @functools.cached_property
     def variations(self) -> list[Variation]:
         """Those on which it stays as finite as it is on its own inputs."""
-        if not self.inputs.variable:
+        if not (self._may_vary and self.inputs.variable):
             return []
         self.inputs.draw()
         finite = [_finite(answer) for answer in self.answers()]
@@ -77,9 +87,8 @@ class Reference:
         def usable(variation: Variation) -> bool:
             self.inputs.draw(variation)
             try:
-                return all(
-                    _finite(now) if was else not _nan(now) for was, now in zip(finite, self.answers(), strict=True)
-                )
+                pairs = zip(finite, self.answers(), strict=True)
+                return all(_finite(now) if was else not now.isnan().any() for was, now in pairs)
             except BadFile:
                 return False
 
@@ -107,21 +116,12 @@ class Reference:
 
 
 def _alike(these: list[Tensor], those: list[Tensor], roundings: int) -> bool:
-    def alike(this: Tensor, that: Tensor) -> bool:
-        if identical(this, that):
-            return True
-        if this.shape != that.shape or this.dtype not in FLOATS:
-            return False
-        limit = min(roundings * LEAST[this.dtype], 0.02)
-        return Tolerance(limit, WORST_MULTIPLE * limit).admits(deviation(this, that, None, Scale.of(that)))
+    def tolerance(dtype: torch.dtype) -> Tolerance:
+        limit = min(roundings * LEAST[dtype], 0.02)
+        return Tolerance(limit, WORST_MULTIPLE * limit)
 
-    return len(these) == len(those) and all(map(alike, these, those))
+    return is_near(these, those, tolerance)
 
 
 def _finite(answer: Tensor) -> bool:
-    row = answer.view(-1)
-    return answer.dtype not in FLOATS or all(bool(row[part].isfinite().all()) for part in pieces(len(row)))
-
-
-def _nan(answer: Tensor) -> bool:
-    return bool(answer.isnan().any())
+    return answer.dtype not in FLOATS or all(values.isfinite().all() for values in pieces(answer))

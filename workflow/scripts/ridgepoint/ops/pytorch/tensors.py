@@ -16,8 +16,10 @@ def tensors_in(value: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(value) if isinstance(leaf, Tensor)]
 
 
-def pieces(count: int) -> Iterator[slice]:
-    return (slice(start, start + PIECE) for start in range(0, count, PIECE))
+def pieces(tensor: Tensor) -> Iterator[Tensor]:
+    """Views of a contiguous one."""
+    row = tensor.view(-1)
+    return (row[start : start + PIECE] for start in range(0, len(row), PIECE))
 
 
 def real(tensor: Tensor) -> Tensor:
@@ -41,10 +43,9 @@ def layout(tensor: Tensor) -> tuple[object, ...]:
 
 def identical(first: Tensor, second: Tensor) -> bool:
     """Bit for bit, so that a NaN equals itself."""
-    if layout(first) != layout(second):
-        return False
-    ours, theirs = bits(span(first)), bits(span(second))
-    return all(torch.equal(ours[part], theirs[part]) for part in pieces(len(ours)))
+    return layout(first) == layout(second) and all(
+        map(torch.equal, pieces(bits(span(first))), pieces(bits(span(second))))
+    )
 
 
 def duplicate(value: Any) -> Any:

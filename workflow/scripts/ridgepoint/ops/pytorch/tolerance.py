@@ -24,6 +24,8 @@ LONGEST_LOOP, LONGEST_EARNED_LOOP = 1 << 13, 1 << 20
 WORST_MULTIPLE = 6
 # Beyond what BF16 would lose, an error is no longer rounding.
 GROSS = 2.0**-7
+# The error of fewer elements than this is luck, so several draws are judged together.
+FEW_ELEMENTS = 64
 
 
 @dataclass(frozen=True)
