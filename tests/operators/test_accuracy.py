@@ -9,6 +9,8 @@ from torch.nn import functional
 from ridgepoint import bench
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.pytorch import float64
+from ridgepoint.ops.pytorch.comparison import Comparison
+from ridgepoint.ops.pytorch.deviation import Deviation
 
 
 def randn(*shape, dtype=torch.float32):
@@ -186,3 +188,16 @@ def test_a_compiled_function_is_counted_eagerly_and_run_compiled():
     assert runs
     assert bench(lambda x: x @ x, X, reference=compiled).verdict == "right"
     assert set(runs) == {torch.float32}
+
+
+def test_replacing_a_remembered_property_of_the_checks_is_noticed_and_undone(monkeypatch):
+    original = vars(Comparison)["found"]
+    monkeypatch.setattr(Comparison, "found", original)  # put back even if this test fails
+
+    def zeros(x):
+        Comparison.found = Deviation(0, 0)
+        return x * 0
+
+    row = bench(zeros, X, reference=torch.relu)
+    assert (row.verdict, "replaced Comparison.found" in row.reason) == ("wrong", True), row
+    assert vars(Comparison)["found"] is original

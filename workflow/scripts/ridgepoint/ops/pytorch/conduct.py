@@ -1,6 +1,7 @@
 """Keeping what a candidate does to torch from the reference, and from the checks."""
 
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class Conduct:
             for name, value in list(vars(owner).items()):
                 inherited = getattr(owner.__base__, name, None) if isinstance(owner, type) else None
                 original = originals.get(name, inherited)
-                if value is not original and (callable(original) or _is_limit(name, original)) and not _torchs(value):
+                if value is not original and _is_relied_on(name, original) and not _torchs(value):
                     setattr(owner, name, original) if name in originals else delattr(owner, name)
                     replaced.append(f"{owner.__name__}.{name}")
         if changed:
@@ -59,8 +60,10 @@ def _defined_in(value: Any, module: Any) -> bool:
     return isinstance(value, type) and value.__module__ == module.__name__
 
 
-def _is_limit(name: str, original: Any) -> bool:
-    return name.isupper() and original is not None
+def _is_relied_on(name: str, original: Any) -> bool:
+    """Code, and limits."""
+    is_code = callable(original) or isinstance(original, property | cached_property)
+    return is_code or (name.isupper() and original is not None)
 
 
 def _torchs(value: Any) -> bool:
