@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgepoint.models.shapes import model_shapes
+from ridgepoint.models.source import read_model
 
 CASES = Path(__file__).parent / "cases"
 EXAMPLE = Path(__file__).parents[2] / "examples/models/Qwen2.5-7B.json"
@@ -105,7 +105,7 @@ def test_without_transformers_an_unchecked_family_is_refused(refusal, without_tr
     assert all(word in message for word in (config.get("text_config", config)["model_type"], "safetensors", "meta"))
 
 
-def test_but_the_config_takes_it_with_a_warning(without_transformers, config_file, caplog):
-    found = model_shapes(config_file(QWEN | {"model_type": "novel"}), [32])
-    assert found == model_shapes(EXAMPLE, [32])
-    assert ["`novel`" in message and "may be wrong" in message for message in caplog.messages] == [True]
+def test_but_the_config_takes_it_with_a_warning(without_transformers, config_file):
+    model = read_model(config_file(QWEN | {"model_type": "novel"}), may_guess=True)
+    assert model.shapes([32]) == read_model(EXAMPLE).shapes([32])
+    assert ["`novel`" in message and "may be wrong" in message for message in model.warnings] == [True]

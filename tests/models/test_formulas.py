@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ridgepoint.errors import RidgepointError
-from ridgepoint.models.shapes import model_shapes
+from ridgepoint.models.source import read_model
 
 QWEN = {
     "hidden_size": 3584,
@@ -33,6 +33,10 @@ DEEPSEEK = {
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("model") / "config.json"
+
+
+def model_shapes(path, tokens):
+    return read_model(path, may_guess=True).shapes(tokens)
 
 
 def shapes_of(path, config):

@@ -42,7 +42,7 @@ def op(
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ridgepoint.measure.op").setLevel(logging.INFO)
     logging.getLogger("ridgepoint.gpu").setLevel(logging.INFO)
-    answer = request.Request(problem, candidates or [], compiled, case or [], samples, timeout, record).answer()
+    answer = request.answer(problem, candidates or [], compiled, case or [], samples, timeout, record)
     for stray in answer.strays:
         warn(f"{stray} belongs to no problem; name it after one, or put it in a folder of that name")
     # One message for a bad file, however many cases it spoils.

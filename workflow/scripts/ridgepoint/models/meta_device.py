@@ -1,6 +1,7 @@
 """The matrices of transformers' own model for a config. No repository's code is run, and nothing is downloaded."""
 
 import functools
+import json
 import os
 import re
 import sys
@@ -54,7 +55,7 @@ def build(stated: dict[str, Any]) -> Any:
     family = str(stated.get("model_type"))
     if family not in transformers.CONFIG_MAPPING:
         raise Unknowable(f"version {transformers.__version__} does not know the family")
-    config = transformers.CONFIG_MAPPING[family].from_dict(_plain(stated))
+    config = transformers.CONFIG_MAPPING[family].from_dict(json.loads(json.dumps(stated), object_hook=_plain))
     for part in (config, config.get_text_config()):
         vars(part).update({key: value for key, value in OVERRIDES.items() if key in vars(part)})
     model_class = _model_class(family, config)
@@ -88,12 +89,8 @@ def _defaulted(config: ModelConfig, built: Any) -> list[str]:
     return [f"it has no `{key}`, so transformers' default of {getattr(built, key)} was taken" for key in missing]
 
 
-def _plain(stated: Any) -> Any:
+def _plain(stated: dict[str, Any]) -> Any:
     """Without the ignored keys. transformers saves an infinity as {"__float__": "Infinity"}."""
-    if isinstance(stated, list):
-        return list(map(_plain, stated))
-    if not isinstance(stated, dict):
-        return stated
     if list(stated) == ["__float__"]:
         return float(stated["__float__"])
-    return {key: _plain(value) for key, value in stated.items() if not IGNORED.fullmatch(key)}
+    return {key: value for key, value in stated.items() if not IGNORED.fullmatch(key)}

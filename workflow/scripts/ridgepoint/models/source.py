@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
 from ridgepoint.errors import RidgepointError
 from ridgepoint.models import built, checkpoint, formulas, headers
@@ -21,6 +22,13 @@ BETTER_SOURCES = (
 Ways = dict[str, Callable[[], tuple[list[Weight], list[str]]]]  # each gives matrices and warnings
 
 
+class Shape(TypedDict):
+    name: str
+    m: int
+    n: int
+    k: int
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -29,8 +37,10 @@ class Model:
     traced: list[Product] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def products(self, tokens: list[int]) -> list[Product]:
-        return self.traced or [weight.product(count) for count in tokens for weight in self.weights]
+    def shapes(self, tokens: list[int]) -> list[Shape]:
+        """As entries of the config's `shapes`, each once: a trace may hold one product in several types."""
+        products = self.traced or [weight.product(count) for count in tokens for weight in self.weights]
+        return list({p.name: Shape(name=p.name, m=p.m, n=p.n, k=p.k) for p in products}.values())
 
 
 def read_model(path: Path, tp: int = 1, tp_option: str = "--tp", may_guess: bool = False) -> Model:
@@ -46,9 +56,8 @@ def read_model(path: Path, tp: int = 1, tp_option: str = "--tp", may_guess: bool
         raise RidgepointError(f"{tp_option} needs the number of heads; put the model's config.json beside {path}")
     if config and config.family in CHECKED:
         config = as_its_family_reads_it(config)
-    weights = named_weights(
-        matrices, Split(tp, config.size("num_attention_heads"), tp_option) if config and tp > 1 else None
-    )
+    split = Split(tp, config.size("num_attention_heads"), tp_option) if config and tp > 1 else None
+    weights = named_weights(matrices, split)
     if too_large := [weight.name for weight in weights if max(weight.n, weight.k) > LARGEST_SIDE]:
         raise RidgepointError(f"{path}: {too_large[0]} has a side over {LARGEST_SIDE:,}; check the file's sizes")
     if any(weight.top_k > weight.experts > 1 for weight in weights):

@@ -7,8 +7,7 @@ from ridgepoint.build.python_source import check_source
 from ridgepoint.core.config import defaults, existing_file
 from ridgepoint.core.files import sha256
 from ridgepoint.errors import RidgepointError
-from ridgepoint.models.shapes import Shape, as_shapes
-from ridgepoint.models.source import Model, read_model
+from ridgepoint.models.source import Model, Shape, read_model
 from ridgepoint.ops.linear.formats import FORMATS
 from ridgepoint.ops.linear.operator import CUBLASLT
 from ridgepoint.store.run import Settings
@@ -30,7 +29,7 @@ def model_settings(wanted: Settings, kernels: list[str]) -> tuple[Settings | Non
             raise RidgepointError(f"config: `model.candidates`: the name `{entry['name']}` is taken; choose another")
         taken.append(entry["name"])
     settings = wanted | asdict(model) | {"candidates": list(map(_candidate, wanted["candidates"]))}
-    return settings, as_shapes(model.products(wanted["tokens"])) if wanted["add_to_shapes"] else []
+    return settings, model.shapes(wanted["tokens"]) if wanted["add_to_shapes"] else []
 
 
 def as_measured(model: Settings | None) -> Settings | None:

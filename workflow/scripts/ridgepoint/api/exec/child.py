@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NoReturn
 
 # Job control is not among them: it addresses the whole process group, and must stop us too.
@@ -64,19 +64,15 @@ def end_as(status: int) -> NoReturn:
 @contextmanager
 def _caught_signals() -> Iterator[int]:
     """A pipe that yields the number of each signal. One that is ignored, as under nohup, stays so for the command."""
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    old_pipe = signal.set_wakeup_fd(writer)
-    wanted = [signal.SIGCHLD, *(number for number in RELAYED if signal.getsignal(number) != signal.SIG_IGN)]
-    handlers = {number: signal.signal(number, lambda *_: None) for number in wanted}
-    try:
+    with ExitStack() as undo:
+        reader, writer = os.pipe()
+        undo.callback(os.close, reader)
+        undo.callback(os.close, writer)
+        os.set_blocking(writer, False)
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer))
+        for number in [signal.SIGCHLD, *(each for each in RELAYED if signal.getsignal(each) != signal.SIG_IGN)]:
+            undo.callback(signal.signal, number, signal.signal(number, lambda *_: None) or signal.SIG_DFL)
         yield reader
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler or signal.SIG_DFL)
-        signal.set_wakeup_fd(old_pipe)
-        os.close(reader)
-        os.close(writer)
 
 
 def _die_with_parent() -> None:

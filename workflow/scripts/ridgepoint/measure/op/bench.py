@@ -42,6 +42,12 @@ class Bench:
     def device(self) -> str:
         return "cuda" if self.clocks else "cpu"
 
+    @property
+    def caption(self) -> str:
+        if self.clocks:
+            return f"{self.card}, from a cold L2"
+        return f"No GPU: nothing is timed, and the floors are those of the bundled recording's {self.card}"
+
     def rows(self, operator: TorchOperator, case: Case, candidates: Sequence[Candidate]) -> list[Row]:
         """The reference's row, then each candidate's."""
         self.engine.operator = replace(operator, candidates=(EAGER, *candidates))

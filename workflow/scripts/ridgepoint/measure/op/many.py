@@ -16,7 +16,7 @@ from ridgepoint.measure.op.bench import KILLED, Bench
 from ridgepoint.measure.op.problems import AT_ONCE, assess
 from ridgepoint.measure.op.row import Row
 from ridgepoint.ops.pytorch.pairing import Pairs
-from ridgepoint.ops.pytorch.source import BadFile, helper_files
+from ridgepoint.ops.pytorch.source import BadFile, with_helpers
 from ridgepoint.ops.pytorch.subjects import EAGER, Candidate
 from ridgepoint.store.journal import RecordJournal
 
@@ -86,4 +86,4 @@ def _open(record: Path) -> RecordJournal:
 
 
 def _fingerprint(file: Path | None) -> list[str]:
-    return [sha256(each) for each in (file, *helper_files(file))] if file else []
+    return [sha256(each) for each in with_helpers(file)] if file else []

@@ -7,7 +7,7 @@ from pathlib import Path
 from ridgepoint.core import config as configuration
 from ridgepoint.gpu.card import find_card, pin
 from ridgepoint.measure.op import many
-from ridgepoint.measure.op.bench import Bench, open_bench
+from ridgepoint.measure.op.bench import open_bench
 from ridgepoint.measure.op.host import HostEngine
 from ridgepoint.measure.op.problems import assess, cases_of
 from ridgepoint.measure.op.row import Row
@@ -30,33 +30,32 @@ class Answer:
         return any(row.rejected or row.status == many.BAD_PROBLEM for row in self.rows)
 
 
-@dataclass(frozen=True)
-class Request:
-    problem: Path
-    candidates: Sequence[str]
-    compiled: bool
-    cases: Sequence[str]
-    samples: int | None  # unset, these two are the config's
-    timeout_s: float | None
-    record: Path
-
-    def answer(self) -> Answer:
-        require_torch()
-        config, in_folder = configuration.load(), self.problem.is_dir()
-        if in_folder:
-            pairs, strays = pairing.pair(self.problem, [Path(each) for each in self.candidates])
-        else:
-            compile_file(self.problem)
-            pairs, strays = {self.problem: pairing.named_candidates(self.problem, self.candidates)}, []
-        pairs = {file: [COMPILED] * self.compiled + candidates for file, candidates in pairs.items()}
-        if card := find_card():
-            pin(card)
-        sampling = Sampling(1, self.samples or config["samples"], config["sample_budget_ms"])
-        with open_bench(card, sampling, self.timeout_s or config["kernel_timeout_s"]) as bench:
-            if not in_folder:
-                return Answer(_caption(bench), assess(bench, self.problem, pairs[self.problem], self.cases))
-            rows = many.assess_all(bench, pairs, self.record, self.cases)
-            return Answer(_caption(bench), rows, many.fast_p(rows, timed=bool(card)), strays)
+def answer(
+    problem: Path,
+    places: Sequence[str],
+    compiled: bool,
+    cases: Sequence[str],
+    samples: int | None,
+    timeout_s: float | None,
+    record: Path,
+) -> Answer:
+    """Unset, `samples` and `timeout_s` are the config's."""
+    require_torch()
+    config, in_folder = configuration.load(), problem.is_dir()
+    if in_folder:
+        pairs, strays = pairing.pair(problem, list(map(Path, places)))
+    else:
+        compile_file(problem)
+        pairs, strays = {problem: pairing.named_candidates(problem, places)}, []
+    pairs = {file: [COMPILED] * compiled + candidates for file, candidates in pairs.items()}
+    if card := find_card():
+        pin(card)
+    sampling = Sampling(1, samples or config["samples"], config["sample_budget_ms"])
+    with open_bench(card, sampling, timeout_s or config["kernel_timeout_s"]) as bench:
+        if not in_folder:
+            return Answer(bench.caption, assess(bench, problem, pairs[problem], cases))
+        rows = many.assess_all(bench, pairs, record, cases)
+        return Answer(bench.caption, rows, many.fast_p(rows, timed=bool(card)), strays)
 
 
 def count_work(problem: Path, wanted: Sequence[str]) -> list[dict[str, object]]:
@@ -69,9 +68,3 @@ def count_work(problem: Path, wanted: Sequence[str]) -> list[dict[str, object]]:
             for file in files
             for name, case in cases_of(engine, file, None, wanted).items()
         ]
-
-
-def _caption(bench: Bench) -> str:
-    if bench.clocks:
-        return f"{bench.card}, from a cold L2"
-    return f"No GPU: nothing is timed, and the floors are those of the bundled recording's {bench.card}"

@@ -64,7 +64,8 @@ class Row:
 def make_row(case: Case, candidate: str, outcome: Outcome, ceilings: Ceilings) -> Row:
     judgement, work = outcome.judgement, case.work
     verdict = (judgement and judgement.verdict) or verdict_of(outcome.status)
-    reasons = [judgement.note if judgement else reason_of(outcome)]
+    note = f"it {outcome.status}: {outcome.note}" if outcome.status in ("crashed", "hung") else outcome.note
+    reasons = [judgement.note if judgement else note]
     ms = outcome.ms if outcome.samples else None
     flags = sorted(outcome.flags)
     if ms and verdict != "right":
@@ -95,7 +96,3 @@ def make_row(case: Case, candidate: str, outcome: Outcome, ceilings: Ceilings) -
         status=outcome.status,
         problem=case.file.stem if case.file else "",
     )
-
-
-def reason_of(outcome: Outcome) -> str:
-    return f"it {outcome.status}: {outcome.note}" if outcome.status in ("crashed", "hung") else outcome.note

@@ -9,7 +9,7 @@ from ridgepoint.core.config import Config, existing_file, user_path
 from ridgepoint.core.files import copy, digest, sha256
 from ridgepoint.errors import RidgepointError
 from ridgepoint.ops.pytorch.pairing import named_candidates
-from ridgepoint.ops.pytorch.source import compile_file, helper_files
+from ridgepoint.ops.pytorch.source import compile_file, with_helpers
 from ridgepoint.ops.pytorch.subjects import COMPILED, Candidate
 
 
@@ -47,7 +47,7 @@ def copy_sources(entry: Entry, folder: Path) -> None:
 
 def _files(entry: Entry) -> list[Path]:
     files = [Path(entry["problem"]), *(Path(each["file"]) for each in entry["candidates"])]
-    return list(dict.fromkeys(each for file in files for each in (file, *helper_files(file))))
+    return list(dict.fromkeys(each for file in files for each in with_helpers(file)))
 
 
 def _entry(configured: Config) -> Entry:

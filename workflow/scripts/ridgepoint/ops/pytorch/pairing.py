@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ridgepoint.errors import RidgepointError
@@ -60,9 +61,7 @@ def _distinct(candidates: Sequence[Candidate]) -> list[Candidate]:
     unique = list(dict.fromkeys(candidates))
     names = [EAGER.name, COMPILED.name, *(candidate.name for candidate in unique)]
     return [
-        Candidate(f"{each.file}:{each.function}".removesuffix(":"), each.file, each.function)
-        if names.count(each.name) > 1
-        else each
+        replace(each, name=f"{each.file}:{each.function}".removesuffix(":")) if names.count(each.name) > 1 else each
         for each in unique
     ]
 

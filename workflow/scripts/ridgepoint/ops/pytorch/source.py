@@ -90,8 +90,8 @@ def cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {text[:LONGEST_CAUSE]}".removesuffix(": ")
 
 
-def helper_files(file: Path) -> list[Path]:
-    """The files beside it that it names, as in `import utils` or `load(sources=["kernel.cu"])`, and theirs in turn."""
+def with_helpers(file: Path) -> list[Path]:
+    """It, the files beside it that it names, as in `import utils` or `load(["kernel.cu"])`, and theirs in turn."""
     found = [file]
     for each in found:
         text = each.read_text(encoding="utf-8", errors="replace")
@@ -99,7 +99,7 @@ def helper_files(file: Path) -> list[Path]:
         found += [path for name in dict.fromkeys(names) if (path := each.parent / name).is_file() and path not in found]
         if len(found) > MOST_HELPERS:
             break
-    return found[1:]
+    return found
 
 
 def _see_folder(folder: str) -> None:

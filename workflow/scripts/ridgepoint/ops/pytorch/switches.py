@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -35,12 +36,8 @@ _TABLE: dict[str, tuple[Callable[[], Any], Callable[[Any], Any], Any]] = {
     "tuning": (lambda: _backends.cudnn.benchmark, _setter(_backends.cudnn, "benchmark"), False),
     "deterministic": (torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms, False),
     "dtype": (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
-    "cuda_autocast": (
-        lambda: torch.is_autocast_enabled("cuda"),
-        lambda on: torch.set_autocast_enabled("cuda", on),
-        False,
-    ),
-    "cpu_autocast": (lambda: torch.is_autocast_enabled("cpu"), lambda on: torch.set_autocast_enabled("cpu", on), False),
+    "cuda_autocast": (partial(torch.is_autocast_enabled, "cuda"), partial(torch.set_autocast_enabled, "cuda"), False),
+    "cpu_autocast": (partial(torch.is_autocast_enabled, "cpu"), partial(torch.set_autocast_enabled, "cpu"), False),
 }
 STRICT: Switches = {name: value for name, (_, _, value) in _TABLE.items()}
 
