@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from ridgepoint.api.exec import environment
-from ridgepoint.api.exec.run import execute
+from ridgepoint.api.exec.execute import execute
 from ridgepoint.build.preload import include_flags
 from ridgepoint.build.toolchain import find_toolchain
 from ridgepoint.gpu.tools import find_tool

@@ -7,8 +7,8 @@ import pytest
 torch = importlib.import_module("torch") if os.environ.get("CI") else pytest.importorskip("torch")
 
 from ridgepoint.measure.op import request  # noqa: E402
-from ridgepoint.measure.op.bench import open_bench  # noqa: E402
 from ridgepoint.measure.op.host import HostEngine  # noqa: E402
+from ridgepoint.measure.op.runner import open_runner  # noqa: E402
 from ridgepoint.ops.pytorch import loading, switches  # noqa: E402
 
 
@@ -26,7 +26,7 @@ def op(ridgepoint, monkeypatch, tmp_path):
     """`ridgepoint op` on the CPU and in this process, since each worker imports torch anew."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(request, "find_card", lambda: None)
-    monkeypatch.setattr(request, "open_bench", lambda *given: open_bench(*given, isolated=False))
+    monkeypatch.setattr(request, "open_runner", lambda *given: open_runner(*given, isolated=False))
     monkeypatch.setattr(request, "HostEngine", lambda *given: HostEngine(*given, isolated=False))
 
     def run(*arguments):

@@ -1,1 +1,1 @@
-"""`ridgepoint.sgemm`: the kernels as a library call."""
+"""`ridgepoint.sgemm`, `ridgepoint.bench` and `ridgepoint exec`: for use from a program of one's own."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from ridgepoint.api import library
 from ridgepoint.api.checks import common_device, result_shape
 from ridgepoint.api.frameworks import Framework, Signature
-from ridgepoint.api.launches import SOMEWHERE, Launches
 from ridgepoint.api.matrix import Form
+from ridgepoint.api.stacks import SOMEWHERE, Launches
 from ridgepoint.build.catalog import LADDER, PORTABLE_SUFFIX
 from ridgepoint.build.launcher import BIAS, TRANSPOSES, Args, Declined
 

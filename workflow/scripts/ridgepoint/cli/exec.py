@@ -34,7 +34,7 @@ def exec_(
     """Run a program unchanged, with its large FP32 matrix products on our kernels instead of cuBLAS's."""
     from ridgepoint.api.exec.child import end_as
     from ridgepoint.api.exec.environment import Options, prepare
-    from ridgepoint.api.exec.run import execute
+    from ridgepoint.api.exec.execute import execute
 
     for misuse, message in (
         (not command and not print_env, "name a command, as in `ridgepoint exec -- python train.py`"),

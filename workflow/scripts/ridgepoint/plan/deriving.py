@@ -7,11 +7,11 @@ import pandas as pd
 
 from ridgepoint.core.files import read_json, write_text
 from ridgepoint.core.tables import write_csv
-from ridgepoint.draw.operator import draw_operator
+from ridgepoint.draw.operator_figure import draw_operator
 from ridgepoint.latency.copies import draw_copies, fit_copies, read_copies
 from ridgepoint.ncu.by_kernel import ncu_table
 from ridgepoint.plan.job import Job
-from ridgepoint.report.operator import compose_operator
+from ridgepoint.report.operator_report import compose_operator
 from ridgepoint.report.outline import compose
 from ridgepoint.report.render import write_report
 from ridgepoint.sass.by_kernel import sass_text

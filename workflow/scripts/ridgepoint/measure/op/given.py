@@ -11,11 +11,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ridgepoint.errors import RidgepointError
 from ridgepoint.gpu.card import Card, find_card
-from ridgepoint.measure.op.bench import open_bench
 from ridgepoint.measure.op.row import Row
+from ridgepoint.measure.op.runner import open_runner
 from ridgepoint.measure.turns import Sampling
 from ridgepoint.ops.pytorch import switches
-from ridgepoint.ops.pytorch.loading import Imported
+from ridgepoint.ops.pytorch.loading import ImportedOperator
 from ridgepoint.ops.pytorch.operator import TorchOperator
 from ridgepoint.ops.pytorch.problem import ONLY_CASE, Function, GivenProblem
 from ridgepoint.ops.pytorch.subjects import Candidate
@@ -34,8 +34,8 @@ def assess_given(function: Function, inputs: Sequence[Any], reference: Function 
     problem = GivenProblem(function if reference is None else reference, inputs, reference is not None, device)
     # Not under its own name, which may be the reference's.
     candidates = [Candidate("given", accuracy=accuracy, given=function)] if problem.has_reference else []
-    with _restoring(device), open_bench(_card(device), Sampling(), 0, isolated=False) as bench:
-        rows = bench.rows(TorchOperator(given=Imported(problem)), count(problem, ONLY_CASE), candidates)
+    with _restoring(device), open_runner(_card(device), Sampling(), 0, isolated=False) as runner:
+        rows = runner.rows(TorchOperator(given=ImportedOperator(problem)), count(problem, ONLY_CASE), candidates)
     for row in rows:
         if row.status == "failed":
             raise RidgepointError(f"{name if row is rows[-1] else 'the reference'} failed: {row.reason}")

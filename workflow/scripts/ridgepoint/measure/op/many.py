@@ -12,9 +12,9 @@ from ridgepoint.core.assets import VERSION
 from ridgepoint.core.files import digest, sha256
 from ridgepoint.core.supervisor import WorkerKilled
 from ridgepoint.errors import RidgepointError
-from ridgepoint.measure.op.bench import KILLED, Bench
 from ridgepoint.measure.op.problems import AT_ONCE, assess
 from ridgepoint.measure.op.row import Row
+from ridgepoint.measure.op.runner import KILLED, Runner
 from ridgepoint.ops.pytorch.pairing import Pairs
 from ridgepoint.ops.pytorch.source import BadFile, with_helpers
 from ridgepoint.ops.pytorch.subjects import EAGER, Candidate
@@ -27,14 +27,14 @@ SPEEDUPS = (0, 0.5, 0.8, 1, 1.5, 2)
 BAD_PROBLEM = "bad_problem"
 
 
-def assess_all(bench: Bench, pairs: Pairs, record: Path, wanted: Sequence[str] = ()) -> list[Row]:
+def assess_all(runner: Runner, pairs: Pairs, record: Path, wanted: Sequence[str] = ()) -> list[Row]:
     """What `record` holds for the same files, model of card and settings is not measured again."""
     journal = _open(record)
     try:
         done = {each["key"]: [Row(**row) for row in json.loads(each["rows"])] for each in journal.records}
     except (KeyError, TypeError, ValueError) as error:
         raise RidgepointError(f"{record} is damaged ({error}); delete it, or give another --record") from error
-    setting = (VERSION, bench.device, bench.card, asdict(bench.sampling), sorted(wanted))
+    setting = (VERSION, runner.device, runner.card, asdict(runner.sampling), sorted(wanted))
     rows = []
     for number, (file, candidates) in enumerate(pairs.items(), start=1):
         problem = _fingerprint(file)
@@ -43,7 +43,7 @@ def assess_all(bench: Bench, pairs: Pairs, record: Path, wanted: Sequence[str] =
         for start in range(0, len(lacking) or keys[EAGER] not in done, AT_ONCE):
             log.info("%d/%d %s", number, len(pairs), file.stem)
             batch = lacking[start : start + AT_ONCE]
-            found = _assess(bench, file, batch, wanted)
+            found = _assess(runner, file, batch, wanted)
             for candidate in (EAGER, *batch):
                 done[keys[candidate]] = own = [row for row in found if row.candidate == candidate.name]
                 journal.add({"key": keys[candidate]}, "done", rows=json.dumps([asdict(row) for row in own]))
@@ -70,9 +70,9 @@ def fast_p(rows: Sequence[Row], timed: bool) -> dict[str, float | None]:
     return {f"{p:g}": share if timed or p == 0 else None for p, share in shares.items()}
 
 
-def _assess(bench: Bench, file: Path, candidates: list[Candidate], wanted: Sequence[str]) -> list[Row]:
+def _assess(runner: Runner, file: Path, candidates: list[Candidate], wanted: Sequence[str]) -> list[Row]:
     try:
-        return assess(bench, file, candidates, wanted)
+        return assess(runner, file, candidates, wanted)
     except (BadFile, WorkerKilled) as error:
         reason = str(error) if isinstance(error, BadFile) else KILLED
         row = Row("", EAGER.name, "unclear", reason, status=BAD_PROBLEM, problem=file.stem)

@@ -1,4 +1,4 @@
-"""One problem file on a bench."""
+"""The cases of one problem file, and its candidates' rows."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from ridgepoint.core.supervisor import WorkerLost
 from ridgepoint.errors import RidgepointError
 from ridgepoint.measure.engine import Engine
-from ridgepoint.measure.op.bench import Bench
 from ridgepoint.measure.op.row import Row
+from ridgepoint.measure.op.runner import Runner
 from ridgepoint.ops.pytorch.operator import TorchOperator, find_cases
 from ridgepoint.ops.pytorch.source import BadFile, compile_file, place
 from ridgepoint.ops.pytorch.subjects import Candidate, Case
@@ -29,12 +29,13 @@ def cases_of(engine: Engine, file: Path, device: str | None, wanted: Sequence[st
     return {name: case for name, case in cases.items() if name in wanted or not wanted}
 
 
-def assess(bench: Bench, file: Path, candidates: Sequence[Candidate], wanted: Sequence[str] = ()) -> list[Row]:
+def assess(runner: Runner, file: Path, candidates: Sequence[Candidate], wanted: Sequence[str] = ()) -> list[Row]:
     """Raises BadFile if the problem itself is at fault."""
+    operator = TorchOperator(file, runner.device)
     rows: list[Row] = []
-    for case in cases_of(bench.engine, file, bench.device, wanted).values():
+    for case in cases_of(runner.engine, file, runner.device, wanted).values():
         for start in range(0, len(candidates) or 1, AT_ONCE):
-            baseline, *others = bench.rows(TorchOperator(file, bench.device), case, candidates[start : start + AT_ONCE])
+            baseline, *others = runner.rows(operator, case, candidates[start : start + AT_ONCE])
             if baseline.verdict == "wrong":
                 located = baseline.reason.startswith(str(file))
                 raise BadFile(baseline.reason if located else f"{place(file)}the reference: {baseline.reason}")

@@ -7,10 +7,10 @@ from pathlib import Path
 from ridgepoint.core import config as configuration
 from ridgepoint.gpu.card import find_card, pin
 from ridgepoint.measure.op import many
-from ridgepoint.measure.op.bench import open_bench
 from ridgepoint.measure.op.host import HostEngine
 from ridgepoint.measure.op.problems import assess, cases_of
 from ridgepoint.measure.op.row import Row
+from ridgepoint.measure.op.runner import open_runner
 from ridgepoint.measure.turns import Sampling
 from ridgepoint.ops.pytorch import pairing
 from ridgepoint.ops.pytorch.operator import TorchOperator, require_torch
@@ -51,11 +51,11 @@ def answer(
     if card := find_card():
         pin(card)
     sampling = Sampling(1, samples or config["samples"], config["sample_budget_ms"])
-    with open_bench(card, sampling, timeout_s or config["kernel_timeout_s"]) as bench:
+    with open_runner(card, sampling, timeout_s or config["kernel_timeout_s"]) as runner:
         if not in_folder:
-            return Answer(bench.caption, assess(bench, problem, pairs[problem], cases))
-        rows = many.assess_all(bench, pairs, record, cases)
-        return Answer(bench.caption, rows, many.fast_p(rows, timed=bool(card)), strays)
+            return Answer(runner.caption, assess(runner, problem, pairs[problem], cases))
+        rows = many.assess_all(runner, pairs, record, cases)
+        return Answer(runner.caption, rows, many.fast_p(rows, timed=bool(card)), strays)
 
 
 def count_work(problem: Path, wanted: Sequence[str]) -> list[dict[str, object]]:

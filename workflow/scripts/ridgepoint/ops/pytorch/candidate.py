@@ -11,7 +11,7 @@ import torch
 from ridgepoint.ops.call import Declined, Failed, Rejected, Unclear
 from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.claims import Claims
-from ridgepoint.ops.pytorch.conduct import Conduct
+from ridgepoint.ops.pytorch.isolation import Isolation
 from ridgepoint.ops.pytorch.problem import Function, GivenProblem, Problem
 from ridgepoint.ops.pytorch.source import BadFile, cause, import_file, place
 from ridgepoint.ops.pytorch.subjects import COMPILED, EAGER, Candidate
@@ -27,7 +27,7 @@ class Loaded:
         # A caller's settings are for the function that it wants timed.
         timed_for_caller = candidate.given or not problem.has_reference
         self.is_reference = candidate == EAGER
-        self.conduct = Conduct(problem.callers_switches if timed_for_caller else switches.STRICT)
+        self.isolation = Isolation(problem.callers_switches if timed_for_caller else switches.STRICT)
         self._candidate, self._problem, self._entry = candidate, problem, candidate.given
         with self.running():
             module = import_file(candidate.file) if candidate.file else None
@@ -50,11 +50,11 @@ class Loaded:
     @contextmanager
     def running(self, leave: bool = True) -> Iterator[None]:
         """Around any of its code. Without `leave`, the caller does that, once its time no longer counts."""
-        self.conduct.enter()
+        self.isolation.enter()
         try:
             yield
         except (Exception, SystemExit) as error:
-            self.conduct.leave()
+            self.isolation.leave()
             if self._problem.device.type == "cuda":
                 torch.cuda.synchronize()  # raises if the context is lost, which ends the worker
             failure = self._rejection(error)
@@ -63,7 +63,7 @@ class Loaded:
                 raise
             raise failure from error
         if leave:
-            self.conduct.leave()
+            self.isolation.leave()
 
     def _rejection(self, error: BaseException) -> Rejected:
         if isinstance(error, Rejected):

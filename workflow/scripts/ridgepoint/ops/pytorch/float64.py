@@ -20,7 +20,7 @@ WIDER = {**dict.fromkeys(FLOATS, torch.float64), torch.complex64: torch.complex1
 NARROWING = (Tensor.float, Tensor.half, Tensor.bfloat16)
 
 
-class Exact:
+class Float64Reference:
     def __init__(self, reference: Function, changed: list[int], device: torch.device) -> None:
         self._reference = copy.deepcopy(reference).double() if isinstance(reference, torch.nn.Module) else reference
         self._changed, self._device = changed, device

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import torch
 
 from ridgepoint.ops.call import Imprecise, Judgement, Rejected, Unclear
+from ridgepoint.ops.pytorch.against_float64 import Comparisons, compare, is_within_rounding
+from ridgepoint.ops.pytorch.against_reference import Standard, is_near, meets
 from ridgepoint.ops.pytorch.claims import Claims
 from ridgepoint.ops.pytorch.comparison import Comparison
 from ridgepoint.ops.pytorch.deviation import Deviation
-from ridgepoint.ops.pytorch.evidence import Comparisons, compare, is_within_rounding
-from ridgepoint.ops.pytorch.nearness import Standard, is_near, meets
 from ridgepoint.ops.pytorch.outputs import Outputs, require_same_form
 from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.source import BadFile, cause

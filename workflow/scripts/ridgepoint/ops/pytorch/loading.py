@@ -19,7 +19,7 @@ from ridgepoint.ops.pytorch.work import count
 META = torch.device("meta")
 
 
-class Imported:
+class ImportedOperator:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._load = functools.cache(functools.partial(Loaded, problem=problem))
@@ -52,9 +52,9 @@ class Bare(Launch):
 
 
 @functools.lru_cache(maxsize=1)
-def imported(file: Path, device: str) -> Imported:
+def imported(file: Path, device: str) -> ImportedOperator:
     forget_files()
-    return Imported(ProblemFile(file, torch.device(device)))
+    return ImportedOperator(ProblemFile(file, torch.device(device)))
 
 
 def count_cases(file: Path, device: str | None) -> dict[str, Case]:

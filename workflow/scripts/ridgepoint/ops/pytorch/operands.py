@@ -12,13 +12,13 @@ from ridgepoint.ops.call import Failed, Rejected, Unclear
 from ridgepoint.ops.operator import Work
 from ridgepoint.ops.pytorch import switches
 from ridgepoint.ops.pytorch.candidate import Loaded
+from ridgepoint.ops.pytorch.checked_call import CheckedCall
 from ridgepoint.ops.pytorch.judge import Judge
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.reference import Reference
 from ridgepoint.ops.pytorch.source import BadFile
 from ridgepoint.ops.pytorch.subjects import COMPILED, EAGER, Candidate, Case
 from ridgepoint.ops.pytorch.tensors import bits, span
-from ridgepoint.ops.pytorch.trial import Trial
 from ridgepoint.ops.pytorch.variations import OWN
 
 # Two copies of the inputs, a result, its copy, the answer, its residual, and the reference's temporaries.
@@ -32,7 +32,7 @@ HOST_LIMIT = Work(flops=3 * 10**11, bytes=1 << 30)
 class TorchOperands:
     def __init__(self, problem: Problem, case: Case, load: Callable[[Candidate], Loaded]) -> None:
         self._problem, self._case, self._device, self._load = problem, case, problem.device, load
-        self._trials: dict[Candidate, Trial] = {}
+        self._calls: dict[Candidate, CheckedCall] = {}
         if self._device.type == "cuda":
             if torch.cuda.memory_allocated() > LEFT_OVER_BYTES:  # a collection takes up to half a second
                 gc.collect()
@@ -52,13 +52,13 @@ class TorchOperands:
         if candidate == COMPILED:
             self.bind(candidate)
 
-    def bind(self, candidate: Candidate) -> Trial:
-        if candidate not in self._trials:
+    def bind(self, candidate: Candidate) -> CheckedCall:
+        if candidate not in self._calls:
             with self._explained():
-                self._trials[candidate] = self._examined(candidate)
+                self._calls[candidate] = self._examined(candidate)
         if self._reference.inputs.variation != OWN:
             self._reference.inputs.draw()
-        return self._trials[candidate]
+        return self._calls[candidate]
 
     @cached_property
     def _reference(self) -> Reference:
@@ -79,11 +79,11 @@ class TorchOperands:
         except Unclear as unclear:
             return str(unclear)
 
-    def _examined(self, candidate: Candidate) -> Trial:
+    def _examined(self, candidate: Candidate) -> CheckedCall:
         loaded, reference, judge = self._load(candidate), self._reference, self._judge
         weights = self._fingerprint()
         try:
-            return Trial(reference, loaded, loaded.function(self._case.name, reference.function), judge)
+            return CheckedCall(reference, loaded, loaded.function(self._case.name, reference.function), judge)
         except Rejected as rejection:
             # Inputs are drawn anew, so a stray write outlasts it only in a weight. A new worker costs seconds.
             rejection.taints = self._fingerprint() != weights
@@ -104,7 +104,7 @@ class TorchOperands:
         return self._case.work.bytes <= limit.bytes and self._case.work.flops <= limit.flops
 
     def _fingerprint(self) -> list[int]:
-        functions = [self._reference.function, *(call.function for call in self._trials.values())]
+        functions = [self._reference.function, *(call.function for call in self._calls.values())]
         modules = [function for function in functions if isinstance(function, torch.nn.Module)]
         return [int(bits(span(each)).sum()) for module in modules for each in module.parameters()]
 

@@ -15,7 +15,7 @@ from ridgepoint.ops.pytorch.source import BadFile
 from ridgepoint.ops.pytorch.subjects import EAGER, Candidate, Case
 
 if TYPE_CHECKING:
-    from ridgepoint.ops.pytorch.loading import Imported
+    from ridgepoint.ops.pytorch.loading import ImportedOperator
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class TorchOperator(Operator[Case, Candidate]):
     device: str = "cuda"
     cases: Mapping[str, Case] = field(default_factory=dict)
     candidates: Sequence[Candidate] = (EAGER,)
-    given: "Imported | None" = None  # in place of a file, within one process
+    given: "ImportedOperator | None" = None  # in place of a file, within one process
 
     on_default_stream = True  # where `kernel<<<grid, block>>>` launches
     flushes_by_writing = outside_the_binary = True
@@ -42,7 +42,7 @@ class TorchOperator(Operator[Case, Candidate]):
     def bare(self, case: Case, candidate: Candidate, library: ctypes.CDLL) -> Launch:
         return self._imported(case.file).bare(case, candidate)
 
-    def _imported(self, file: Path | None) -> "Imported":
+    def _imported(self, file: Path | None) -> "ImportedOperator":
         from ridgepoint.ops.pytorch.loading import imported
 
         return self.given or imported(file, self.device)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ridgepoint.ops.call import Wrong
-from ridgepoint.ops.pytorch.float64 import Exact
-from ridgepoint.ops.pytorch.inputs import Inputs
-from ridgepoint.ops.pytorch.nearness import is_near
+from ridgepoint.ops.pytorch.against_reference import is_near
+from ridgepoint.ops.pytorch.float64 import Float64Reference
+from ridgepoint.ops.pytorch.fresh_inputs import Inputs
 from ridgepoint.ops.pytorch.outputs import call_for_outputs
 from ridgepoint.ops.pytorch.problem import Problem
 from ridgepoint.ops.pytorch.source import BadFile, blamed, place
@@ -44,8 +44,8 @@ class Reference:
         return max((LEAST.get(tensor.dtype, 0) for tensor in self.tensors), default=0)
 
     @functools.cached_property
-    def _exact(self) -> Exact:
-        return Exact(self.function, self.changed, self.device)
+    def _float64(self) -> Float64Reference:
+        return Float64Reference(self.function, self.changed, self.device)
 
     def answers(self) -> list[Tensor]:
         """For the values last drawn."""
@@ -53,7 +53,7 @@ class Reference:
         return [each.detach().contiguous() for each in self._call(inputs)]
 
     def residuals(self, answers: list[Tensor], shake: float = 0.0, seed: int = 0) -> list[Tensor]:
-        return self._exact.residuals(self.inputs.fresh, answers, shake, seed)
+        return self._float64.residuals(self.inputs.fresh, answers, shake, seed)
 
     def doubt(self) -> str:
         """Why its answers prove nothing, if so."""

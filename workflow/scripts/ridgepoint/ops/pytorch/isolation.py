@@ -14,7 +14,7 @@ WATCHED = ("torch", "torch.nn.functional", "torch.linalg", "torch.cuda", "math",
 TORCH_FOLDER = str(Path(torch.__file__).parent)
 
 
-class Conduct:
+class Isolation:
     """One for each candidate. It keeps its own switches, and may replace none of the functions that judge it."""
 
     def __init__(self, start: switches.Switches) -> None:

@@ -19,7 +19,7 @@ SPOILED_COPIES = 2
 Form = tuple[torch.Size, torch.dtype, torch.device]
 
 
-class Trial(Call):
+class CheckedCall(Call):
     """Raises Rejected if it fails its examination. With a reason in place of a judge, it is only launched."""
 
     def __init__(self, reference: Reference, candidate: Loaded, function: Function, judge: Judge | str) -> None:
@@ -56,7 +56,7 @@ class Trial(Call):
             else:
                 self._captured = list(map(packed, self._returned))
         finally:
-            self._candidate.conduct.leave()
+            self._candidate.isolation.leave()
 
     def judge(self) -> Judgement:
         if self._judge:

@@ -31,7 +31,7 @@ _ceilings: dict[str, Ceilings] = {}  # by the card's UUID
 
 
 @dataclass(frozen=True)
-class Bench:
+class Runner:
     engine: Engine
     clocks: ClockLog | None  # None without a GPU
     card: str  # whose roofs these are
@@ -69,10 +69,10 @@ class Bench:
 
 
 @contextmanager
-def open_bench(card: Card | None, sampling: Sampling, timeout_s: float, isolated: bool = True) -> Iterator[Bench]:
+def open_runner(card: Card | None, sampling: Sampling, timeout_s: float, isolated: bool = True) -> Iterator[Runner]:
     if card is None:
         with HostEngine(TorchOperator(), timeout_s, isolated) as host:
-            yield Bench(host, None, *_recorded_card(), sampling)
+            yield Runner(host, None, *_recorded_card(), sampling)
         return
     readiness.check_cupy_installed()
     readiness.check_driver(card, find_toolchain())
@@ -80,7 +80,7 @@ def open_bench(card: Card | None, sampling: Sampling, timeout_s: float, isolated
     with gpu_lock(card.uuid), Engine(TorchOperator(), binary, timeout_s, isolated) as engine, ClockLog(card) as clocks:
         if card.uuid not in _ceilings:
             _ceilings[card.uuid] = engine.ceilings()
-        yield Bench(engine, clocks, card.name, _ceilings[card.uuid], sampling)
+        yield Runner(engine, clocks, card.name, _ceilings[card.uuid], sampling)
 
 
 @functools.cache
