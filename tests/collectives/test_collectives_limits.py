@@ -9,6 +9,11 @@ import pytest
 from collectives import made_up
 from ridgepoint.collectives.cluster.node_links import SCRIPT, rates_in
 from ridgepoint.collectives.link_rates import LinkRates
+from ridgepoint.collectives.present.study_report import report
+from ridgepoint.collectives.steps.adopt import take_logs
+from ridgepoint.collectives.steps.analyse import analyse
+from ridgepoint.collectives.steps.apply import apply
+from ridgepoint.collectives.study_files import FILES
 from ridgepoint.core.assets import ROOT
 
 REAL = ROOT.parent / "shared" / "data" / "nccl"
@@ -140,3 +145,11 @@ def test_a_table_with_little_in_it_gives_no_rule_and_no_fit(cli, rows):
     assert cli("decide", "t.csv", "-o", "out")[0] == 0 and "algo=" not in Path("out/tuner.conf").read_text()
     assert all(row["latency_us"] is None for row in json.loads(cli("fit", "t.csv", "--json")[1]))
     assert all(Path(name).exists() for name in json.loads(cli("plot", "t.csv", "-o", "out", "--json")[1]))
+
+
+def test_a_log_s_name_stays_text_in_the_report(settings):
+    write_logs(2)
+    Path("logs/_old_ ~~$a$~~ *.log").write_text("")
+    for step in (take_logs, analyse, apply, report):
+        step(settings(logs=["logs"]), FILES)
+    assert r"- logs/\_old\_ \~\~\$a\$\~\~ \*.log: is empty" in FILES.report.read_text()

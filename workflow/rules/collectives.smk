@@ -123,7 +123,7 @@ use rule collectives_decide as collectives_apply with:
 
 use rule collectives_decide as collectives_report with:
     input:
-        code("collectives/present", "draw/style.py"),
+        code("collectives/present", "draw/style.py", "report/render.py"),
         **coll_named("study", "decision", "timings", "sizes", "limits", "applied", "verdicts", "confirmed_sizes"),
     output:
         **coll_named("report"),

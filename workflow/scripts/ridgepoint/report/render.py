@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 from PIL import Image
 
@@ -29,14 +30,19 @@ def write_report(report: Report, markdown: Path, page: Path) -> None:
 
 
 def as_markdown(report: Report) -> str:
-    return _templates(finalize=_markdown_text).get_template("report.md.jinja").render(report=report)
+    return markdown_template(TEMPLATES / "report.md.jinja").render(report=report)
+
+
+def markdown_template(path: Path, **filters: Callable[[Any], str]) -> Template:
+    """Whatever it is given stays text."""
+    return _template(path, filters, finalize=_markdown_text)
 
 
 def as_page(report: Report, pictures: Path) -> str:
     """One file. Its content security policy admits only its own script, and no request."""
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "sort.js"))
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = _templates(autoescape=True).get_template("report.html.jinja")
+    page = _template(TEMPLATES / "report.html.jinja", {}, autoescape=True)
     return page.render(
         report=report, style=style, script=script, script_hash=script_hash, embed=lambda file: _embed(pictures / file)
     )
@@ -59,8 +65,8 @@ def _embed(picture: Path) -> tuple[str, int]:
         return base64.b64encode(picture.read_bytes()).decode(), image.width * PIXELS_PER_INCH // DPI
 
 
-def _templates(**options: Any) -> Environment:
+def _template(path: Path, filters: dict[str, Callable[[Any], str]], **options: Any) -> Template:
     whitespace: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "keep_trailing_newline": True}
-    templates = Environment(loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined, **whitespace, **options)
-    templates.filters.update(kind=lambda block: type(block).__name__, code=_markdown_code)
-    return templates
+    templates = Environment(loader=FileSystemLoader(path.parent), undefined=StrictUndefined, **whitespace, **options)
+    templates.filters.update(filters, kind=lambda block: type(block).__name__, code=_markdown_code)
+    return templates.get_template(path.name)

@@ -1,13 +1,11 @@
 """The study's report and figures, from its tables."""
 
 import logging
-import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
 
 from ridgepoint.collectives.decide.bandwidth_fits import unknown_link_note
 from ridgepoint.collectives.decide.like_with_like import alike
@@ -22,8 +20,11 @@ from ridgepoint.collectives.study_files import PATCH, QZ, Files
 from ridgepoint.collectives.vocabulary import format_size
 from ridgepoint.core.files import write_text
 from ridgepoint.latency.model import format_bytes
+from ridgepoint.report.render import markdown_template
 
 log = logging.getLogger(__name__)
+
+TEMPLATE = Path(__file__).with_name("study_report.md.j2")
 
 
 def report(settings: Settings, files: Files) -> None:
@@ -37,11 +38,7 @@ def report(settings: Settings, files: Files) -> None:
     sizes, confirmed = pd.read_csv(files.sizes), pd.read_csv(files.confirmed_sizes)
     layouts = sorted(sizes.groupby(["nodes", "ranks"]), key=lambda layout: layout[0], reverse=True)
     changed = confirmed.rule.isna() & (confirmed.ran_before.fillna("") != confirmed.ran_after.fillna(""))
-    environment = Environment(
-        trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined, finalize=_as_text
-    )
-    environment.filters |= {"size": format_size, "bytes": format_bytes, "figure": _figure, "speedup": _speedup}
-    text = environment.from_string(Path(__file__).with_name("study_report.md.j2").read_text("utf-8")).render(
+    text = markdown_template(TEMPLATE, size=format_size, bytes=format_bytes, figure=_figure, speedup=_speedup).render(
         study=study,
         decision=decision,
         fits=_rows(fits),
@@ -69,8 +66,3 @@ def _figure(value: float | str) -> str:
 def _speedup(row: Any) -> str:
     interval = f" ({row.speedup_low:.2f} to {row.speedup_high:.2f})" if getattr(row, "speedup_low", "") else ""
     return f"{row.speedup:.2f}×{interval}" if row.speedup else ""
-
-
-def _as_text(value: object) -> str:
-    """A log's words must not become Markdown or HTML."""
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(str(value).split()))
