@@ -48,8 +48,7 @@ def fit(table: Table, gpu_link_gbps: GpuLink = None, network_gbps: Network = Non
 
     times, notes = alike(read_table(table))
     fits = bandwidth_fits(times, LinkRates(gpu_link_gbps, network_gbps))
-    for note in [*notes, *shortfalls(times, fits), *unknown_link_note(fits)]:
-        warn(note)
+    warn(*notes, *shortfalls(times, fits), *unknown_link_note(fits))
     if json:
         print_json(fits.to_dict("records"))
     else:
@@ -85,8 +84,7 @@ def plot(
     from ridgepoint.collectives.present.curves import Plotted, draw_plots
 
     shaded, (times, notes) = read_qz(rules) if rules else [], alike(read_table(table))
-    for note in notes:
-        warn(note)
+    warn(*notes)
     fits = bandwidth_fits(times, LinkRates(gpu_link_gbps, network_gbps))
     caption = f"The times in {table.name}"
     drawn = list(map(str, draw_plots(Plotted(times, fits, shaded, shaded, min_gain, caption), output, f".{format}")))

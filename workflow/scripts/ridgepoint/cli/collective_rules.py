@@ -25,8 +25,7 @@ Rules = Annotated[Path, typer.Argument(metavar="qz.txt", help="The rules.")]
 
 def _checked(qz: Path) -> list[Rule]:
     refuse_impossible(rules := read_qz(qz), qz)
-    for note in ll128_warning(rules):
-        warn(note)
+    warn(*ll128_warning(rules))
     return rules
 
 

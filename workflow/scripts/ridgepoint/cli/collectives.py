@@ -40,8 +40,7 @@ def parse(
     problems = [f"{path}: {problem}" for path, problem in found.problems]
     if found.table.empty:
         raise RidgepointError("\n".join(["no log has a usable time", *problems]))
-    for problem in problems:
-        warn(problem)
+    warn(*problems)
     if output:
         write_csv(output, found.table)
     if json:
@@ -81,8 +80,7 @@ def decide(
         raise RidgepointError(f"{table} would be overwritten; rename it, or give -o another folder")
     decision = decide(read_table(table), min_gain, trust_single_repeat)
     fits = bandwidth_fits(decision.times, LinkRates(gpu_link_gbps, network_gbps))
-    for note in [*decision.notes, *shortfalls(decision.times, fits)]:
-        warn(note)
+    warn(*decision.notes, *shortfalls(decision.times, fits))
     if is_edited(qz):
         warn(f"{qz} had been edited; that version is now {keep_copy(qz, output)}")
     write_proposal(qz, decision.rules, [*decision.systems, *decision.notes])

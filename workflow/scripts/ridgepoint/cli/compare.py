@@ -5,16 +5,12 @@ import sys
 from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ridgepoint.cli.output import JsonFlag, print_json, print_table, warn
 from ridgepoint.errors import RidgepointError
-
-if TYPE_CHECKING:
-    from ridgepoint.compare.verdicts import Judged
-
 
 VERDICTS = ("faster", "slower", "same", "unclear")
 
@@ -50,7 +46,7 @@ def compare(
         print_json([row._asdict() for row in rows])
     elif rows:
         baseline = "baseline" if any(row.stage == OPERATORS for row in rows) else "cuBLAS"
-        print_table([_spelt(row, baseline) for row in rows])
+        print_table([row.in_words(baseline) for row in rows])
         print()
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         print(f"A: {before.caption}\nB: {after.caption}")
@@ -64,8 +60,7 @@ def compare(
         for side, other, alone in (("A", "B", lost), ("B", "A", only_in(after, before))):
             if alone:
                 print()
-                headings = (f"timed only in {side}", f"in {other}", "at")
-                print_table([dict(zip(headings, entry.in_words(), strict=True)) for entry in alone])
+                print_table([entry.in_words(side, other) for entry in alone])
         counts = Counter(row.verdict for row in rows)
         print("\n" + ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS))
 
@@ -75,20 +70,3 @@ def compare(
         warn(f"with {obstacle}, every verdict is `unclear`, and none can fail --fail-on-slower")
     if fail_on_slower is not None and (found := regressions(rows, lost, fail_on_slower)):
         raise RidgepointError(f"{b} fails --fail-on-slower {fail_on_slower:g}: {'; '.join(found)}")
-
-
-def _spelt(row: "Judged", baseline: str) -> dict[str, str]:
-    from ridgepoint.tabulate.views import duration, significant
-
-    return {
-        "shape": row.shape,
-        "kernel": row.kernel,
-        "A": duration(row.a_ms),
-        "B": duration(row.b_ms),
-        f"A × {baseline}": significant(row.a_vs_cublas),
-        f"B × {baseline}": significant(row.b_vs_cublas),
-        "ratio": f"{row.ratio:.3f}",
-        "interval": "-" if math.isnan(row.low) else f"{row.low:.3f} to {row.high:.3f}",
-        "margin": f"{row.margin_pct:.1f}%",
-        "verdict": row.verdict + (f": {row.reason}" if row.reason else ""),
-    }

@@ -32,8 +32,9 @@ def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) 
         print("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
-def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+def warn(*messages: str) -> None:
+    for message in messages:
+        print(f"warning: {message}", file=sys.stderr)
 
 
 def _cell(value: Any) -> str:

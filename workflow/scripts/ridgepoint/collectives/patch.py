@@ -1,6 +1,7 @@
 """Rules as one marked block inside `ncclTopoGetAlgoTime`, in NCCL's or RCCL's src/graph/tuning.cc."""
 
 import difflib
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -88,12 +89,9 @@ def _locate(source: str, origin: str) -> tuple[str, re.Match[str]]:
 
 
 def _at_top_of_body(code: str, body: int, statement: int) -> bool:
-    depth = 1
-    for brace in re.findall(r"[{}]", code[body:statement]):
-        depth += 1 if brace == "{" else -1
-        if depth == 0:
-            return False
-    return body <= statement and depth == 1
+    braces = (1 if brace == "{" else -1 for brace in re.findall(r"[{}]", code[body:statement]))
+    depths = list(itertools.accumulate(braces, initial=1))
+    return body <= statement and 0 not in depths and depths[-1] == 1
 
 
 def _block(rules: list[Rule], parameters: str) -> list[str]:

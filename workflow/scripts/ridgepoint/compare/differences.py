@@ -24,8 +24,9 @@ class Unmatched(NamedTuple):
     def failed(self) -> bool:
         return self.status not in ("", "declined")
 
-    def in_words(self) -> tuple[str, str, str]:
-        return self.kernel, ": ".join(filter(None, [self.status, self.note])) or "not run", ", ".join(self.shapes)
+    def in_words(self, side: str, other: str) -> dict[str, str]:
+        outcome = ": ".join(filter(None, [self.status, self.note])) or "not run"
+        return {f"timed only in {side}": self.kernel, f"in {other}": outcome, "at": ", ".join(self.shapes)}
 
 
 def differences(a: Side, b: Side) -> list[Difference]:

@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from ridgepoint.compare.estimate import Estimate, Key, estimates
 from ridgepoint.compare.side import OPERATORS, Side
-from ridgepoint.tabulate.views import on_tensor_cores
+from ridgepoint.tabulate.views import duration, on_tensor_cores, significant
 
 # Every verdict rests on one end of the interval at a time, so each end holds at 95%.
 ONE_SIDED_CONFIDENCE = 0.95
@@ -37,6 +37,20 @@ class Judged(NamedTuple):
     b_ms: float
     a_vs_cublas: float
     b_vs_cublas: float
+
+    def in_words(self, baseline: str) -> dict[str, str]:
+        return {
+            "shape": self.shape,
+            "kernel": self.kernel,
+            "A": duration(self.a_ms),
+            "B": duration(self.b_ms),
+            f"A × {baseline}": significant(self.a_vs_cublas),
+            f"B × {baseline}": significant(self.b_vs_cublas),
+            "ratio": f"{self.ratio:.3f}",
+            "interval": "-" if math.isnan(self.low) else f"{self.low:.3f} to {self.high:.3f}",
+            "margin": f"{self.margin_pct:.1f}%",
+            "verdict": self.verdict + (f": {self.reason}" if self.reason else ""),
+        }
 
 
 def judge(a: Side, b: Side) -> list[Judged]:

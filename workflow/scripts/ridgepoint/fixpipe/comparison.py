@@ -19,27 +19,24 @@ TRANSLUCENT = "55"
 
 
 def write_comparison(studies: dict[str, Study], table: Path, figures: Sequence[Path]) -> None:
-    write_csv(table, _summary(studies))
+    write_csv(table, pd.DataFrame(_row(name, study) for name, study in studies.items()))
     _draw(figures, studies)
 
 
-def _summary(studies: dict[str, Study]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "name": name,
-            "file": study.source.label,
-            "made_up": study.source.made_up,
-            "scenario": study.scenario.number,
-            "head_cycles": study.scenario.head,
-            "peak_gbps": study.scenario.peak_gbps,
-            "tests": len(study.tests),
-            "skipped": len(study.skipped),
-            "warnings": len(study.warnings),
-            **study.averages(),
-            **{f"fit_{column}": value for column, value in (study.fit.columns() if study.fit else {}).items()},
-        }
-        for name, study in studies.items()
-    )
+def _row(name: str, study: Study) -> dict[str, object]:
+    return {
+        "name": name,
+        "file": study.source.label,
+        "made_up": study.source.made_up,
+        "scenario": study.scenario.number,
+        "head_cycles": study.scenario.head,
+        "peak_gbps": study.scenario.peak_gbps,
+        "tests": len(study.tests),
+        "skipped": len(study.skipped),
+        "warnings": len(study.warnings),
+        **study.averages(),
+        **{f"fit_{column}": value for column, value in (study.fit.columns() if study.fit else {}).items()},
+    }
 
 
 def _draw(paths: Sequence[Path], studies: dict[str, Study]) -> None:

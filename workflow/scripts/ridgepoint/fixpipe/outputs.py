@@ -44,9 +44,7 @@ def choose_outputs(sources: list[Source], option: str | None, warn: Callable[[st
     chosen: list[Outputs] = []
     for source in sources:
         start, end = (prefix, "") if prefix else (str(Path(folder, folder_name(source.file))), ENDING)
-        named = f"_{source.file.stem}"
-        middles = itertools.chain([""] * (len(sources) == 1), [named], (f"{named}_{n}" for n in itertools.count(2)))
-        for middle in middles:
+        for middle in itertools.chain([""] * (len(sources) == 1), _numbered(f"_{source.file.stem}")):
             txt = Path(f"{start}{middle}{end}.txt")
             if not _is_anothers(txt, source) and all(txt != taken.txt for taken in chosen):
                 chosen.append(_sparing_measurements(f"{start}{middle}{end}", svg, files))
@@ -66,13 +64,14 @@ def distinct_names(files: list[Path]) -> list[str]:
     names: dict[str, str] = {}
     for file in files:
         wanted = file.stem if stems[file.stem.casefold()] == 1 else f"{folder_name(file)}_{file.stem}"
-        name = base = re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted).lstrip(".-")[-100:] or "_"
-        number = 1
-        while name.casefold() in names:
-            number += 1
-            name = f"{base}_{number}"
+        plain = re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted).lstrip(".-")[-100:] or "_"
+        name = next(name for name in _numbered(plain) if name.casefold() not in names)
         names[name.casefold()] = name
     return list(names.values())
+
+
+def _numbered(name: str) -> Iterator[str]:
+    return itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
 
 
 def _parts(option: str | None) -> tuple[str, str, bool]:

@@ -12,8 +12,9 @@ from ridgepoint.core.lifeline import end_with_workflow
 
 app = typer.Typer()
 app.add_typer(kernels.app)
-app.add_typer(collectives.app)
-app.add_typer(fixpipe.app)
+app.command("collectives-step")(collectives.step)
+app.command("collectives-measure")(collectives.step)
+app.command()(fixpipe.fixpipe)
 
 
 @app.callback()

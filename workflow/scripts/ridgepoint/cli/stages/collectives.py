@@ -6,11 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-import typer
-
 from ridgepoint.collectives.study_files import Files
-
-app = typer.Typer()
 
 STEPS = {
     "measure": "steps.baseline:measure",
@@ -26,8 +22,6 @@ STEPS = {
 }
 
 
-@app.command("collectives-step")
-@app.command("collectives-measure")
 def step(name: str, job: str) -> None:
     from ridgepoint.collectives.wiring import StepCall  # every job would pay for its schema library
 

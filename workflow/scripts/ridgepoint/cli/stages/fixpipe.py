@@ -2,12 +2,7 @@
 
 from pathlib import Path
 
-import typer
 
-app = typer.Typer()
-
-
-@app.command()
 def fixpipe(plan: str, index: Path, summary: Path, comparison: tuple[Path, Path, Path], each: list[Path]) -> None:
     from ridgepoint.fixpipe.wiring import Plan
     from ridgepoint.fixpipe.write import fill_folder
