@@ -3,6 +3,7 @@ from itertools import combinations
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from PIL import Image
 
 from ridgepoint.draw.labels import Label, place_labels
@@ -84,3 +85,19 @@ def test_crowded_labels_stay_apart_and_inside(tmp_path, spread):
         boxes = [artist.get_window_extent() for artist in (*notes, legend)]
         assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
         assert all(axes.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_the_last_bits_of_the_layout_change_no_byte(tmp_path, monkeypatch):
+    """The solver's order of sums follows addresses in memory, so those bits differ from one drawing to the next."""
+    draw(tmp_path / "a.svg")
+    solve = ConstrainedLayoutEngine.execute
+
+    def nudged(engine, drawing):
+        solve(engine, drawing)
+        for axes in drawing.axes:
+            axes.set_position(np.nextafter(axes.get_position().bounds, 1))
+            axes.set_in_layout(True)
+
+    monkeypatch.setattr(ConstrainedLayoutEngine, "execute", nudged)
+    draw(tmp_path / "b.svg")
+    assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()

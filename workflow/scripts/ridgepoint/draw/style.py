@@ -13,9 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Annotation
 from matplotlib.ticker import NullFormatter, NullLocator
+from matplotlib.transforms import Bbox
 
 from ridgepoint.build.catalog import PORTABLE_SUFFIX
 from ridgepoint.core.files import atomic
@@ -146,4 +148,14 @@ def _add_caption(drawing: Figure, caption: str) -> None:
     text = "\n".join(lines)
     drawing.text(8 / width, 6 / height, text, size=CAPTION_POINTS, color=MUTED, va="bottom", linespacing=1.3)
     strip = (8 + 1.35 * CAPTION_POINTS * len(lines)) / height
-    drawing.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip), w_pad=0.1, h_pad=0.08)
+    drawing.set_layout_engine(_RoundedLayout(rect=(0, strip, 1, 1 - strip), w_pad=0.1, h_pad=0.08))
+
+
+class _RoundedLayout(ConstrainedLayoutEngine):
+    """The solver's last bits follow addresses in memory, and are enough to change pixels and an SVG's ids."""
+
+    def execute(self, fig: Figure) -> None:
+        super().execute(fig)
+        for axes in fig.axes:
+            axes.set_position(Bbox(axes.get_position(original=True).get_points().round(9)))
+            axes.set_in_layout(True)  # which setting a position turns off
