@@ -9,7 +9,7 @@ from ridgepoint.core.tables import write_csv
 from ridgepoint.report.answer import fastest, findings, worked
 from ridgepoint.report.sections import failures
 from ridgepoint.report.trust import trust
-from ridgepoint.tabulate import inputs
+from ridgepoint.tabulate import inputs_table
 from ridgepoint.tabulate.evidence import Evidence
 
 SKIPPED = {"check": "memcheck", "kernel": "k5", "status": "skipped"}
@@ -73,7 +73,7 @@ def test_a_fault_on_a_real_input_is_a_failure(run):
     def fail_one(folder):
         case = {"shape": "cholesky", "m": 64, "n": 64, "k": 64, "inputs": "cholesky", "layout": "TN"}
         write_records(folder / "inputs.txt", [case | {"kernel": "auto", "status": "wrong"}])
-        write_csv(folder / "inputs_failures.csv", inputs.tables(Evidence.of(folder))["inputs_failures"])
+        write_csv(folder / "inputs_failures.csv", inputs_table.tables(Evidence.of(folder))["inputs_failures"])
 
     evidence = run(["k0", "auto"], derive=fail_one)
     assert worked(evidence).verdict == "1 worked, 1 failed"

@@ -5,7 +5,7 @@ import pytest
 from made_up_run import CEILINGS, write_records
 from ridgepoint.core.files import write_json
 from ridgepoint.ops.sgemm.cases import input_cases
-from ridgepoint.tabulate import inputs
+from ridgepoint.tabulate import inputs_table
 from ridgepoint.tabulate.evidence import Evidence
 
 
@@ -23,7 +23,7 @@ def test_each_case_stands_beside_cublas_on_the_same_inputs_and_a_fault_is_listed
     records.append(record("uniform-TT", cases["uniform-TT"], "auto", status="wrong", note="made up"))
     write_records(tmp_path / "inputs.txt", records)
     write_json(tmp_path / "ceilings.json", CEILINGS)
-    tables = inputs.tables(Evidence.of(tmp_path))
+    tables = inputs_table.tables(Evidence.of(tmp_path))
 
     rows = tables["inputs"].query("kernel == 'auto'").set_index(["family", "layout", "batch", "m", "n", "k"])
     assert len(rows) == len(cases) - 1

@@ -18,8 +18,8 @@ from ridgepoint.report.render import as_markdown
 from ridgepoint.report.sections import forward_pass, workloads
 from ridgepoint.store.records import format_record, parse_records
 from ridgepoint.tabulate.evidence import Evidence
-from ridgepoint.tabulate.model import model_table
 from ridgepoint.tabulate.model_shapes import shape_table
+from ridgepoint.tabulate.model_table import model_table
 from ridgepoint.tabulate.sustained import sustained_table
 
 CEILINGS = {"tensor_bf16_gflops": 1e5, "tensor_fp8_gflops": None, "dram_gbps": 1e3, "launch_ms": 1.0}

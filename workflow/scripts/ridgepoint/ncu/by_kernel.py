@@ -14,6 +14,7 @@ from ridgepoint.ncu.csv_reader import read_csv
 from ridgepoint.ncu.diagnosis import diagnose
 from ridgepoint.ncu.roofline import LEVELS, rates
 from ridgepoint.ncu.samples import Samples, merged
+from ridgepoint.store.profile_record import ProfileRecord, Shape
 
 COUNTERS = [*metrics.SIX_METRICS, *metrics.DIAGNOSIS_METRICS]
 COUNTS = [name for name in COUNTERS if name.endswith(".sum") and name != metrics.DURATION]
@@ -50,20 +51,20 @@ def combine(launches: pd.DataFrame) -> dict[str, float]:
     return combined
 
 
-def _row(profile: dict[str, Any], origin: str) -> dict[str, Any]:
-    row = {key: profile[key] for key in ("kernel", "status", "reason")}
-    if profile["status"] != "ok":
+def _row(profile: ProfileRecord, origin: str) -> dict[str, Any]:
+    row: dict[str, Any] = {"kernel": profile["kernel"], "status": profile["status"], "reason": profile["reason"]}
+    shape, roofline_shape = profile["metrics_shape"], profile["roofline_shape"]
+    if profile["status"] != "ok" or not (shape and roofline_shape):
         return row
     launches = read_csv(profile["metrics_csv"].splitlines(), f"{origin}, metrics_csv")
     launches = launches.reindex(columns=["kernel", *COUNTERS])
-    shape = profile["metrics_shape"]  # a product's sides, or the name of another operator's case
     row |= combine(launches) | {"metrics_shape": shape if isinstance(shape, str) else "x".join(map(str, shape))}
     row |= _diagnosis(launches, shape, profile.get("samples", []))
     roofline = read_csv(profile["roofline_csv"].splitlines(), f"{origin}, roofline_csv")
-    return row | _roofline(roofline, profile["roofline_shape"], profile.get("roofline_flops"))
+    return row | _roofline(roofline, roofline_shape, profile.get("roofline_flops"))
 
 
-def _diagnosis(launches: pd.DataFrame, shape: list[int] | str, sampled: list[Samples]) -> dict[str, Any]:
+def _diagnosis(launches: pd.DataFrame, shape: Shape, sampled: list[Samples]) -> dict[str, Any]:
     """Of the function that takes the most time: an average of unlike functions describes none of them."""
     times = launches.groupby("kernel", sort=False)[metrics.DURATION].sum()
     is_longest = launches["kernel"] == times.idxmax()
@@ -87,14 +88,14 @@ def _diagnosis(launches: pd.DataFrame, shape: list[int] | str, sampled: list[Sam
     return row | {"limit": found.limit, "diagnosis": found.sentence, "advice": advice.next_step(found.limit, samples)}
 
 
-def _loads_plainly(counters: dict[str, float], shape: list[int] | str) -> bool:
+def _loads_plainly(counters: dict[str, float], shape: Shape) -> bool:
     """Sector use sees neither cp.async, for which it is 0, nor TMA, beside which it describes a few stray loads."""
     m, n, k = (0, 0, 0) if isinstance(shape, str) else shape
     loaded = SECTOR_BYTES * counters[metrics.LOAD_SECTORS]
     return counters[metrics.SECTOR_USE] > 0 and loaded >= FLOAT_BYTES * (m + n) * k / 2
 
 
-def _roofline(launches: pd.DataFrame, shape: list[int] | str, flops: int | None) -> dict[str, Any]:
+def _roofline(launches: pd.DataFrame, shape: Shape, flops: int | None) -> dict[str, Any]:
     """Speed and intensity count the product's 2MNK operations, so that padding or split products gain nothing."""
     measured = rates(launches)
     seconds = measured.seconds.sum(min_count=1)

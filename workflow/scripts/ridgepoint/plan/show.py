@@ -14,6 +14,7 @@ from ridgepoint.plan.stages import STAGES
 from ridgepoint.plan.targets import Targets
 from ridgepoint.store import run as store
 from ridgepoint.store.journal import PARTIAL, whole_lines
+from ridgepoint.store.profile_record import profile_record
 from ridgepoint.store.request import Request
 from ridgepoint.store.run import RESULTS, Run, Settings, require_current_run
 
@@ -98,5 +99,5 @@ def _content(run: Run, name: str) -> bytes:
         return whole_lines((run.folder / (name + PARTIAL)).read_bytes())
     if name.startswith("prof_"):
         kernel = name.removeprefix("prof_").removesuffix(".json")
-        return json.dumps(store.profile_record(kernel, "failed", "the run ended before this profile")).encode()
+        return json.dumps(profile_record(kernel, "failed", "the run ended before this profile")).encode()
     return EMPTY.get(name, "").encode()

@@ -27,12 +27,6 @@ def report_file(kernel: str) -> str:
     return f"prof_{kernel}.ncu-rep"
 
 
-def profile_record(kernel: str, status: str, reason: str = "") -> dict[str, str | None]:
-    """The content of a profile's file, before any counters are added."""
-    empty = {"metrics_shape": None, "roofline_shape": None, "metrics_csv": "", "roofline_csv": ""}
-    return {"kernel": kernel, "status": status, "reason": reason, **empty}
-
-
 def random_shapes_file(options: Settings) -> str:
     """Named by its settings, so that one run can hold several sweeps."""
     return f"random_shapes-{digest(options)[:8]}.txt"

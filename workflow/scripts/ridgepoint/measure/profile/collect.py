@@ -19,7 +19,7 @@ from ridgepoint.ncu.metrics import DIAGNOSIS_METRICS, DRAM_THROUGHPUT, ROOFLINE_
 from ridgepoint.ncu.samples import SAMPLED_METRICS, read_samples
 from ridgepoint.ncu.sass import read_sass
 from ridgepoint.ops.operator import Candidate, Case, Operator
-from ridgepoint.store.run import profile_record
+from ridgepoint.store.profile_record import profile_record
 
 log = logging.getLogger(__name__)
 
