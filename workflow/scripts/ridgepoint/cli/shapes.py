@@ -33,8 +33,7 @@ def shapes(
 
     counts = _counts(",".join(tokens or ["1,32,2048"]))
     model = read_model(Path(os.path.expanduser(source)), tp)  # noqa: PTH111 (pathlib raises for an unknown ~user)
-    for warning in model.warnings:
-        warn(warning)
+    warn(*model.warnings)
     if model.traced:
         if tokens:
             warn("a trace has its own sizes, so --tokens is ignored")

@@ -54,7 +54,7 @@ def combine(launches: pd.DataFrame) -> dict[str, float]:
 def _row(profile: ProfileRecord, origin: str) -> dict[str, Any]:
     row: dict[str, Any] = {"kernel": profile["kernel"], "status": profile["status"], "reason": profile["reason"]}
     shape, roofline_shape = profile["metrics_shape"], profile["roofline_shape"]
-    if profile["status"] != "ok" or not (shape and roofline_shape):
+    if profile["status"] != "ok" or shape is None or roofline_shape is None:
         return row
     launches = read_csv(profile["metrics_csv"].splitlines(), f"{origin}, metrics_csv")
     launches = launches.reindex(columns=["kernel", *COUNTERS])
