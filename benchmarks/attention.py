@@ -92,7 +92,8 @@ def accuracy() -> None:
     """Each cell is the worst over the output and the gradients, both widths, and causal or not."""
     heading("operands", "our error over torch's: norm", "worst row", "mean signed error: ours", "torch's")
     shapes = [(2, 16, 1500, head, causal) for head in (64, 128) for causal in (False, True)]
-    kinds = {name: map(kind, (normal(*shape) for shape in shapes)) for name, kind in KINDS.items()}
+    subnormal = {"logits of 100": lambda o: replace(o, q=o.q * 10, k=o.k * 10)}  # some keys' weights all are
+    kinds = {name: map(kind, (normal(*shape) for shape in shapes)) for name, kind in (KINDS | subnormal).items()}
     for name, cases in {**kinds, "from a training run": from_training()}.items():
         found = [
             (ours.norm / theirs.norm, ours.worst_row / theirs.worst_row, ours.signed, theirs.signed)

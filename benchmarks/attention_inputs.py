@@ -33,7 +33,7 @@ def powers(x: Tensor, reach: int, along: int) -> Tensor:
 
 
 def with_outliers(x: Tensor, factor: float) -> Tensor:
-    return x * torch.where(torch.arange(x.shape[-1], device=x.device) % 29 == 3, factor, 1.0)
+    return x * torch.where(torch.arange(x.shape[-1], device=x.device) % 29 == 2, factor, 1.0)
 
 
 def rescaled_channels(o: Operands, reach: int) -> Operands:

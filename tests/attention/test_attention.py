@@ -53,6 +53,48 @@ def test_as_accurate_as_torch(device, kind, splits):
     assert [int(state[0]) for state in splits] == FULL_RANGE.get(kind, [0, 0])
 
 
+@pytest.mark.parametrize("kind", ["normal", "V's rows to 2^±30"])
+def test_gradients_do_not_inherit_the_rounding_of_the_log_sum_exp(device, kind):
+    from ridgepoint.sdpa import launch
+
+    o = inputs.KINDS[kind](operands(device, causal=True))
+    out, lse = launch.forward(o.q, o.k, o.v, None, True, None)
+    found = launch.backward(o.grad, o.q, o.k, o.v, None, out, lse.half().float(), True, None, False)
+    for got, exact in zip(found[:3], inputs.exact_results(o)[1:], strict=True):
+        assert inputs.error(got, exact) < 2e-6
+
+
+def test_weights_below_the_normal_range_count(device):
+    o = operands(device, mask=torch.zeros(1, 70, device=device))
+    o.mask[0, 0] = -86
+    got, exact = (each[3][..., 0, :] for each in (inputs.results(ridgepoint.attention, o), inputs.exact_results(o)))
+    assert inputs.error(got, exact) < 1e-4
+
+
+@pytest.mark.parametrize("lost", ["token", "channel"])
+@pytest.mark.parametrize(("tokens", "head"), [(100, 40), (100, 96), (137, 96)])
+def test_the_guard_finds_a_line_of_which_just_over_a_quarter_is_tiny(device, tokens, head, lost, splits):
+    o = operands(device, tokens, tokens, (1, 1), head, head)
+    ridgepoint.attention(o.q, o.k, o.v)
+    line = o.k[0, 0, -1] if lost == "token" else o.k[0, 0, tokens // 128 * 128 :, 0]
+    line[-(len(line) // 4 + 2) :] = 2.0**-20
+    ridgepoint.attention(o.q, o.k, o.v)
+    assert [int(state[0]) for state in splits] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "kind", ["normal", "a learnt bias", "fully masked rows", *sorted(FULL_RANGE.keys() - {"a sink, e^12 ahead"})]
+)
+def test_a_short_call_splits_and_judges_its_own_tiles(device, kind, splits):
+    shape, most, floor = ((8, 16, 120, 128), 1.5, 1e-7) if device == "cuda" else ((1, 1, 100, 96), 2, 7e-7)
+    o = inputs.KINDS[kind](inputs.normal(*shape, causal=True, device=device))
+    if choice.card_of(o.q).major != 9:
+        pytest.skip("needs a Hopper GPU")
+    for theirs, ours in inputs.errors(o, sdpa, ridgepoint.attention):
+        assert ours.norm <= most * max(theirs.norm, floor)
+    assert int(splits[0][0]) == (kind in FULL_RANGE)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("shape", [(2, 8, 1024, 128), (1, 8, 512, 256)])
 def test_wide_heads_of_one_sign(device, shape):

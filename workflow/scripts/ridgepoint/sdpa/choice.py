@@ -26,9 +26,16 @@ def is_plain(x: Tensor) -> bool:
     return type(x) in (Tensor, torch.nn.Parameter) and x.layout == torch.strided and not x.is_nested
 
 
+@functools.cache
+def _card(device: int) -> Any:
+    return torch.cuda.get_device_properties(device)
+
+
 def card_of(x: Tensor) -> Any:
     """The properties of its NVIDIA card, or None."""
-    return torch.cuda.get_device_properties(x.device.index) if x.is_cuda and not torch.version.hip else None
+    if not x.is_cuda or torch.version.hip:
+        return None
+    return torch.cuda.get_device_properties(x.device) if torch.compiler.is_compiling() else _card(x.get_device())
 
 
 def fits(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> bool:

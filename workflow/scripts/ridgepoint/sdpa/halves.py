@@ -22,6 +22,7 @@ RANGE = constexpr(2.0**50)  # peaks beyond it, or below its inverse, could take 
 LOGITS = constexpr(2.0**16)  # halves resolve 2^-39 of a peak, so up to here a logit's term loses 2^-23 at most
 GIVE_BACK = constexpr(1e-7)  # of the gradients, which rounding toward zero leaves short by 1.4e-7 to 5e-7
 BELOW_TOP = constexpr(2.0**-14)  # dO's halves times this are in units of their row's peak
+TERMS = constexpr(6)
 INF = constexpr(float("inf"))
 LOG2E = constexpr(1.4426950408889634)
 
@@ -57,11 +58,6 @@ def addresses(view: tensor, place: tensor, rows: tensor, columns: tensor) -> ten
 def load_floats(view: tensor, place: tensor, rows: tensor, channels: tensor, WIDTH: constexpr) -> tensor:
     rows, channels = rows[:, None], channels[None, :]
     return tl.load(addresses(view, place, rows, channels), (rows < place[3]) & (channels < WIDTH), 0.0)
-
-
-@triton.jit
-def load_block(view: tensor, place: tensor, start: tensor, WIDTH: constexpr) -> tensor:
-    return load_floats(view, place, start + tl.arange(0, BLOCK), tl.arange(0, padded_width(WIDTH)), WIDTH)
 
 
 @triton.jit
@@ -117,49 +113,78 @@ def peak_of(state: tensor, place: tensor, OPERAND: constexpr) -> tensor:
 
 
 @triton.jit
+def peaks_suffice(q: tensor, k: tensor, others: tensor, scale: tensor) -> tensor:
+    return (q * k * scale < LOGITS) & (others < INF)
+
+
+@triton.jit
 def halves_suffice(state: tensor, q_place: tensor, k_place: tensor, scale: tensor) -> tensor:
-    logits = peak_of(state, q_place, 0) * peak_of(state, k_place, 1) * scale
-    return (logits < LOGITS) & (peak_of(state, k_place, 2) + peak_of(state, q_place, 3) < INF)
+    others = peak_of(state, k_place, 2) + peak_of(state, q_place, 3)
+    return peaks_suffice(peak_of(state, q_place, 0), peak_of(state, k_place, 1), others, scale)
+
+
+@triton.jit
+def split_block(x: tensor, tokens: tensor, WIDTH: constexpr, BY_ROW: constexpr) -> tensor:
+    """The halves, their unit, the peak that set it, and the guard's verdict: the largest peak, or infinity.
+
+    `x` has that many tokens and channels, and is padded with zeros.
+    """
+    size = x.to(tl.int32, bitcast=True) & 0x7FFFFFFF  # ordered as magnitudes are, with NaN on top
+    peak = tl.max(size, 1, keep_dims=True) if BY_ROW else tl.max(size)
+    peak = tl.minimum(peak, 0x7F800000).to(tl.float32, bitcast=True)
+    unit = unit_for(tl.where(peak == 0, 1.0, peak))
+
+    # Random data holds a few tiny values. A token or a channel is lost when over a quarter of its values are.
+    # A channel needs two, since a block may hold a single token. Dense data has too few small values to need the vote.
+    tokens = tl.minimum(tokens, x.shape[0])
+    small = tl.sum(tl.where(tl.abs(x) < TINY * unit, 1.0, 0.0)) - (x.numel - tokens * WIDTH)
+    lost = small > tl.minimum(tokens, WIDTH) // 4
+    if lost:
+        votes = tl.where(x == 0, 0, tl.where(tl.abs(x * inverse(unit)) < TINY, 3, -1))
+        lost = (tl.max(tl.sum(votes, 1)) > 0) | (tl.max(tl.sum(votes, 0)) > 3)
+    verdict = tl.where(peak > RANGE, INF, peak)
+    if BY_ROW:
+        verdict = tl.max(verdict)
+    else:
+        lost |= (peak > 0) & (peak < 1 / RANGE)
+    return split(x * inverse(unit)), unit, peak, tl.where(lost, INF, verdict)
 
 
 @triton.jit
 def store_halves(
-    x: tensor, halves: tensor, units: tensor, state: tensor, place: tensor, start: tensor, OPERAND: constexpr
+    views: tensor,
+    halves: tensor,
+    units: tensor,
+    state: tensor,
+    place: tensor,
+    start: tensor,
+    OPERAND: constexpr,
+    WIDTH: constexpr,
 ) -> tensor:
     """Returns the peak, rounded down to a power of two: the block's, or in dO each row's."""
-    size = x.to(tl.int32, bitcast=True) & 0x7FFFFFFF  # ordered as magnitudes are, with NaN on top
-    peak = tl.max(size, 1, keep_dims=True) if OPERAND == 3 else tl.max(size)
-    peak = tl.minimum(peak, 0x7F800000).to(tl.float32, bitcast=True)
-    unit, row = unit_for(tl.where(peak == 0, 1.0, peak)), padded_row(place, start)
-
-    # Random data holds a few tiny values. A token or a channel is lost when over a quarter of its values are.
-    # A channel needs two, since a block may hold a single token.
-    votes = tl.where(x == 0, 0, tl.where(tl.abs(x) < TINY * unit, 3, -1))
-    lost = (tl.max(tl.sum(votes, 1)) > 0) | (tl.max(tl.sum(votes, 0)) > 3)
-    high, low = split(x * inverse(unit))
+    x = load_floats(views[OPERAND], place, start + tl.arange(0, BLOCK), tl.arange(0, padded_width(WIDTH)), WIDTH)
+    both, unit, peak, verdict = split_block(x, place[3] - start, WIDTH, OPERAND == 3)
+    row = padded_row(place, start)
     pointers = halves_addresses(halves[OPERAND], row, BLOCK, tl.arange(0, x.shape[1]), x.shape[1])
-    tl.store(pointers, high)
-    tl.store(pointers + x.shape[1], low)
-
-    verdict = tl.where(peak > RANGE, INF, peak)
-    if OPERAND == 3:
-        verdict = tl.max(verdict)
-    else:
-        lost |= (peak > 0) & (peak < 1 / RANGE)
+    tl.store(pointers, both[0])
+    tl.store(pointers + x.shape[1], both[1])
+    if OPERAND != 3:
         tl.store(units[OPERAND] + row // BLOCK, unit)
-    verdict = tl.where(lost, INF, verdict).to(tl.int32, bitcast=True)
-    tl.atomic_max(peak_address(state, place, OPERAND), verdict, sem="relaxed")
+    tl.atomic_max(peak_address(state, place, OPERAND), verdict.to(tl.int32, bitcast=True), sem="relaxed")
     return tl.where(peak == 0, 0.0, unit * (1 / BELOW_TOP))
 
 
 @triton.jit
 def terms_offset(place: tensor, token: tensor) -> tensor:
-    """dO's units come with what else the backward pass needs of each query, as four runs of BLOCK values.
+    """dO's units come with what else the backward pass needs of each query, as TERMS runs of BLOCK values.
 
-    They are the log-sum-exp to base 2, the row's peak as a unit, Σ dO·O in that unit, and Σ dO·O itself.
+    0     half the log-sum-exp to base 2
+    1, 2  the next two again, as the pass for the queries has corrected them for the keys' pass
+    3, 4  the row's peak as a unit, and Σ dO·O in that unit
+    5     Σ dO·O itself, for the full-range path
     """
     row = padded_row(place, token)
-    return row // BLOCK * (3 * BLOCK) + row
+    return row // BLOCK * ((TERMS - 1) * BLOCK) + row
 
 
 @triton.jit
@@ -181,14 +206,14 @@ def store_terms(
     rows = start + tl.arange(0, BLOCK)
     natural = tl.load(addresses(lse, place, rows, rows * 0), rows < place[3], INF)
     binary = natural * LOG2E
-    # What that product rounded away goes into the unit, which multiplies the row's weights.
+    # What that product rounded away goes into the unit, for the bias's gradient, which cannot wait for a correction.
     rest = tl.fma(natural, LOG2E, -binary)
     terms += terms_offset(place, start) + tl.arange(0, BLOCK)
-    tl.store(terms, binary)
-    tl.store(terms + BLOCK, unit * tl.where(tl.abs(rest) < 2.0**-4, tl.exp2(GIVE_BACK * LOG2E - rest), 1.0))
+    tl.store(terms, binary / 2)
+    tl.store(terms + 3 * BLOCK, unit * tl.where(tl.abs(rest) < 2.0**-4, tl.exp2(GIVE_BACK * LOG2E - rest), 1.0))
     # Where its terms have one sign, dO·V comes out short. Unless Σ dO·O does as well, their difference magnifies that.
-    tl.store(terms + 2 * BLOCK, tl.where(delta == 0, 0.0, (delta - delta * shortfall) * inverse(unit)))
-    tl.store(terms + 3 * BLOCK, delta)
+    tl.store(terms + 4 * BLOCK, tl.where(delta == 0, 0.0, (delta - delta * shortfall) * inverse(unit)))
+    tl.store(terms + 5 * BLOCK, delta)
 
 
 @triton.jit(do_not_specialize=["heads", "group", "queries", "keys"])
@@ -212,16 +237,14 @@ def attention_split(
     q_place, k_place = places(block // blocks, heads, group, queries, keys)
     start = block % blocks * BLOCK
     if (operand == 0) & (start < queries):
-        store_halves(load_block(views[0], q_place, start, HEAD), halves, units, state, q_place, start, 0)
+        store_halves(views, halves, units, state, q_place, start, 0, HEAD)
     if (start < keys) & (q_place[1] % group == 0):
         if operand == 1:
-            store_halves(load_block(views[1], k_place, start, HEAD), halves, units, state, k_place, start, 1)
+            store_halves(views, halves, units, state, k_place, start, 1, HEAD)
         if operand == 2:
-            v = load_block(views[2], k_place, start, VALUE_HEAD)
-            store_halves(v, halves, units, state, k_place, start, 2)
+            store_halves(views, halves, units, state, k_place, start, 2, VALUE_HEAD)
     if OPERANDS == 4:  # noqa: SIM102 (decided when compiling)
         if (operand == 3) & (start < queries):
-            grad = load_block(views[3], q_place, start, VALUE_HEAD)
-            unit = tl.reshape(store_halves(grad, halves, units, state, q_place, start, 3), (BLOCK,))
+            unit = tl.reshape(store_halves(views, halves, units, state, q_place, start, 3, VALUE_HEAD), (BLOCK,))
             delta, size = row_products(views[3], views[4], q_place, start, VALUE_HEAD)
             store_terms(units[3], views[5], delta, SHORTFALL * tl.abs(delta) / size, unit, q_place, start)

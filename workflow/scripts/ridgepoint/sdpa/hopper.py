@@ -23,6 +23,7 @@ from .halves import (
     inverse,
     padded_row,
     padded_width,
+    peak_of,
     split,
     split_rows,
     store_floats,
@@ -35,6 +36,7 @@ from .softmax import (
     OUTPUT,
     QUERIES,
     Arguments,
+    correct_terms,
     kernel_name,
     load_bias,
     mark_inexact_rows,
@@ -337,7 +339,8 @@ def output(
         C,
     )
     if FIRST == 0:
-        mark_inexact_rows(a, (q_place, k_place), rows, total, weight_sum, good, min(WIDTH, C.value_head))
+        size = gl.sum(gl.abs(total), 1) * (1 / min(WIDTH, C.value_head))
+        mark_inexact_rows(a, q_place, rows, size, peak_of(a.state, k_place, 2), weight_sum, good)
     return turn
 
 
@@ -349,8 +352,8 @@ def query_gradient(
     own, k_ring, v_ring, _ = rings
     q, grad = resident(own[0][0], LOGIT_CHUNK, GROUP, C), resident(own[0][1], VALUE_CHUNK, GROUP, C)
     q_unit, terms = unit_at(a.units[0], q_place, start), a.units[3] + row_range(terms_offset(q_place, start), C.step)
-    lse, unit, delta = gl.load(terms), gl.load(terms + BLOCK), gl.load(terms + 2 * BLOCK)
-    dq = new_pieces(C.head, C)
+    lse, unit, delta = gl.load(terms), gl.load(terms + 3 * BLOCK), gl.load(terms + 4 * BLOCK)
+    dq, weight_sum, ds_sum = new_pieces(C.head, C), gl.zeros_like(lse), gl.zeros_like(lse)
     if C.held == 2:
         release(own, tiles)
     for first in range(0, gl.where(good, end, begin), C.step):
@@ -360,8 +363,10 @@ def query_gradient(
         where, bias = score_places(a, q_place, start, first, C)
         k_unit, v_unit = unit_at(a.units[1], k_place, first), unit_at(a.units[2], k_place, first)
         p = softmax_again(finish(logits, len(dp)), q_unit * k_unit, bias, lse[:, None], a, where, C.of, False)
+        weight_sum += gl.sum(p, 1)
         ds = p * (finish(dp) * (v_unit * BELOW_TOP) - delta[:, None])
         release(v_ring, turn)
+        ds_sum += gl.sum(ds, 1)
         if len(a.results) == 2:  # its rows are padded, so a last pair may be stored whole
             store_scores(
                 paired(a.results[1], q_place), q_place, where[2], where[3], (a.keys + 1) // 2 * 2, ds * unit[:, None]
@@ -371,6 +376,7 @@ def query_gradient(
         turn += 1
     if C.held < 2:
         release(own, tiles)
+    unit = correct_terms(terms, unit, delta, weight_sum, ds_sum)
     factor = gl.convert_layout(unit * a.scale, rows_layout(dq[0].shape[1]))
     store_pieces(a.results[0], q_place, start, dq, factor[:, None], C.head, GROUP, C)
     return turn

@@ -13,8 +13,8 @@ from torch import Tensor
 from triton.language import constexpr
 
 from . import choice, layouts
-from .halves import BLOCK, attention_split, padded_width
-from .portable import attention_portable, pieces
+from .halves import BLOCK, TERMS, attention_split, padded_width
+from .portable import attention_portable, programs_of_tile
 from .replay import Recorder, Recording
 from .softmax import KEYS, OUTPUT, QUERIES
 from .tilings import Tiling, split_threads, tilings
@@ -90,13 +90,17 @@ def _run(
 
 
 def _forward_kernels(passes: Passes, out: Tensor, lse: Tensor) -> None:
-    redo = passes.recorder.empty(passes.halves[0].shape[:1], torch.int8)
+    redo = passes.recorder.empty((padded_rows(out),), torch.int8)
     passes.run(OUTPUT.value, (view(out), lse, redo))
 
 
 def _backward_kernels(passes: Passes, *gradients: Tensor) -> None:
     passes.run(QUERIES.value, tuple(map(view, gradients[2:])))
     passes.run(KEYS.value, tuple(map(view, gradients[:2])))
+
+
+def padded_rows(x: Tensor) -> int:
+    return x.shape[0] * x.shape[1] * triton.cdiv(x.shape[2], BLOCK.value) * BLOCK.value
 
 
 def view(x: Tensor) -> tuple[Any, ...]:
@@ -119,10 +123,11 @@ class Constants:
     registers: constexpr
     held: constexpr
     piece: constexpr
+    splits: constexpr
 
 
 class Passes:
-    """Splits Q, K, V and any dO, and launches passes over them."""
+    """Splits Q, K, V and any dO, unless the kernel does that itself, and launches passes over them."""
 
     def __init__(
         self,
@@ -149,15 +154,20 @@ class Passes:
         self.views = tuple(map(view, operands[:4]))
         self.halves: tuple[Tensor, ...] = ()
         self.units: tuple[Tensor, ...] = ()
+        if len(operands) > 3 or not self.tilings(OUTPUT.value)[0].splits:
+            self.split(operands, sizes)
+
+    def split(self, operands: list[Tensor], sizes: tuple[int, ...]) -> None:
+        recorder, value_head = self.recorder, self.widths[1]
         for i, x in enumerate(operands[:4]):
-            rows = x.shape[0] * x.shape[1] * triton.cdiv(x.shape[2], BLOCK.value) * BLOCK.value
+            rows = padded_rows(x)
             self.halves += (recorder.empty((rows, 2 * padded_width(x.shape[3])), torch.float16),)
-            self.units += (recorder.empty((4 * rows if i == 3 else rows // BLOCK.value,)),)
+            self.units += (recorder.empty((TERMS.value * rows if i == 3 else rows // BLOCK.value,)),)
         programs = self.all_heads * triton.cdiv(max(sizes[2:]), BLOCK.value) * len(self.halves)
-        tiling = self.tilings(OUTPUT.value)[0]
-        summed = value_head if tiling.warps and value_head <= 128 else min(value_head, 64)  # by tensor cores at once
-        shortfall = SHORTFALL_BY_CHANNEL * summed - SHORTFALL_BY_KEY * tiling.step
-        arguments = (tuple(map(view, operands)), self.halves, self.units, state, *sizes, *self.widths, shortfall)
+        portable = self.tilings(QUERIES.value)[0].warps
+        summed = value_head if portable and value_head <= 128 else min(value_head, 64)  # by tensor cores at once
+        shortfall = SHORTFALL_BY_CHANNEL * summed - SHORTFALL_BY_KEY * self.tilings(OUTPUT.value)[0].step
+        arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths, shortfall)
         warps, registers = split_threads(max(self.widths), len(self.halves) == 4)
         recorder.launch(attention_split, programs, *arguments, num_warps=warps, maxnreg=registers)
 
@@ -165,7 +175,7 @@ class Passes:
         gluon = (
             choice.release(triton.__version__) == (3, 6) and not triton.knobs.runtime.interpret
         )  # it changes by release
-        return tilings(self.card.major == 9, gluon, of, *self.widths)
+        return tilings(self.card.major == 9, gluon, of, *self.widths, max(self.queries, self.keys))
 
     def run(self, of: int, results: tuple[Any, ...]) -> None:
         tokens, processors = self.keys if of == KEYS.value else self.queries, self.card.multi_processor_count
@@ -175,11 +185,11 @@ class Passes:
             arguments: tuple[Any, ...] = (self.units, self.bias, results, self.state, *self.scalars, constants)
             tiles = self.all_heads * triton.cdiv(tokens, tiling.rows)
             if tiling.warps:
-                tiles *= pieces(*self.widths)
+                tiles *= programs_of_tile(of, *self.widths)
                 self.recorder.launch(
                     attention_portable,
                     min(tiles, processors * 8 // tiling.warps) if full_range else tiles,
-                    self.views if full_range else self.halves,
+                    self.views if full_range or tiling.splits else self.halves,
                     *arguments,
                     num_warps=tiling.warps,
                     num_stages=tiling.stages,

@@ -1,7 +1,8 @@
 """The kernel in plain Triton: for any card, for the interpreter, and for the full-range path.
 
 No sum crosses programs, so every call gives the same bits. With FULL_RANGE it reads the caller's FP32 and multiplies
-without scales, and only in the tiles that the guard has refused.
+without scales, and only in the tiles that the guard has refused. With `splits` it reads the caller's FP32 too, and
+splits and judges each tile itself, which spares short sequences a trip through memory.
 """
 
 from __future__ import annotations
@@ -19,7 +20,10 @@ from .halves import (
     load_floats,
     padded_row,
     padded_width,
+    peak_of,
+    peaks_suffice,
     split,
+    split_block,
     split_rows,
     store_floats,
     terms_offset,
@@ -31,6 +35,7 @@ from .softmax import (
     OUTPUT,
     QUERIES,
     Arguments,
+    correct_terms,
     kernel_name,
     load_bias,
     mark_inexact_rows,
@@ -42,22 +47,25 @@ from .softmax import (
     tile_count,
 )
 
-CHUNK = constexpr(64)
 # Three BF16 parts have FP32's range and all its bits. The interpreter lacks that product, and multiplies in FP32.
 FULL_PRECISION = constexpr("ieee" if triton.knobs.runtime.interpret else "bf16x6")
 
 
 @triton.constexpr_function
-def pieces(head: int, value_head: int) -> int:
-    """Heads over 128 do not fit a block. Their results take two programs, and their scores go by chunks."""
-    return 2 if max(head, value_head) > 128 else 1
+def programs_of_tile(of: int, head: int, value_head: int) -> int:
+    """The gradients of wide keys and of their values do not fit one block."""
+    return 2 if of == KEYS and max(head, value_head) > 128 else 1
+
+
+@triton.constexpr_function
+def piece_width(width: int, piece: int) -> int:
+    """Heads over 128 are loaded and multiplied in pieces."""
+    return padded_width(width) if width <= 128 else piece
 
 
 @triton.jit
-def piece_channels(tile: tensor, WIDTH: constexpr) -> tensor:
-    """Those of this program. A narrow head beside a wide one goes whole, twice."""
-    COUNT: constexpr = min(padded_width(WIDTH), 128)
-    return tile[5] * (padded_width(WIDTH) - COUNT) + tl.arange(0, COUNT)
+def channels_from(first: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
+    return first + tl.arange(0, piece_width(WIDTH, C.piece))
 
 
 @triton.jit
@@ -75,26 +83,22 @@ def load_halves(source: tensor, channels: tensor, WIDTH: constexpr, C: constexpr
 def load_tile(
     operands: tensor, a: Arguments, OPERAND: constexpr, tile: tensor, start: tensor, ROWS: constexpr, C: constexpr
 ) -> tensor:
-    """High halves, low halves, their unit, and where to find the other channels."""
+    """The first piece's high and low halves, their unit, where to find the other pieces, and any verdict."""
     WIDTH: constexpr = C.head if OPERAND < 2 else C.value_head
     place = tile[1] if OPERAND == 1 or OPERAND == 2 else tile[0]
     source = (operands[OPERAND], place, start, tl.arange(0, ROWS))
-    high, low = load_halves(source, piece_channels(tile, WIDTH), WIDTH, C)
-    return (
-        high,
-        low,
-        1.0 if C.full_range else BELOW_TOP if OPERAND == 3 else unit_at(a.units[OPERAND], place, start),
-        source,
-    )
+    if C.splits:
+        x = load_floats(source[0], place, start + source[3], channels_from(0, WIDTH, C), WIDTH)
+        halves, unit, _, verdict = split_block(x, place[3] - start, WIDTH, False)
+    else:
+        halves, verdict = load_halves(source, channels_from(0, WIDTH, C), WIDTH, C), 0.0
+        unit = 1.0 if C.full_range else BELOW_TOP if OPERAND == 3 else unit_at(a.units[OPERAND], place, start)
+    return halves[0], halves[1], unit, source, verdict
 
 
 @triton.jit
-def load_terms(a: Arguments, place: tensor, start: tensor, ROWS: constexpr, C: constexpr) -> tensor:
-    terms = a.units[3] + tl.multiple_of(terms_offset(place, start), ROWS) + tl.arange(0, ROWS)
-    if C.full_range:
-        return tl.load(terms), tl.full((ROWS,), 1.0, tl.float32), tl.load(terms + 3 * BLOCK)
-    else:
-        return tl.load(terms), tl.load(terms + BLOCK), tl.load(terms + 2 * BLOCK)
+def terms_at(a: Arguments, place: tensor, start: tensor, ROWS: constexpr) -> tensor:
+    return a.units[3] + tl.multiple_of(terms_offset(place, start), ROWS) + tl.arange(0, ROWS)
 
 
 @triton.jit
@@ -114,8 +118,8 @@ def scores(x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
         return product(x, (tl.trans(y[0]), tl.trans(y[1])), C)
     else:
         total = tl.zeros((x[0].shape[0], y[0].shape[0]), tl.float32)
-        for first in range(0, WIDTH, CHUNK):
-            channels = first + tl.arange(0, CHUNK)
+        for first in range(0, WIDTH, C.piece):
+            channels = channels_from(first, WIDTH, C)
             high, low = load_halves(y[3], channels, WIDTH, C)
             part = product(load_halves(x[3], channels, WIDTH, C), (tl.trans(high), tl.trans(low)), C)
             total = tl.fma(part, 1.0, total)
@@ -123,58 +127,89 @@ def scores(x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
 
 
 @triton.jit
-def add_product(total: tensor, x: tensor, y: tensor, C: constexpr) -> tensor:
-    """The sum leaves the tensor cores at every step, or their rounding would add up."""
+def new_pieces(WIDTH: constexpr, C: constexpr) -> tensor:
+    pieces: tensor = ()
+    for _ in tl.static_range(0, WIDTH, piece_width(WIDTH, C.piece)):
+        pieces += (tl.zeros((C.rows, piece_width(WIDTH, C.piece)), tl.float32),)
+    return pieces
+
+
+@triton.jit
+def piece_product(x: tensor, y: tensor, PIECE: constexpr, WIDTH: constexpr, C: constexpr) -> tensor:
+    """Its sum leaves the tensor cores at every step, or their rounding would add up."""
+    if WIDTH <= 128:
+        return product(x, y, C)
+    else:
+        return product(x, load_halves(y[3], channels_from(PIECE * piece_width(WIDTH, C.piece), WIDTH, C), WIDTH, C), C)
+
+
+@triton.jit
+def add_product(pieces: tensor, x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
     if C.full_range:
-        return tl.fma(product((x, x), y, C), 1.0, total)
+        halves, factor = (x, x), 1.0
     else:
         halves, unit = split_rows(x)
-        return tl.fma(product(halves, y, C), (unit * y[2])[:, None], total)
+        factor = (unit * y[2])[:, None]
+    added: tensor = ()
+    for i in tl.static_range(len(pieces)):
+        added += (tl.fma(piece_product(halves, y, i, WIDTH, C), factor, pieces[i]),)
+    return added
+
+
+@triton.jit
+def store_pieces(
+    view: tensor, place: tensor, rows: tensor, pieces: tensor, factor: tensor, WIDTH: constexpr, C: constexpr
+) -> None:
+    for i in tl.static_range(len(pieces)):
+        store_floats(
+            view, place, rows, channels_from(i * piece_width(WIDTH, C.piece), WIDTH, C), pieces[i] * factor, WIDTH
+        )
 
 
 @triton.jit
 def output(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: constexpr) -> None:
-    q_place, k_place, start, begin, end, _ = tile
+    q_place, k_place, start, begin, end = tile
     q = load_tile(operands, a, 0, tile, start, C.rows, C)
     rows = start + tl.arange(0, C.rows)
     shift, weight_sum = tl.full((C.rows,), LOWEST, tl.float32), tl.zeros((C.rows,), tl.float32)
-    total, unit = tl.zeros((C.rows, min(padded_width(C.value_head), 128)), tl.float32), 1.0
+    total, unit, k_peak, v_peak = new_pieces(C.value_head, C), 1.0, 0.0, 0.0
     for first in range(0, tl.where(good, end, begin), C.step):
         k = load_tile(operands, a, 1, tile, first, C.step, C)
-        v = load_tile(operands, a, 2, tile, first, C.step, C)
         queries, keys = rows[:, None], (first + tl.arange(0, C.step))[None, :]
-        bias = load_bias(a.bias, q_place, queries, keys, a.bias_keys)
+        bias, where = load_bias(a.bias, q_place, queries, keys, a.bias_keys), (start, first, queries, keys)
         weights, rescale, shift, weight_sum = softmax_step(
-            scores(q, k, C.head, C),
-            q[2] * k[2],
-            bias,
-            shift,
-            weight_sum,
-            a,
-            (start, first, queries, keys),
-            C.full_range,
+            scores(q, k, C.head, C), q[2] * k[2], bias, shift, weight_sum, a, where, C.full_range
         )
+        v = load_tile(operands, a, 2, tile, first, C.step, C)
+        k_peak, v_peak = tl.maximum(k_peak, k[4]), tl.maximum(v_peak, v[4])
         if C.full_range:
-            part = product((weights, weights), v, C)
+            halves = weights, weights
         else:
-            part = product(split(weights), v, C)
-            rescale, unit = rescale * (unit * inverse(v[2])), v[2]
-        total = tl.fma(total, rescale[:, None], part)
-    total *= unit
-    out = total * normaliser(a, q_place, rows, shift, weight_sum)[:, None]
-    store_floats(a.results[0], q_place, rows, piece_channels(tile, C.value_head), out, C.value_head)
-    if not C.full_range and tile[5] == 0:
-        mark_inexact_rows(a, (q_place, k_place), rows, total, weight_sum, good, min(C.value_head, 128))
+            halves, rescale, unit = split(weights), rescale * (unit * inverse(v[2])), v[2]
+        added: tensor = ()
+        for i in tl.static_range(len(total)):
+            added += (tl.fma(total[i], rescale[:, None], piece_product(halves, v, i, C.value_head, C)),)
+        total = added
+    factor = unit * normaliser(a, q_place, rows, shift, weight_sum)
+    store_pieces(a.results[0], q_place, rows, total, factor[:, None], C.value_head, C)
+    if not C.full_range:
+        if C.splits:
+            good = peaks_suffice(q[4], k_peak, v_peak, a.scale)
+        else:
+            v_peak = peak_of(a.state, k_place, 2)
+        size = tl.sum(tl.abs(total[0]), 1) * (unit / min(C.value_head, piece_width(C.value_head, C.piece)))
+        mark_inexact_rows(a, q_place, rows, size, v_peak, weight_sum, good)
 
 
 @triton.jit
 def query_gradient(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: constexpr) -> None:
-    q_place, _, start, begin, end, _ = tile
+    q_place, _, start, begin, end = tile
     q = load_tile(operands, a, 0, tile, start, C.rows, C)
     grad = load_tile(operands, a, 3, tile, start, C.rows, C)
-    lse, unit, delta = load_terms(a, q_place, start, C.rows, C)
-    rows = start + tl.arange(0, C.rows)
-    dq = tl.zeros(q[0].shape, tl.float32)
+    rows, terms = start + tl.arange(0, C.rows), terms_at(a, q_place, start, C.rows)
+    lse, delta = tl.load(terms), tl.load(terms + (5 if C.full_range else 4) * BLOCK)
+    unit = tl.full((C.rows,), 1.0, tl.float32) if C.full_range else tl.load(terms + 3 * BLOCK)
+    dq, weight_sum, ds_sum = new_pieces(C.head, C), tl.zeros_like(lse), tl.zeros_like(lse)
     for first in range(0, tl.where(good, end, begin), C.step):
         k = load_tile(operands, a, 1, tile, first, C.step, C)
         v = load_tile(operands, a, 2, tile, first, C.step, C)
@@ -182,49 +217,56 @@ def query_gradient(operands: tensor, a: Arguments, tile: tensor, good: tensor, C
         bias, where = load_bias(a.bias, q_place, queries, keys, a.bias_keys), (start, first, queries, keys)
         p = softmax_again(scores(q, k, C.head, C), q[2] * k[2], bias, lse[:, None], a, where, C.of, C.full_range)
         ds = p * (scores(grad, v, C.value_head, C) * (v[2] * grad[2]) - delta[:, None])
+        weight_sum, ds_sum = weight_sum + tl.sum(p, 1), ds_sum + tl.sum(ds, 1)
         if len(a.results) == 2:
             store_scores(a.results[1], q_place, queries, keys, a.bias_keys, ds * unit[:, None])
-        dq = add_product(dq, ds, k, C)
-    store_floats(a.results[0], q_place, rows, piece_channels(tile, C.head), dq * (unit * a.scale)[:, None], C.head)
+        dq = add_product(dq, ds, k, C.head, C)
+    unit = correct_terms(terms, unit, delta, weight_sum, ds_sum)
+    store_pieces(a.results[0], q_place, rows, dq, (unit * a.scale)[:, None], C.head, C)
 
 
 @triton.jit
-def key_value_gradients(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: constexpr) -> None:
+def key_value_gradients(
+    operands: tensor, a: Arguments, tile: tensor, good: tensor, DK: constexpr, DV: constexpr, C: constexpr
+) -> None:
     """From one head of queries."""
-    q_place, _, start, begin, end, _ = tile
+    q_place, _, start, begin, end = tile
     k = load_tile(operands, a, 1, tile, start, C.rows, C)
     v = load_tile(operands, a, 2, tile, start, C.rows, C)
     rows = start + tl.arange(0, C.rows)
-    dk, dv = tl.zeros(k[0].shape, tl.float32), tl.zeros(v[0].shape, tl.float32)
+    dk, dv = new_pieces(C.head, C), new_pieces(C.value_head, C)
     for first in range(begin, tl.where(good, end, begin), C.step):
         q = load_tile(operands, a, 0, tile, first, C.step, C)
         grad = load_tile(operands, a, 3, tile, first, C.step, C)
-        lse, unit, delta = load_terms(a, q_place, first, C.step, C)
+        terms = terms_at(a, q_place, first, C.step)[None, :]
         queries, keys = (first + tl.arange(0, C.step))[None, :], rows[:, None]
         bias, where = load_bias(a.bias, q_place, queries, keys, a.bias_keys), (start, first, queries, keys)
-        p = softmax_again(scores(k, q, C.head, C), q[2] * k[2], bias, lse[None, :], a, where, C.of, C.full_range)
-        p *= unit[None, :]
-        dv = add_product(dv, p, grad, C)
-        dk = add_product(dk, p * (scores(v, grad, C.value_head, C) * (v[2] * grad[2]) - delta[None, :]), q, C)
+        p = softmax_again(scores(k, q, C.head, C), q[2] * k[2], bias, tl.load(terms), a, where, C.of, C.full_range)
+        p *= tl.load(terms + BLOCK)
+        if DV:
+            dv = add_product(dv, p, grad, C.value_head, C)
+        if DK:
+            ds = p * (scores(v, grad, C.value_head, C) * (v[2] * grad[2]) - tl.load(terms + 2 * BLOCK))
+            dk = add_product(dk, ds, q, C.head, C)
     place = (q_place[0], q_place[1], q_place[2], a.keys)
-    store_floats(a.results[0], place, rows, piece_channels(tile, C.head), dk * a.scale, C.head)
-    store_floats(a.results[1], place, rows, piece_channels(tile, C.value_head), dv, C.value_head)
+    if DK:
+        store_pieces(a.results[0], place, rows, dk, a.scale, C.head, C)
+    if DV:
+        store_pieces(a.results[1], place, rows, dv, 1.0, C.value_head, C)
 
 
 @triton.jit
-def piece_at(index: tensor, a: Arguments, C: constexpr) -> tensor:
-    PIECES: constexpr = pieces(C.head, C.value_head)
-    return tile_at(index // PIECES, a, C.of, C.rows, C.step) + (index % PIECES,)  # noqa: RUF005
-
-
-@triton.jit
-def compute(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: constexpr) -> None:
+def compute(operands: tensor, a: Arguments, tile: tensor, program: tensor, good: tensor, C: constexpr) -> None:
     if C.of == OUTPUT:
         output(operands, a, tile, good, C)
     elif C.of == QUERIES:
         query_gradient(operands, a, tile, good, C)
+    elif programs_of_tile(C.of, C.head, C.value_head) == 1:
+        key_value_gradients(operands, a, tile, good, True, True, C)
+    elif program == 0:
+        key_value_gradients(operands, a, tile, good, True, False, C)
     else:
-        key_value_gradients(operands, a, tile, good, C)
+        key_value_gradients(operands, a, tile, good, False, True, C)
 
 
 @triton.jit(repr=kernel_name, do_not_specialize=["all_heads", "heads", "group", "queries", "keys", "causal"])
@@ -245,18 +287,23 @@ def attention_portable(
     C: constexpr,
 ) -> None:
     a = Arguments(units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale)
+    PROGRAMS: constexpr = programs_of_tile(C.of, C.head, C.value_head)
     if C.full_range:
-        tiles = all_heads * tile_count(a, C.of, C.rows) * pieces(C.head, C.value_head)
-        for index in range(tl.program_id(0), tiles * tl.load(state), tl.num_programs(0)):
-            tile = piece_at(index, a, C)
+        programs = all_heads * tile_count(a, C.of, C.rows) * PROGRAMS
+        for index in range(tl.program_id(0), programs * tl.load(state), tl.num_programs(0)):
+            # The longer programs go first, and every block gets its share of them.
+            tile = tile_at(index % (programs // PROGRAMS), a, C.of, C.rows, C.step)
             if C.of == OUTPUT:
                 refused = tl.max(tl.load(results[2] + padded_row(tile[0], tile[2]) + tl.arange(0, C.rows))) != 0
             else:
                 refused = ~halves_suffice(state, tile[0], tile[1], scale)
             if refused:
-                compute(operands, a, tile, True, C)
+                compute(operands, a, tile, index // (programs // PROGRAMS), True, C)
     else:
-        tile = piece_at(tl.program_id(0), a, C)
-        good = halves_suffice(state, tile[0], tile[1], scale)
-        tl.store(state, 1, ~good)
-        compute(operands, a, tile, good, C)
+        tile = tile_at(tl.program_id(0) // PROGRAMS, a, C.of, C.rows, C.step)
+        if C.splits:
+            good = True
+        else:
+            good = halves_suffice(state, tile[0], tile[1], scale)
+            tl.store(state, 1, ~good)
+        compute(operands, a, tile, tl.program_id(0) % PROGRAMS, good, C)

@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from .halves import INF, LOG2E, TOP, addresses, padded_row, peak_of, places
+from .halves import BLOCK, GIVE_BACK, INF, LOG2E, TOP, addresses, padded_row, places
 
 OUTPUT, QUERIES, KEYS = constexpr(0), constexpr(1), constexpr(2)
 LOWEST = constexpr(-3.4028234663852886e38)
@@ -76,10 +76,10 @@ def load_bias(view: tensor, place: tensor, queries: tensor, keys: tensor, end: t
 
 
 @triton.jit
-def add_bias(logits: tensor, bias: tensor) -> tensor:
+def add_bias(logits: tensor, bias: tensor, FACTOR: constexpr) -> tensor:
     """As in torch's kernel, a bias near FP32's least value becomes −∞."""
     if bias.dtype == tl.float32:
-        return tl.fma(bias, LOG2E, logits)
+        return tl.fma(bias, FACTOR, logits)
     else:
         return logits + tl.where(bias != 0, 0.0, -INF)
 
@@ -115,7 +115,7 @@ def softmax_step(
     """The weights 2^(logit − shift), the factor for earlier sums, and the new shift and sum of weights."""
     factor = tl.maximum(a.scale * LOG2E * unit, 2.0**-126)
     if a.bias is not None:
-        products, factor = add_bias(products * factor, bias), 1.0
+        products, factor = add_bias(products * factor, bias, LOG2E), 1.0
     products = hide_keys(products, a, *where)
     # A whole number, so that rescaling rounds nothing.
     raised = tl.maximum(shift, tl.ceil(tl.max(products, 1) * factor) - (0 if FULL_RANGE else TOP + 1))
@@ -134,13 +134,30 @@ def softmax_again(
     PASS: constexpr,
     FULL_RANGE: constexpr,
 ) -> tensor:
-    logits = products * (a.scale * LOG2E * unit)
+    """The weights, as the squares of their roots: exp2 alone would flush those below 2^-126."""
+    logits = products * (a.scale * (LOG2E / 2) * unit)
     if a.bias is not None:
-        logits = add_bias(logits, bias)
+        logits = add_bias(logits, bias, LOG2E / 2)
     logits -= lse
     if a.bias is not None or FULL_RANGE:  # the rounding of a huge log-sum-exp must not overflow a weight
-        logits = tl.minimum(logits, 1.0, propagate_nan=tl.PropagateNan.ALL)
-    return tl.exp2(hide_queries(logits, a, *where) if PASS == KEYS else hide_keys(logits, a, *where))
+        logits = tl.minimum(logits, 0.5, propagate_nan=tl.PropagateNan.ALL)
+    roots = tl.exp2(hide_queries(logits, a, *where) if PASS == KEYS else hide_keys(logits, a, *where))
+    return roots * roots
+
+
+@triton.jit
+def correct_terms(terms: tensor, unit: tensor, delta: tensor, weight_sum: tensor, ds_sum: tensor) -> tensor:
+    """Makes a row's weights add up to 1 and its dS to 0, which a rounded log-sum-exp and output do not.
+
+    Stores the terms for the keys' pass, and returns the unit.
+    """
+    share = tl.div_rn(1.0, tl.where(weight_sum > 2.0**-60, weight_sum, 1.0))
+    # The nearest power of two.
+    peak = ((unit.to(tl.int32, bitcast=True) + (1 << 22)) & 0x7F800000).to(tl.float32, bitcast=True)
+    unit = peak * tl.fma(share, GIVE_BACK, share)
+    tl.store(terms + BLOCK, unit)
+    tl.store(terms + 2 * BLOCK, tl.fma(ds_sum, share, delta))
+    return unit
 
 
 @triton.jit
@@ -166,12 +183,14 @@ def normaliser(a: Arguments, place: tensor, rows: tensor, shift: tensor, weight_
 
 @triton.jit
 def mark_inexact_rows(
-    a: Arguments, heads: tensor, rows: tensor, total: tensor, weight_sum: tensor, good: tensor, WIDTH: constexpr
+    a: Arguments, place: tensor, rows: tensor, size: tensor, peak: tensor, weight_sum: tensor, good: tensor
 ) -> None:
-    """A weight's halves are off by up to 2^-25. That shows in an output far smaller than the largest value."""
-    size = tl.sum(tl.abs(total), 1)
-    least = peak_of(a.state, heads[1], 2) * tl.sqrt(a.keys.to(tl.float32)) * (WIDTH / 128)
+    """A weight's halves are off by up to 2^-25. That shows in an output far smaller than V's peak.
+
+    `size` is a row's mean magnitude, before it is divided by the sum of its weights.
+    """
+    least = peak * tl.sqrt(a.keys.to(tl.float32)) * (1 / 128)
     exact = (weight_sum == 0) | ((size >= least) & (size < INF))
     redo = ~exact & (rows < a.queries) | (rows >= tl.where(good, 2**31 - 1, 0))
-    tl.store(a.results[2] + padded_row(heads[0], rows), redo.to(tl.int8))
+    tl.store(a.results[2] + padded_row(place, rows), redo.to(tl.int8))
     tl.store(a.state + rows * 0, 1, redo)

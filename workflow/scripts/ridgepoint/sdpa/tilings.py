@@ -12,7 +12,8 @@ class Tiling(NamedTuple):
     warps: int = 0  # 0 stands for the Hopper kernel, which has warps of its own
     registers: int = 255
     held: int = 0  # halves of a resident operand that the Hopper kernel keeps in registers
-    piece: int = 128  # channels of a gradient that it multiplies at a time
+    piece: int = 128  # channels that are multiplied at a time
+    splits: bool = False  # the kernel splits its operands itself
 
 
 # By the widest head that they serve: for the output, the queries' gradient, and the keys' and values'.
@@ -23,16 +24,18 @@ HOPPER: Table = {
     128: (Tiling(128, 64, 2, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 0, 64)),
     256: (Tiling(64, 32, 2, 0, 240, 0), Tiling(64, 16, 3, 0, 240, 1, 64), Tiling(64, 16, 3, 0, 240, 0, 64)),
 }
+# For the output of one block of tokens, where a pass of its own to split wide heads would take half of the time.
+HOPPER_SHORT, MOST_SHORT_TOKENS = Tiling(128, 64, 1, 8, splits=True), 128
 HOPPER_FULL_RANGE: Table = {
     64: (Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8)),
     128: (Tiling(128, 64, 1, 8), Tiling(128, 32, 1, 8), Tiling(128, 32, 1, 8)),
-    256: (Tiling(128, 128, 1, 8), Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8)),
+    256: (Tiling(128, 64, 1, 8, piece=64),) * 3,
 }
 # These fit the 99 KiB of shared memory that the smallest cards give a block.
 PORTABLE: Table = {
     64: (Tiling(128, 32, 3, 8), Tiling(64, 32, 2, 4), Tiling(64, 32, 2, 4)),
     128: (Tiling(64, 32, 2, 4), Tiling(64, 16, 2, 4), Tiling(64, 16, 2, 4)),
-    256: (Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4)),
+    256: (Tiling(64, 32, 1, 4, piece=64),) * 3,
 }
 PORTABLE_FULL_RANGE: Table = {
     64: (Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4)),
@@ -41,12 +44,14 @@ PORTABLE_FULL_RANGE: Table = {
 }
 
 
-def tilings(hopper: bool, gluon: bool, of: int, head: int, value_head: int) -> list[Tiling]:
+def tilings(hopper: bool, gluon: bool, of: int, head: int, value_head: int, tokens: int) -> list[Tiling]:
     """For the kernel on halves, and for the one of full range."""
     widest = max(head, value_head)
     halvable = widest <= 128 or min(head, value_head) > 64
     tables = HOPPER if hopper and gluon and halvable else PORTABLE, HOPPER_FULL_RANGE if hopper else PORTABLE_FULL_RANGE
-    return [next(passes[of] for width, passes in table.items() if widest <= width) for table in tables]
+    halves, full = (next(passes[of] for width, passes in table.items() if widest <= width) for table in tables)
+    short = hopper and of == 0 and 64 < widest <= 128 and tokens <= MOST_SHORT_TOKENS
+    return [HOPPER_SHORT if short else halves, full]
 
 
 def split_threads(width: int, backward: bool) -> tuple[int, int]:
