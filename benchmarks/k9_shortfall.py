@@ -81,7 +81,9 @@ def fit(adder: Adder) -> np.ndarray:
     positive = [lambda sigma=sigma: np.exp(sigma * normal()) for sigma in (0.1, 0.5, 1, 1.5)]
     losses, spreads = zip(*(shortfall(make, make) for make in (*positive, lambda: rng.random(SHAPE))), strict=True)
     per_binade, one_sign = np.polyfit(spreads, np.array(losses) - dense, 1)
-    return np.array([first_step, dense - first_step, one_sign, per_binade])
+    rows = [(normal() * 2 ** rng.random((SHAPE[0], 1))).astype(np.float32) for _ in range(16)]
+    squares = np.mean([1 - product(adder, a, a).diagonal() / np.square(a, dtype=float).sum(axis=1) for a in rows])
+    return np.array([first_step, dense - first_step, one_sign, per_binade, squares - dense])
 
 
 def check() -> None:
@@ -102,7 +104,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     if parser.parse_args().check:
         check()
-    print(f"{'':16}first_step, later_steps, one_sign, per_binade")
+    print(f"{'':16}first_step, later_steps, one_sign, per_binade, squares")
     for name, adder in ADDERS.items():
         print(f"{name:16}{', '.join(f'{rate:.1e}' for rate in fit(adder))}")
 

@@ -79,7 +79,7 @@ struct EarlyStores {
   // To be called for each of the thread's rows, in order.
   __device__ void store_row(const Problem& p, int r, float left, float right) {
     ptx::store_if(r / 2 * 8 + r % 2 < rows, at, fmaf(left, p.c.alpha, bias[0]), fmaf(right, p.c.alpha, bias[1]));
-    at += (r % 2 ? 7 : 1) * p.c.row_step;
+    at += r % 2 ? p.c.seven_rows : p.c.row_step;
   }
 };
 
@@ -116,15 +116,15 @@ struct SlicedSquares {
 
   __device__ float4* at(int slice, int square) const { return first + (slice * SQUARES + square) * T::MATH_THREADS; }
 
-  // Adds up the slices of some squares, always in the same order, with about LOADS loads in flight.
+  // Adds up all slices, always in the same order, with about LOADS loads in flight.
   template <int LOADS, int SUMS>
-  __device__ void add_up(int slices, int first_square, float (&sums)[SUMS]) const {
+  __device__ void add_up(int slices, float (&sums)[SUMS]) const {
 #pragma unroll
     for (float& sum : sums) sum = 0;
     constexpr int IN_FLIGHT = SUMS <= 32 ? LOADS / (SUMS / 4) : 1;
 #pragma unroll IN_FLIGHT
     for (int slice = 0; slice < slices; ++slice) {
-      const float4* const from = at(slice, first_square);
+      const float4* const from = at(slice, 0);
 #pragma unroll
       for (int i = 0; i < SUMS / 4; ++i) {
         const float4 x = __ldcg(from + i * T::MATH_THREADS);
@@ -152,23 +152,44 @@ __device__ inline bool hand_in_slice(const Problem& p, const Job& job, int part,
   if (thread % 32 == 0) earlier = ptx::count_in(p.slices.done + squares.cut_part * T::MATH_WARPS + thread / 32);
   __syncwarp();
   if (__shfl_sync(ALL_LANES, earlier, 0) != schedule.slices - 1) return false;
-  squares.template add_up<T::MATH_WARPS == 8 && T::PARTS == 1 ? 32 : 16>(schedule.slices, 0, sums);
+  squares.template add_up<T::MATH_WARPS == 8 && T::PARTS == 1 ? 32 : 16>(schedule.slices, sums);
   return true;
 }
 
-// Many or large slices take one warp too long. This kernel gives a thread to each square, and a row of blocks to each
-// tile.
+constexpr int JOINED_AT_ONCE = 9;
 template <class T>
-static __global__ void __launch_bounds__(T::MATH_THREADS)
+constexpr int MOST_JOINERS = 1024 / T::MATH_THREADS;
+
+// Many or large slices take one warp too long. This kernel gives blockDim.y threads to each square, and a row of blocks
+// to each tile.
+template <class T>
+static __global__ void __launch_bounds__(T::MATH_THREADS* MOST_JOINERS<T>, 1)
     join_slices(const __grid_constant__ Problem p, const __grid_constant__ Schedule schedule) {
   constexpr int SQUARES = SlicedSquares<T>::SQUARES;
+  __shared__ float4 shares[MOST_JOINERS<T>][T::MATH_THREADS];
   const Job job = schedule.job<T>(schedule.whole_tiles + blockIdx.y / schedule.cluster, blockIdx.y % schedule.cluster);
   const Outputs outputs = job.outputs(8 * blockIdx.x);
+  const SlicedSquares<T> squares(p, job, blockIdx.x / SQUARES, schedule.slices);
+  const bool inside = outputs.top < p.m && outputs.column < p.n;
+  const int end = inside ? slice_start(schedule.slices, threadIdx.y + 1, blockDim.y) : 0;
+  float sums[4] = {};
+  const auto add = [&](float4 x) { sums[0] += x.x, sums[1] += x.y, sums[2] += x.z, sums[3] += x.w; };
   dependent::wait();
-  if (outputs.top >= p.m || outputs.column >= p.n) return;
-  float sums[4];
-  SlicedSquares<T>(p, job, blockIdx.x / SQUARES, schedule.slices)
-      .template add_up<16>(schedule.slices, blockIdx.x % SQUARES, sums);
+#pragma unroll 1
+  for (int first = slice_start(schedule.slices, threadIdx.y, blockDim.y); first < end; first += JOINED_AT_ONCE) {
+    const float4* const from = squares.at(first, blockIdx.x % SQUARES);
+    float4 slices[JOINED_AT_ONCE];
+#pragma unroll
+    for (int i = 0; i < JOINED_AT_ONCE; ++i)
+      slices[i] = first + i < end ? __ldcg(from + i * SQUARES * T::MATH_THREADS) : float4{};
+#pragma unroll
+    for (const float4 slice : slices) add(slice);
+  }
+  shares[threadIdx.y][threadIdx.x] = {sums[0], sums[1], sums[2], sums[3]};
+  __syncthreads();
+  if (threadIdx.y > 0 || !inside) return;
+#pragma unroll 1
+  for (int other = 1; other < blockDim.y; ++other) add(shares[other][threadIdx.x]);
   store_anyhow(p, job.product, outputs, sums);
 }
 

@@ -25,6 +25,7 @@ struct Binade {
   __device__ explicit Binade(float peak) { bits = max(__float_as_int(peak) & 0x7f800000, (127 + LOWEST) << 23); }
   __device__ float scale() const { return __uint_as_float(((2u * 127 + SCALED_EXPONENT) << 23) - bits); }
   __device__ float value() const { return __int_as_float(bits); }
+  __device__ float inverse() const { return scale() * (1.0f / (1 << SCALED_EXPONENT)); }
   __device__ float over_two_to(int exponent) const { return __int_as_float(bits - (exponent << 23)); }
 };
 

@@ -34,8 +34,8 @@ inline Problem problem_of(const SgemmArgs& args, const Card& card, const Choice&
   const Workspace offsets(choice);
   char* const workspace = static_cast<char*>(args.workspace);
   Problem p{int(side.m), int(side.n), int(args.k), {a, side.a_along_k}, {b, side.b_along_k, b_aligned}};
-  p.c = {
-      c, args.alpha, args.beta, args.bias, side.transposed, in_pairs, in_pairs && !side.transposed && args.beta == 0};
+  const bool plain = in_pairs && !side.transposed && args.beta == 0;
+  p.c = {c, args.alpha, args.beta, args.bias, side.transposed, in_pairs, plain, 7 * c.row_step};
   p.split.halves = reinterpret_cast<uint32_t*>(workspace);
   p.split.ranges = reinterpret_cast<RowRange*>(workspace + offsets.ranges);
   p.split.traits = reinterpret_cast<RowTraits*>(workspace + offsets.traits);
@@ -75,7 +75,8 @@ static cudaError_t launch_pass(const SgemmArgs& args, const Card& card, const Ch
   }
   if (error != cudaSuccess || !schedule.joined_apart) return error;
   const dim3 grid(T::BM / 8, schedule.cut_tiles * schedule.cluster);
-  return dependent::launch(join_slices<T>, {grid, T::MATH_THREADS}, args.stream, HOPPER, p, schedule);
+  const dim3 block(T::MATH_THREADS, std::min(ceil_div(schedule.slices, JOINED_AT_ONCE), MOST_JOINERS<T>));
+  return dependent::launch(join_slices<T>, {grid, block}, args.stream, HOPPER, p, schedule);
 }
 
 static SgemmStatus run(const SgemmArgs& args, SgemmPlan& plan, const Card& card, const Choice& choice) {

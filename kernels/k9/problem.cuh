@@ -29,11 +29,12 @@ struct Result : Matrices<float> {
   float alpha, beta;
   const float* bias;
   bool transposed;
-  bool in_pairs;  // its lines are whole, aligned float2s
-  bool plain;     // and they are its rows, and beta is 0
+  bool in_pairs;       // its lines are whole, aligned float2s
+  bool plain;          // and they are its rows, and beta is 0
+  int64_t seven_rows;  // or each step from a square to the next would multiply again
 };
 
-// Eight BF16 numbers that describe a row to shortfall.cuh.
+// Eight BF16 numbers that describe a row to shortfall.cuh. The last two are its signature.
 struct alignas(16) RowTraits {
   uint32_t pairs[4];
 };
@@ -67,7 +68,7 @@ struct SliceSums {
 
 // The share of a sum that a card's tensor cores round away, by cause.
 struct ShortfallRates {
-  float first_step, later_steps, one_sign, per_binade;
+  float first_step, later_steps, one_sign, per_binade, squares;
 };
 
 struct Problem {

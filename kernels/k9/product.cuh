@@ -27,6 +27,7 @@ __device__ inline Doubts finish_sums(const Problem& p, const Job& job, ColumnRan
   EarlyStores stores(p, job);
   RangeCheck guard(p, job, range);
   const GiveBack give_back(p.shortfall, notes);
+  give_back_to_squares<T>(p, job, notes, sums);
   const int64_t records = p.split.first_record(job);
   const auto* const ranges = reinterpret_cast<const float4*>(p.split.ranges + records + job.outputs().row(0));
   const uint32_t* const traits = GiveBack::traits_from(p, records + job.row);
@@ -51,7 +52,7 @@ __device__ inline Doubts finish_sums(const Problem& p, const Job& job, ColumnRan
 #pragma unroll
     for (int r = 0; r < 2 * SQUARES; ++r) {
       float &left = square(r / 2)[sum_index(r % 2, 0)], &right = square(r / 2)[sum_index(r % 2, 1)];
-      left *= RowBinade(rows[r].peak).value(), right *= RowBinade(rows[r].peak).value();
+      left *= rows[r].unit, right *= rows[r].unit;
       stores.store_row(p, 2 * first + r, left, right);
     }
   }

@@ -5,6 +5,8 @@
 
 #include <cuda_bf16.h>
 
+#include <algorithm>
+
 #include "halves.cuh"
 #include "problem.cuh"
 #include "ptx.cuh"
@@ -13,17 +15,18 @@ namespace k9 {
 
 // Ampere and Ada round after every 8 terms and keep one extra bit; Hopper rounds after 16 and keeps two.
 inline ShortfallRates shortfall_rates(int major, int64_t k) {
-  ShortfallRates rates = major == 8 ? ShortfallRates{3.0e-8f, 8.7e-8f, 2.6e-7f, 8.2e-8f}
-                                    : ShortfallRates{3.6e-8f, 5.3e-8f, 4.7e-8f, 5.6e-8f};
+  ShortfallRates rates = major == 8 ? ShortfallRates{3.0e-8f, 8.7e-8f, 2.6e-7f, 8.2e-8f, 3.1e-7f}
+                                    : ShortfallRates{3.6e-8f, 5.3e-8f, 4.7e-8f, 5.6e-8f, 1.3e-7f};
   // The steps that a short K leaves empty are the same for rows and columns, and must count only once.
   if (const int64_t steps = ceil_div(k, BK / STEPS); 1 < steps && steps < STEPS)
     rates.later_steps *= (STEPS - 1.0f) / (steps - 1);
+  rates.squares *= std::min<float>(k, BK) / BK;
   return rates;
 }
 
 // A TF32 step has half the terms.
 __device__ inline ShortfallRates rates_in_tf32(const ShortfallRates& fp16) {
-  return {fp16.first_step, fp16.later_steps, 0.3f * fp16.one_sign, 0.5f * fp16.per_binade};
+  return {fp16.first_step, fp16.later_steps, 0.3f * fp16.one_sign, 0.5f * fp16.per_binade, 0};
 }
 
 // Every other pair of the first values of a row or a column, in shared memory and starting as zeros. Every field is an
@@ -37,13 +40,31 @@ struct Sample {
   unsigned magnitudes;  // of the high halves
   unsigned logs;        // their bits, which are about 1024·(log2 + 15)
   unsigned marks;
+  unsigned signs;  // of all the first 32 values
+
+  __device__ void absorb_atomically(const Sample& other) {
+    atomicAdd(&counts, other.counts), atomicAdd(&magnitudes, other.magnitudes), atomicAdd(&logs, other.logs);
+    atomicOr(&marks, other.marks);
+    if (other.signs != 0) atomicOr(&signs, other.signs);
+  }
+
+  __device__ Sample of_whole_warp() const {
+    const auto sum = [](unsigned own) { return __reduce_add_sync(ALL_LANES, own); };
+    const auto any = [](unsigned own) { return __reduce_or_sync(ALL_LANES, own); };
+    return {sum(counts), sum(magnitudes), sum(logs), any(marks), any(signs)};
+  }
+
+  // Zero where the signs say too little, or the values may be integers. Less two bits, it is two finite BF16 numbers.
+  __device__ uint32_t signature() const {
+    return marks & HAS_LOW_HALF && unsigned(__popc(signs) - 4) <= 24 ? signs & 0xbfffbfff : 0;
+  }
 };
 
 // One thread's share of a Sample, of at most 32 pairs.
 struct Sampler {
   static constexpr uint32_t MAGNITUDES = 0x7fff7fff;
   __half2 nonzeros{}, negatives{}, magnitudes{};  // the last in 32nds
-  unsigned logs = 0, places = 0, lows = 0, last_places = 0, steps = 0;
+  unsigned logs = 0, places = 0, lows = 0, last_places = 0, steps = 0, signs = 0;
 
   // Of two pairs of halves in one step, the second only counts for the marks.
   __device__ void add(int step, uint32_t high, uint32_t low, uint32_t other_high, uint32_t other_low) {
@@ -60,14 +81,16 @@ struct Sampler {
     if ((high | other_high) & MAGNITUDES) steps |= 1 << step;
   }
 
-  __device__ void report(Sample& sample, unsigned chunk) const {
+  // `pair` counts from the first of the chunk.
+  __device__ void add_signs(int pair, uint32_t high) { signs |= pair < 16 ? (high & ~MAGNITUDES) >> pair : 0; }
+
+  __device__ Sample sample(unsigned chunk = 0) const {
     const auto total = [](__half2 pair) { return __low2float(pair) + __high2float(pair); };
-    atomicAdd(&sample.counts, unsigned(fmaf(total(negatives), 1 << 16, total(nonzeros))));
-    atomicAdd(&sample.magnitudes, unsigned(total(magnitudes) * (32 * Sample::MAGNITUDE_UNITS)));
-    atomicAdd(&sample.logs, logs);
-    atomicOr(&sample.marks, (places | places >> 16) & Sample::PLACES | (lows & MAGNITUDES ? Sample::HAS_LOW_HALF : 0) |
-                                (last_places & 0x10001 ? Sample::HAS_24_BITS : 0) |
-                                steps << Sample::STEP_MARKS + chunk % 4 * STEPS);
+    return {unsigned(fmaf(total(negatives), 1 << 16, total(nonzeros))),
+            unsigned(total(magnitudes) * (32 * Sample::MAGNITUDE_UNITS)), logs,
+            (places | places >> 16) & Sample::PLACES | (lows & MAGNITUDES ? Sample::HAS_LOW_HALF : 0) |
+                (last_places & 0x10001 ? Sample::HAS_24_BITS : 0) | steps << Sample::STEP_MARKS + chunk % 4 * STEPS,
+            signs};
   }
 };
 
@@ -110,8 +133,8 @@ struct Traits {
     return reinterpret_cast<const uint32_t&>(both);
   }
 
-  __device__ RowTraits of_row() const {
-    return {{pair(rounds, later_steps), pair(one_sign, one_sign * spread), pair(whole, short_whole), 0}};
+  __device__ RowTraits of_row(uint32_t signature) const {
+    return {{pair(rounds, later_steps), pair(one_sign, one_sign * spread), pair(whole, short_whole), signature}};
   }
 
   // What each of those is multiplied by. A product of integers may be exact, so there the rest is outweighed.
@@ -159,5 +182,32 @@ struct GiveBack {
     for (int i = 0; i < 4; ++i) sums[i] = fmaf(sums[i], fmaxf(shares[i], DITHER), __fmul_rn(sums[i], 1 - DITHER));
   }
 };
+
+// A sum of squares has terms of one sign, which no trait of one factor shows. It is looked for on the diagonal of a
+// square C, where the row and the column then begin with the same signs.
+template <class T>
+__device__ inline void give_back_to_squares(const Problem& p, const Job& job, const ColumnNotes* notes,
+                                            typename T::Sums& sums) {
+  const int column = job.outputs().column, down = column - job.row;
+  const bool crosses = p.m == p.n && unsigned(down) < T::BM;
+  // A short call would wait longer for the code after a jump than this takes.
+  if (T::BM > 64 && !__any_sync(ALL_LANES, crosses)) return;
+  const RowTraits* const rows = p.split.traits + p.split.first_record(job) + column;
+  float shares[2];
+#pragma unroll
+  for (int c = 0; c < 2; ++c) {
+    const uint32_t of_row = __float_as_uint(ptx::load_if(crosses, reinterpret_cast<const float*>(rows[c].pairs + 3)));
+    const bool same = (of_row != 0) & (of_row == notes[Outputs::column_in_tile() + c].sample.signature());
+    shares[c] = same ? p.shortfall.squares : 0;
+  }
+  const int own_square = thread_index() % 4 == down % 8 / 2 ? down / 8 : -1;
+#pragma unroll
+  for (int i = 0; i < T::BM / 8; ++i) {
+    for (int c = 0; c < 2; ++c) {
+      float& sum = sums[i / (T::PART / 8)][i % (T::PART / 8) * 4 + sum_index(c, c)];
+      ptx::replace_if_equal(sum, fmaf(sum, shares[c], sum), own_square, i);
+    }
+  }
+}
 
 }  // namespace k9

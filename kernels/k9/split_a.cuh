@@ -35,6 +35,8 @@ struct alignas(16) RowTally {
   Sample sample;
 
   __device__ float peak() const { return __uint_as_float(max(max(peaks[0], peaks[1]), max(peaks[2], peaks[3]))); }
+  // Of the first value that is not zero, to within its chunk; or past any K.
+  __device__ unsigned start() const { return ~max(max(starts[0], starts[1]), max(starts[2], starts[3])); }
 
   __device__ void note_peak(int of_class, unsigned peak, unsigned start) {
     if (peak == 0) return;
@@ -54,8 +56,9 @@ struct alignas(16) RowTally {
   __device__ void publish(const Problem& p, const Segment& segment, int product, int row) const {
     constexpr float RISK_PER_LOSS = 1 / (UNDERFLOW_BUDGET * (1 << SCALED_EXPONENT));
     const int64_t record = p.split.first_record(product, segment.index) + row;
-    p.split.traits[record] = Traits(sample).of_row();
-    p.split.ranges[record] = {peak(), isinf(peak()) ? NAN : __fdividef(loss * RISK_PER_LOSS, p.split.loss_units)};
+    const float unit = peak() == 0 ? 0 : RowBinade(peak()).value();
+    p.split.traits[record] = Traits(sample).of_row(sample.signature());
+    p.split.ranges[record] = {unit, isinf(peak()) ? NAN : __fdividef(loss * RISK_PER_LOSS, p.split.loss_units)};
     int best = 0;
 #pragma unroll
     for (int i = 1; i < WITNESSES; ++i) best = __uint_as_float(peaks[i]) == peak() ? i : best;
@@ -135,27 +138,6 @@ __device__ inline void clear_padding(const Problem& p, const Segment& segment, i
   for (int i = thread; i < p.slices.counters && records == 0; i += threads) p.slices.done[i] = 0;
 }
 
-// Samples the two chunks from a row's first value on. `threads` share the row, and `tally` has its peaks and starts.
-__device__ inline void sample_row(const Problem& p, const Segment& segment, int product, int row, RowTally& tally,
-                                  int thread, int threads) {
-  const unsigned start = max(max(tally.starts[0], tally.starts[1]), max(tally.starts[2], tally.starts[3]));
-  if (start == 0) return;
-  const int first = ~start / BK * BK, count = min(min(segment.end, p.k) - first, 2 * BK);
-  const float scale = RowBinade(tally.peak()).scale();
-  Sampler sampler;
-#pragma unroll 1
-  for (int k = 4 * thread; k < count; k += 4 * threads) {
-    const float* const from = p.a.at(product, row, first + k);
-    const auto value = [&](int i) { return k + i < count ? __ldg(from + i * p.a.column_step) : 0; };
-    const Halves front({value(0), value(1)}, scale), back({value(2), value(3)}, scale);
-    sampler.add(k / (BK / STEPS), bits_of(front.high), bits_of(front.low), bits_of(back.high), bits_of(back.low));
-  }
-  sampler.report(tally.sample, 0);
-}
-
-constexpr int KEPT_QUADS = 4;  // groups of four values that a thread keeps between finding the scale and using it
-constexpr int FEWEST_ACROSS = 8, MOST_ACROSS = 640, FEWEST_THREADS = 128, SAMPLERS = 32;
-
 struct Quad {
   float x[4];
 
@@ -172,6 +154,34 @@ struct Quad {
     return {value(0), value(1), value(2), value(3)};
   }
 };
+
+constexpr int SAMPLED = 2 * BK;  // values of a row, from the chunk of its first on
+
+// `k` counts from the sample's beginning.
+__device__ inline void sample_quad(Sampler& sampler, int k, const Quad& quad, float scale) {
+  const Halves front({quad.x[0], quad.x[1]}, scale), back({quad.x[2], quad.x[3]}, scale);
+  sampler.add(k / (BK / STEPS), bits_of(front.high), bits_of(front.low), bits_of(back.high), bits_of(back.low));
+  sampler.add_signs(k / 2, bits_of(front.high)), sampler.add_signs(k / 2 + 1, bits_of(back.high));
+}
+
+// Reads a row's sample again. `threads` share the row, and `tally` has its peaks and starts.
+__device__ inline void sample_row(const Problem& p, const Segment& segment, int product, int row, RowTally& tally,
+                                  int thread, int threads) {
+  if (tally.start() == ~0u) return;
+  const int first = tally.start() / BK * BK, count = min(min(segment.end, p.k) - first, SAMPLED);
+  const float scale = RowBinade(tally.peak()).scale();
+  Sampler sampler;
+#pragma unroll 1
+  for (int k = 4 * thread; k < count; k += 4 * threads) {
+    const float* const from = p.a.at(product, row, first + k);
+    const auto value = [&](int i) { return k + i < count ? __ldg(from + i * p.a.column_step) : 0; };
+    sample_quad(sampler, k, {value(0), value(1), value(2), value(3)}, scale);
+  }
+  tally.sample.absorb_atomically(sampler.sample());
+}
+
+constexpr int KEPT_QUADS = 4;  // groups of four values that a thread keeps between finding the scale and using it
+constexpr int FEWEST_ACROSS = 8, MOST_ACROSS = 640, FEWEST_THREADS = 128, SAMPLERS = 32;
 
 struct RowPlace {
   int product, row;  // the row is negative past the first product's top
@@ -226,6 +236,18 @@ static __global__ void __launch_bounds__(MOST_ACROSS, 2) split_rows(const __grid
   __syncthreads();
 
   RowShare share(tally, own_class);
+  const bool sample_is_kept = tally.start() < unsigned(segment.begin + BK);
+  if (sample_is_kept && threadIdx.x < SAMPLERS) {
+    Sampler sampler;
+#pragma unroll
+    for (int i = 0, k = 4 * threadIdx.x; i < KEPT_QUADS && k < SAMPLED; ++i, k += step)
+      sample_quad(sampler, k, kept[i], share.scale);
+    if (blockDim.x < SAMPLERS) {
+      tally.sample.absorb_atomically(sampler.sample());
+    } else if (const Sample sample = sampler.sample().of_whole_warp(); threadIdx.x == 0) {
+      tally.sample = sample;
+    }
+  }
   uint32_t* const halves = halves_at(p, product, row, 0);
   for_each_quad([&](int k, const Quad& quad) {
     uint32_t high[2], low[2], *const to = halves + k / BK * BK + k % BK / 2;
@@ -241,7 +263,7 @@ static __global__ void __launch_bounds__(MOST_ACROSS, 2) split_rows(const __grid
   }
   share.report(tally, own_class);
   const RowPlace again = place();
-  if (threadIdx.x < SAMPLERS)
+  if (!sample_is_kept && threadIdx.x < SAMPLERS)
     sample_row(p, segment, again.product, again.row, tally, threadIdx.x, min(blockDim.x, SAMPLERS));
   __syncthreads();
   if (threadIdx.x == 0 && again.row >= 0) tally.publish(p, segment, again.product, again.row);

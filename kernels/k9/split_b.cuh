@@ -133,13 +133,16 @@ __device__ inline void clear_notes(ColumnNotes* notes) {
   __syncwarp();
 }
 
-__device__ inline void sample_columns(const SplitB& b, int chunk, ColumnNotes* notes) {
+__device__ inline void sample_columns(const SplitB& b, int chunk, bool with_signs, ColumnNotes* notes) {
 #pragma unroll
   for (int c = 0; c < 2; ++c) {
     Sampler sampler;
 #pragma unroll
     for (int i = 0; i < STEPS; ++i) sampler.add(i, b.high[i][c], b.low[i][c], b.high[i][2 + c], b.low[i][2 + c]);
-    sampler.report(notes[Outputs::column_in_tile() + c].sample, chunk);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sampler.add_signs(4 * i, b.high[i / 2][i % 2 * 2 + c]);
+    sampler.signs = with_signs ? sampler.signs >> thread_index() % 4 : 0;
+    notes[Outputs::column_in_tile() + c].sample.absorb_atomically(sampler.sample(chunk));
   }
 }
 
@@ -155,8 +158,9 @@ struct Columns {
     const SplitB split = split_b(raw, scales, suspect);
     if (__any_sync(ALL_LANES, suspect | begins | at_edge)) {
       suspect = __any_sync(ALL_LANES, suspect), begins = __any_sync(ALL_LANES, begins);
+      // In the other order, ptxas has the tile of 192 rows split every chunk twice.
+      if (__any_sync(ALL_LANES, begins | at_edge)) sample_columns(split, chunk, begins, notes);
       if (suspect) note_tinies(raw, chunk, scales, range, notes);
-      if (__any_sync(ALL_LANES, begins | at_edge)) sample_columns(split, chunk, notes);
       at_edge = begins & suspect;
     }
     return split;

@@ -39,7 +39,8 @@ struct TilingList {
 using Tilings =
     TilingList<Tiling<Loop::sm90, 32, 128, 5>, Tiling<Loop::sm90, 32, 192, 3>, Tiling<Loop::sm90, 64, 128, 4>,
                Tiling<Loop::sm90, 128, 128, 3>, Tiling<Loop::sm90, 192, 128, 3>, Tiling<Loop::sm90, 256, 128, 2>,
-               Tiling<Loop::sm80, 32, 128, 2>, Tiling<Loop::sm80, 128, 128, 1>, Tiling<Loop::sm80, 192, 128, 1>>;
+               Tiling<Loop::sm80, 32, 128, 2>, Tiling<Loop::sm80, 128, 128, 1>, Tiling<Loop::sm80, 192, 128, 1>,
+               Tiling<Loop::sm80, 256, 128, 1>>;
 
 // threadIdx.x, read anew. Otherwise all that follows from it is lifted out of the loop over jobs, and spills.
 __device__ inline unsigned thread_index() {

@@ -144,6 +144,15 @@ def test_errors_have_no_common_sign_whichever_side_the_data_is_on(multiply, data
 
 
 @K9
+@pytest.mark.parametrize(("side", "depth"), [(1024, 1024), (2100, 300), (200, 30000)])
+def test_sums_of_squares_do_not_come_out_short(multiply, side, depth):
+    x, _ = drawn("normal", (side, 1, depth))
+    exact = np.square(x, dtype=np.float64).sum(axis=1)
+    for a, b in ((x, x.T), (np.asfortranarray(x), x.T.copy())):
+        assert abs(np.mean(multiply(a, b).diagonal() / exact - 1)) <= 5e-8
+
+
+@K9
 def test_the_fallback_has_no_bias_either(multiply):
     a, b = drawn("rescaled", (SIDE, SIDE, SIDE))
     assert abs(Reference(np, a, b).check(multiply(a, b), np.inf).bias) <= 3e-8

@@ -100,6 +100,16 @@ def test_every_path_keeps_the_bound(multiply, paths, k9_bound, family):
         reference.check(multiply(a, b, path, layout, pad, sms), k9_bound(324))
 
 
+def test_gram_matrices_keep_the_bound_and_are_exact_for_integers(multiply, paths, k9_bound):
+    (a, _), layouts = stacks("normal", 1, 276, 276, 2500), itertools.cycle(LAYOUTS)
+    whole = np.rint(4 * a)
+    reference = Reference(np, a, a.mT)
+    for path, layout in zip(paths, layouts, strict=False):
+        cut = path._replace(slices=1 if path.slices == 1 else 39)  # several threads join each square
+        reference.check(multiply(a, a.mT, cut, layout, sms=132), k9_bound(2500))
+        assert np.array_equal(multiply(whole, whole.mT, cut, layout, sms=132), whole @ whole.mT)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("family", ["normal", "rescaled", "inf_nan"])
 def test_batches_take_c_and_the_bias_once_whichever_pass_delivers(multiply, paths, k9_bound, family, layout):

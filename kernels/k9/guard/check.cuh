@@ -65,7 +65,7 @@ struct RangeCheck {
       for (int c = 0; c < 2; ++c) {
         // A row of zeros is exact, whatever the column holds.
         ptx::mark_unless_at_least(doubts.rows[c][(first + r) / 32], 1u << (first + r) % 32, fabsf(sum_at(r, c)),
-                                  fmaf(rows[r].risk, peak[c], risk[c]), rows[r].peak);
+                                  fmaf(rows[r].risk, peak[c], risk[c]), rows[r].unit);
       }
     }
   }

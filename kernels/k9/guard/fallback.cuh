@@ -78,7 +78,7 @@ __device__ inline bool sample_unless_empty(const RawB& raw, ColumnNotes* notes) 
   if (__all_sync(ALL_LANES, fmaxf(peak_of(raw, 0), peak_of(raw, 1)) == 0)) return false;
   ColumnRange range{};
   bool unused;
-  sample_columns(split_b(raw, scales_of(raw, range, unused), unused), 0, notes);
+  sample_columns(split_b(raw, scales_of(raw, range, unused), unused), 0, false, notes);
   return true;
 }
 

@@ -22,13 +22,13 @@ struct Terms {
   const float *a, *b;
   float to_units;  // from A's values to the units of the row's sums
 
-  __device__ Terms(const Problem& p, int product, int row, int column, float row_peak)
-      : a(p.a.at(product, row, 0)),
-        b(p.b.at(product, 0, column)),
-        to_units(RowBinade(row_peak).scale() * (1.0f / (1 << SCALED_EXPONENT))) {}
+  __device__ Terms(const Problem& p, int product, int row, int column, float row_unit)
+      : a(p.a.at(product, row, 0)), b(p.b.at(product, 0, column)), to_units(RowBinade(row_unit).inverse()) {}
 
-  __device__ float b_at(const Problem& p, int k) const { return __ldg(b + k * p.b.row_step); }
   __device__ float size(float x, float y) const { return fabsf(x * to_units * y); }
+  __device__ float size_at(const Problem& p, int k) const {
+    return size(__ldg(a + k * p.a.column_step), __ldg(b + k * p.b.row_step));
+  }
 };
 
 // The floor, with what the listed tiny values really meet in place of the other operand's peak. It is zero where they

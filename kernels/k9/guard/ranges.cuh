@@ -36,7 +36,7 @@ struct Tinies {
 
 // What splitting a row of A leaves for every output's check.
 struct alignas(8) RowRange {
-  float peak;  // its largest magnitude, which fixes its scale
+  float unit;  // of its sums: its RowBinade, or zero for a row of zeros
   float risk;  // what underflow took from the row, in the guard's terms; NaN if it holds an Inf
 };
 

@@ -96,8 +96,8 @@ __device__ inline Outcome second_look(const Problem& p, const Job& job, const Do
       const float column_risk = __shfl_sync(ALL_LANES, c ? range.risk[1] : range.risk[0], owner);
       const RowRange of_row = p.split.ranges[records + row];
       const RowClues clues = p.split.clues[records + row];
-      const Terms terms(p, job.product, row, job.column + in_tile, of_row.peak);
-      const float at_peak = terms.size(of_row.peak, terms.b_at(p, clues.witnesses[0]));
+      const Terms terms(p, job.product, row, job.column + in_tile, of_row.unit);
+      const float at_peak = terms.size_at(p, clues.witnesses[0]);
       const ColumnClues& of_column = notes[in_tile].clues;
       Floors floors =
           tighter_floors(p, job, terms, of_row.risk, clues.tinies, column_peak, column_risk, of_column.tinies);
@@ -114,7 +114,7 @@ __device__ inline Outcome second_look(const Problem& p, const Job& job, const Do
       for (uint32_t lanes = __ballot_sync(ALL_LANES, open); lanes != 0; lanes &= lanes - 1) {
         if (__all_sync(ALL_LANES, __popc(lanes) > spans)) return fallback;
         const auto theirs = [&](auto own) { return __shfl_sync(ALL_LANES, own, __ffs(lanes) - 1); };
-        const Terms scanned(p, job.product, theirs(row), job.column + theirs(in_tile), theirs(of_row.peak));
+        const Terms scanned(p, job.product, theirs(row), job.column + theirs(in_tile), theirs(of_row.unit));
         float value = 0;
         const Scanned result = scan_terms(p, job, scanned, theirs(clues.witnesses[1]),
                                           {theirs(floors.anywhere), theirs(floors.in_job)}, spans, value);

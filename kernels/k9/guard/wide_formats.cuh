@@ -19,7 +19,7 @@ template <class T>
 __device__ inline bool exceeds_tf32(const Problem& p, const Job& job, float peak) {
   const RowRange* const rows = p.split.ranges + p.split.first_record(job) + job.row + thread_index() % 32;
 #pragma unroll
-  for (int i = 0; i < T::BM; i += 32) peak = fmaxf(peak, rows[i].peak);
+  for (int i = 0; i < T::BM; i += 32) peak = fmaxf(peak, rows[i].unit);
   return __any_sync(ALL_LANES, peak >= TF32_PEAK_LIMIT);
 }
 
