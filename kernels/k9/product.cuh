@@ -25,8 +25,8 @@ template <class T>
 __device__ inline Doubts finish_sums(const Problem& p, const Job& job, ColumnRange& range, const ColumnNotes* notes,
                                      typename T::Sums& sums) {
   EarlyStores stores(p, job);
-  RangeCheck guard(p, job, range);
   const GiveBack give_back(p.shortfall, notes);
+  RangeCheck guard(p, job, range, notes);
   give_back_to_squares<T>(p, job, notes, sums);
   const int64_t records = p.split.first_record(job);
   const auto* const ranges = reinterpret_cast<const float4*>(p.split.ranges + records + job.outputs().row(0));
@@ -64,12 +64,13 @@ __device__ inline Doubts finish_sums(const Problem& p, const Job& job, ColumnRan
 template <class T, class Main>
 __device__ inline void compute_tiles(Main& main, const Problem& p, const Schedule& schedule) {
   GuardState<T>& state = main.guard();
-  Forecast<T> forecast;
   bool verdicts_given = false;
   if (schedule.joined_apart) dependent::allow();
-  for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-    const Job job = schedule.job<T>(index);
-    if (const Verdict expected = forecast.next(state, schedule, index); __any_sync(ALL_LANES, expected != STANDS)) {
+  for (unsigned round = 0; schedule.index_in(round) < schedule.jobs(); ++round) {
+    const Forecast<T> forecast{round};
+    int index = schedule.index_in(round);
+    Job job = schedule.job<T>(index);
+    if (const Verdict expected = forecast.expected(state, schedule); __any_sync(ALL_LANES, expected != STANDS)) {
       state.record(p.verdicts_of(schedule, index), expected);
       continue;
     }
@@ -78,6 +79,8 @@ __device__ inline void compute_tiles(Main& main, const Problem& p, const Schedul
     clear_notes(state.notes);
     main.multiply(p, schedule, job, columns, sums);
 
+    // This tile has no registers to keep them in.
+    if (T::LOOP == Loop::sm80 && T::BM == 256) job = schedule.job<T>(index = schedule.index_in(opaque(round)));
     dependent::wait();
     ColumnRange& range = columns.range;
     const Doubts doubts = finish_sums<T>(p, job, range, state.notes, sums);
@@ -97,7 +100,7 @@ __device__ inline void compute_tiles(Main& main, const Problem& p, const Schedul
       outcome = second_look<T>(p, job, doubts, range, long_job && state.last_huge_job == index, state.notes, sums);
     }
     const Verdict verdict = outcome.verdict;
-    forecast.template report<typename Main::Isa>(state, schedule, index, outcome.costly ? NEEDS_TF32 : verdict);
+    forecast.template report<typename Main::Isa>(state, schedule, outcome.costly ? NEEDS_TF32 : verdict);
     state.record(p.verdicts_of(schedule, index), verdict);
     const bool stored = EarlyStores::serve(p, job) && !outcome.repaired;
     if (__all_sync(ALL_LANES, verdict == STANDS && !stored)) deliver<T>(p, job, schedule, sums);

@@ -32,6 +32,7 @@ struct Schedule {
   __device__ int rank() const { return blockIdx.x & (cluster - 1); }
   __device__ int first_job() const { return blockIdx.x >> (cluster - 1); }
   __device__ int job_step() const { return gridDim.x >> (cluster - 1); }
+  __device__ int index_in(unsigned round) const { return first_job() + round * job_step(); }
 
   template <class T>
   __device__ Job job(int index) const {

@@ -150,6 +150,7 @@ struct Traits {
 struct ColumnNotes {
   Sample sample;
   ColumnClues clues;
+  float risk;
 };
 
 // One instruction of the tensor cores sums those products for a square of outputs in every lane.

@@ -78,7 +78,7 @@ __device__ inline uint32_t mask_of(const float2 (&pairs)[BK / 8], Test test) {
 }
 
 // Counts tiny values towards their columns' risks, and leaves clues for the second look.
-__device__ inline void note_tinies(const RawB& raw, int chunk, const ColumnScales& scales, ColumnRange& range,
+__device__ inline void note_tinies(const RawB& raw, int chunk, const ColumnScales& scales, const ColumnRange& range,
                                    ColumnNotes* notes) {
   uint32_t least[2] = {~0u, ~0u};
 #pragma unroll
@@ -96,7 +96,9 @@ __device__ inline void note_tinies(const RawB& raw, int chunk, const ColumnScale
   for (int c = 0; c < 2; ++c) {
     const uint32_t tiny = mask_of(raw.pairs[c], [&](float x) { return nonzero_order(x) < scales.tiny_order(c); });
     const unsigned count = __popc(tiny);
-    range.risk[c] += count * RISK_PER_TINY * scales.unscale(c);
+    unsigned in_column = count;
+    for (int step = 1; step < 4; step *= 2) in_column += __shfl_xor_sync(ALL_LANES, in_column, step);
+    if (thread_index() % 4 == 0) notes[c].risk += in_column * RISK_PER_TINY * scales.unscale(c);
     if (count > 0) {
       // A thread with more than two gives up the list.
       const unsigned first = place(__ffs(tiny) - 1), last = place(31 - __clz(tiny));

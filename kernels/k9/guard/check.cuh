@@ -9,6 +9,7 @@
 #include "../halves.cuh"
 #include "../problem.cuh"
 #include "../ptx.cuh"
+#include "../shortfall.cuh"
 
 namespace k9 {
 
@@ -33,24 +34,19 @@ struct Weights {
   __device__ explicit Weights(const Job& job) : row(job.cut_tile < 0 ? 1 : 1.34f), column(job.cut_tile < 0 ? 1 : 4) {}
 };
 
-// Completes a range that the four lanes of a column gathered separately.
-__device__ inline void close_range(const Problem& p, ColumnRange& range) {
-  for (int c = 0; c < 2; ++c) {
-    for (int step = 1; step < 4; step *= 2) range.risk[c] += __shfl_xor_sync(ALL_LANES, range.risk[c], step);
-    if (range.peak[c] >= p.safe_peak) range.risk[c] = NAN;
-  }
-}
-
 // Holds a thread's sums against their floors.
 struct RangeCheck {
   float peak[2], risk[2];
   Doubts doubts{};
 
   // From here on, `range` is complete and its risks are weighted.
-  __device__ RangeCheck(const Problem& p, const Job& job, ColumnRange& range) {
-    close_range(p, range);
+  __device__ RangeCheck(const Problem& p, const Job& job, ColumnRange& range, const ColumnNotes* notes) {
     const Weights weights(job);
-    for (int c = 0; c < 2; ++c) peak[c] = range.peak[c] * weights.row, risk[c] = range.risk[c] *= weights.column;
+    for (int c = 0; c < 2; ++c) {
+      const float noted = notes[Outputs::column_in_tile() + c].risk;
+      peak[c] = range.peak[c] * weights.row;
+      risk[c] = range.risk[c] = range.peak[c] >= p.safe_peak ? NAN : noted * weights.column;
+    }
   }
 
   // Checks sum_at(r, c) for the thread's rows from `first` on. With a short K, most warps have nothing at risk.

@@ -53,7 +53,7 @@ struct ColumnClues {
   Tinies tinies;
 };
 
-// The range of a thread's two columns of B, gathered chunk by chunk.
+// The range of a thread's two columns of B. The peaks grow chunk by chunk, and the check fills in the risks.
 struct ColumnRange {
   float peak[2], risk[2];
 };

@@ -65,15 +65,15 @@ struct GuardState {
 // whole tile of a block is a probe: if a quarter of its warps fail or barely pass, or any needs FP64, the next three go
 // straight to the fallback.
 //
-// The math warps and any loading threads each keep one, and all of a cluster's come to the same conclusion.
+// The math warps and any loading threads each ask, and all of a cluster's come to the same conclusion.
 template <class T>
 struct Forecast {
   static constexpr unsigned PERIOD = 4, FP64_VOTE = 1 << 16;
-  unsigned tiles = 0;
+  unsigned round;  // how many jobs the block has had before this one
 
-  // Called once for each job, in order. After a probe it waits for the verdicts, while the probe's tile is stored.
-  __device__ Verdict next(GuardState<T>& state, const Schedule& schedule, int index) {
-    if (!schedule.forecasts || index >= schedule.whole_tiles || tiles++ % PERIOD == 0) return STANDS;
+  // After a probe it waits for the verdicts, while the probe's tile is stored.
+  __device__ Verdict expected(GuardState<T>& state, const Schedule& schedule) const {
+    if (!schedule.forecasts || schedule.index_in(round) >= schedule.whole_tiles || round % PERIOD == 0) return STANDS;
     state.probe_judged().wait(parity());
     const unsigned votes = state.probe_votes[parity()];
     return votes >= FP64_VOTE ? NEEDS_FP64 : 4 * votes >= T::MATH_WARPS * schedule.cluster ? NEEDS_TF32 : STANDS;
@@ -81,8 +81,8 @@ struct Forecast {
 
   // A math warp tells every block of the cluster, unless no whole tile follows.
   template <class Isa>
-  __device__ void report(GuardState<T>& state, const Schedule& schedule, int index, Verdict verdict) const {
-    if (tiles % PERIOD != 1 || index + schedule.job_step() >= schedule.whole_tiles) return;
+  __device__ void report(GuardState<T>& state, const Schedule& schedule, Verdict verdict) const {
+    if (!schedule.forecasts || round % PERIOD != 0 || schedule.index_in(round + 1) >= schedule.whole_tiles) return;
     if (thread_index() == 0) state.probe_votes[parity() ^ 1] = 0;
     __syncwarp();
     const int rank = thread_index() % 32;
@@ -91,7 +91,7 @@ struct Forecast {
     Isa::arrive_at(state.probe_judged(), rank);
   }
 
-  __device__ unsigned parity() const { return (tiles - 1) / PERIOD % 2; }
+  __device__ unsigned parity() const { return round / PERIOD % 2; }
 };
 
 // Calls recompute(index, whether in FP64) until every job stands. The math warps and B's loader go through this in

@@ -37,28 +37,28 @@ struct Fragments {
 // high·low + low·high + high·high over 128 bytes of K, for the first `rows` of a slot's ROWS. The small products go
 // first, as on Hopper. Calls add(index, sum) for each of the thread's sums.
 //
-// Every load is started well before its products, or all warps would wait for shared memory at once. So `low` comes
-// with the first unit's low rows, and goes with the next slot's if `prefetch`. Once this slot is read, next() gives
-// that.
+// Every load is started before the products ahead of its own, or all warps would wait for shared memory at once. So
+// `low_front` comes with the first unit's, and goes with the next slot's if `prefetch`. Once this slot is read, next()
+// gives that. Only two fragments are alive at a time, since the tallest tile has no registers for a third.
 template <class Type, int ROWS, class Next, class Add>
-__device__ inline void products_by_units(const SplitB& b, uint32_t slot, int rows, Fragments (&low)[2], bool prefetch,
+__device__ inline void products_by_units(const SplitB& b, uint32_t slot, int rows, Fragments& low_front, bool prefetch,
                                          Next next, Add add) {
 #pragma unroll
   for (int top = 0; top < ROWS; top += UNIT) {
     const bool last = top + UNIT == ROWS;
     float sums[UNIT / 8][4] = {};
+    const Fragments low_back(slot + (ROWS + top) * ROW_BYTES, 1);
+    low_front.multiply<Type>(sums, b.high);
     const Fragments high_front(slot + top * ROW_BYTES, 0);
-    low[0].multiply<Type>(sums, b.high);
+    low_back.multiply<Type>(sums, b.high + 2);
     const Fragments high_back(slot + top * ROW_BYTES, 1);
-    low[1].multiply<Type>(sums, b.high + 2);
     high_front.multiply<Type>(sums, b.low);
+    high_back.multiply<Type>(sums, b.low + 2);
     const uint32_t next_low = (last ? next() : slot + (top + UNIT) * ROW_BYTES) + ROWS * ROW_BYTES;
-    if (prefetch || !last) low[0] = {next_low, 0};
+    high_front.multiply<Type>(sums, b.high);
+    if (prefetch || !last) low_front = {next_low, 0};
     // Never taken, but ptxas moves no load past an exit. It would put these off to the unit's end.
     ptx::exit_unless(rows != INT_MAX - top);
-    high_back.multiply<Type>(sums, b.low + 2);
-    high_front.multiply<Type>(sums, b.high);
-    if (prefetch || !last) low[1] = {next_low, 1};
     high_back.multiply<Type>(sums, b.high + 2);
 #pragma unroll
     for (int i = 0; i < UNIT / 2; ++i) add(top / 2 + i, sums[i / 4][i % 4]);
@@ -71,7 +71,7 @@ __device__ inline void products_by_units(const SplitB& b, uint32_t slot, int row
 struct Instructions {
   template <class Type, int ROWS, class Add>
   __device__ static void three_products(const SplitB& b, uint32_t slot, Add add) {
-    Fragments low[2] = {{slot + ROWS * ROW_BYTES, 0}, {slot + ROWS * ROW_BYTES, 1}};
+    Fragments low(slot + ROWS * ROW_BYTES, 0);
     products_by_units<Type, ROWS>(b, slot, ROWS, low, false, [] { return 0u; }, add);
   }
   __device__ static void publish_operand() {}
@@ -114,12 +114,11 @@ struct MainLoop {
   __device__ void multiply(const Problem& p, const Schedule&, const Job& job, Columns& columns,
                            typename T::Sums& sums) const {
     // Parts below C's last row are left out, as far as the waits for B allow.
-    const int rows = max(p.m - job.row, (FEWEST_PARTS - 1) * T::PART + 1);
-    const int parts = opaque(min(ceil_div(unsigned(rows), T::PART), T::PARTS));
+    const int rows = opaque(min(max(p.m - job.row, (FEWEST_PARTS - 1) * T::PART + 1), T::BM));
     CopierOfA<T> copier(p, job);
     start_b(p, job);
 #pragma unroll 1
-    for (int i = 0; i < A_SLOTS - 1; ++i) copier.fetch_next(p, job, parts, a_slot(i));
+    for (int i = 0; i < A_SLOTS - 1; ++i) copier.fetch_next(p, job, rows, a_slot(i));
     prefetch_records<T>(p, job, thread_index(), T::MATH_THREADS);
     async_copy::wait_but<A_SLOTS - 2>();
     __syncthreads();
@@ -128,14 +127,13 @@ struct MainLoop {
     // At a barrier, then, the part ahead of the leaders has landed, and the one behind them is spent.
     const bool behind = __any_sync(ALL_LANES, thread_index() >= T::MATH_THREADS / 2);
     const auto after = [](int slot) { return slot == A_SLOTS - 1 ? 0 : slot + 1; };
-    int slot = 0, spent = A_SLOTS - 1;
-    const auto meet = [&](bool b_in_flight) {
+    const auto meet = [&](bool b_in_flight, int spent) {
       b_in_flight ? async_copy::wait_but<1>() : async_copy::wait_but<0>();
       ptx::sync_warps<T::MATH_THREADS>();
-      copier.fetch_next(p, job, parts, a_slot(spent));
-      spent = after(spent);
+      copier.fetch_next(p, job, rows, a_slot(spent));
     };
-    if (behind) meet(false);
+    if (behind) meet(false, A_SLOTS - 1);
+    int slot = 0;
 #pragma unroll 1
     for (int chunk = job.first_chunk; chunk < job.end_chunk; ++chunk) {
       __syncwarp();
@@ -143,13 +141,12 @@ struct MainLoop {
       const SplitB split = columns.split(WarpChunk::read(p, shared.b_slot(chunk)), chunk, shared.guard.notes, scales);
       release_b(p, job, chunk);
       async_copy::commit();
-      const uint32_t first_low = a_slot(slot) + T::PART * ROW_BYTES;
-      Fragments low[2] = {{first_low, 0}, {first_low, 1}};
+      Fragments low(a_slot(slot) + T::PART * ROW_BYTES, 0);
 #pragma unroll
       for (int part = 0; part < T::PARTS; ++part) {
-        if (part > 0 && part >= parts) break;
+        if (part > 0 && part * T::PART >= rows) break;
         const auto next = [&] {
-          meet(part == 0);
+          meet(part == 0, behind ? slot : after(after(slot)));
           return a_slot(slot = after(slot));
         };
         const auto add = [&](int i, float sum) { sums[part][i] = fmaf(sum, scales.unscale(i / 2 % 2), sums[part][i]); };

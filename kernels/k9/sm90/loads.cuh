@@ -107,11 +107,10 @@ template <class T>
 __device__ inline void load_a(Shared<T>& shared, const CUtensorMap& map, const Problem& p, const Schedule& schedule) {
   constexpr int HALF_BYTES = Shared<T>::A_HALF_BYTES;
   auto ring = shared.a_ring();
-  Forecast<T> forecast;
   ptx::prefetch(map);
-  for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-    const Job job = schedule.job<T>(index);
-    if (forecast.next(shared.guard, schedule, index) != STANDS) continue;
+  for (unsigned round = 0; schedule.index_in(round) < schedule.jobs(); ++round) {
+    const Job job = schedule.job<T>(schedule.index_in(round));
+    if (Forecast<T>{round}.expected(shared.guard, schedule) != STANDS) continue;
     const int matrix = p.split.product_of(job.product), rank = schedule.rank();
     dependent::wait();
 #pragma unroll 1
@@ -167,10 +166,9 @@ __device__ inline void load_b_of(const Job& job, Shared<T>& shared, typename Sha
 template <class T>
 __device__ inline void load_b(Shared<T>& shared, const Maps& maps, const Problem& p, const Schedule& schedule) {
   auto ring = shared.b_ring();
-  Forecast<T> forecast;
-  for (int index = schedule.first_job(); index < schedule.jobs(); index += schedule.job_step()) {
-    const Job job = schedule.job<T>(index);
-    if (forecast.next(shared.guard, schedule, index) == STANDS) load_b_of(job, shared, ring, maps, p);
+  for (unsigned round = 0; schedule.index_in(round) < schedule.jobs(); ++round) {
+    const Job job = schedule.job<T>(schedule.index_in(round));
+    if (Forecast<T>{round}.expected(shared.guard, schedule) == STANDS) load_b_of(job, shared, ring, maps, p);
   }
   for_each_failure<false>(shared.guard, p, schedule, [&](int index, bool) {
 #pragma unroll 1
