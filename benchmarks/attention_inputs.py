@@ -94,7 +94,7 @@ def from_training(steps: int = 300, tokens: int = 1024, heads: int = 4, width: i
         ]
         optimiser = torch.optim.Adam(nn.ModuleList([embed, position, head, *layers]).parameters(), 5e-3)
         for _ in range(steps):
-            batch = text[torch.randint(len(text) - tokens - 1, (4, 1)) + torch.arange(tokens + 1)]
+            batch = text[torch.randint(len(text) - tokens - 1, (12, 1)) + torch.arange(tokens + 1)]
             x, seen = embed(batch[:, :-1]) + position.weight, []
             for project, merge, mix in layers:
                 normed = nn.functional.layer_norm(x, (width,))

@@ -82,16 +82,14 @@ def test_the_guard_finds_a_line_of_which_just_over_a_quarter_is_tiny(device, tok
     assert [int(state[0]) for state in splits] == [0, 1]
 
 
-@pytest.mark.parametrize(
-    "kind", ["normal", "a learnt bias", "fully masked rows", *sorted(FULL_RANGE.keys() - {"a sink, e^12 ahead"})]
-)
-def test_a_short_call_splits_and_judges_its_own_tiles(device, kind, splits):
-    shape, most, floor = ((8, 16, 120, 128), 1.5, 1e-7) if device == "cuda" else ((1, 1, 100, 96), 2, 7e-7)
-    o = inputs.KINDS[kind](inputs.normal(*shape, causal=True, device=device))
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", sorted(inputs.KINDS.keys() - {"a sink, e^12 ahead"}))
+def test_a_short_call_splits_and_judges_its_own_operands(device, kind, splits):
+    o = inputs.KINDS[kind](inputs.normal(40, 16, 120, 128, causal=True))
     if choice.card_of(o.q).major != 9:
         pytest.skip("needs a Hopper GPU")
     for theirs, ours in inputs.errors(o, sdpa, ridgepoint.attention):
-        assert ours.norm <= most * max(theirs.norm, floor)
+        assert ours.norm <= 1.5 * max(theirs.norm, 1e-7)
     assert int(splits[0][0]) == (kind in FULL_RANGE)
 
 

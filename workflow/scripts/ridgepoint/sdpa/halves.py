@@ -74,8 +74,8 @@ def halves_addresses(halves: tensor, row: tensor, ROWS: constexpr, channels: ten
 
 
 @triton.jit
-def unit_at(units: tensor, place: tensor, token: tensor) -> tensor:
-    return tl.load(units + padded_row(place, token) // BLOCK)
+def unit_at(units: tensor, place: tensor, token: tensor, TOKENS: constexpr = BLOCK) -> tensor:
+    return tl.load(units + padded_row(place, token) // TOKENS)
 
 
 @triton.jit
@@ -103,8 +103,8 @@ def split_rows(x: tensor) -> tensor:
 
 
 @triton.jit
-def peak_address(state: tensor, place: tensor, OPERAND: constexpr) -> tensor:
-    return state + 4 + 4 * place[2] + OPERAND
+def peak_address(state: tensor, place: tensor, operand: tensor) -> tensor:
+    return state + 4 + 4 * place[2] + operand
 
 
 @triton.jit
@@ -113,22 +113,16 @@ def peak_of(state: tensor, place: tensor, OPERAND: constexpr) -> tensor:
 
 
 @triton.jit
-def peaks_suffice(q: tensor, k: tensor, others: tensor, scale: tensor) -> tensor:
-    return (q * k * scale < LOGITS) & (others < INF)
-
-
-@triton.jit
 def halves_suffice(state: tensor, q_place: tensor, k_place: tensor, scale: tensor) -> tensor:
-    others = peak_of(state, k_place, 2) + peak_of(state, q_place, 3)
-    return peaks_suffice(peak_of(state, q_place, 0), peak_of(state, k_place, 1), others, scale)
+    logits = peak_of(state, q_place, 0) * peak_of(state, k_place, 1) * scale
+    return (logits < LOGITS) & (peak_of(state, k_place, 2) + peak_of(state, q_place, 3) < INF)
 
 
 @triton.jit
-def split_block(x: tensor, tokens: tensor, WIDTH: constexpr, BY_ROW: constexpr) -> tensor:
-    """The halves, their unit, the peak that set it, and the guard's verdict: the largest peak, or infinity.
-
-    `x` has that many tokens and channels, and is padded with zeros.
-    """
+def split_block(
+    x: tensor, state: tensor, place: tensor, start: tensor, operand: tensor, WIDTH: constexpr, BY_ROW: constexpr
+) -> tensor:
+    """The halves, their unit and the peak that set it, for tokens from `start` on. `state` gets the verdict."""
     size = x.to(tl.int32, bitcast=True) & 0x7FFFFFFF  # ordered as magnitudes are, with NaN on top
     peak = tl.max(size, 1, keep_dims=True) if BY_ROW else tl.max(size)
     peak = tl.minimum(peak, 0x7F800000).to(tl.float32, bitcast=True)
@@ -136,7 +130,7 @@ def split_block(x: tensor, tokens: tensor, WIDTH: constexpr, BY_ROW: constexpr) 
 
     # Random data holds a few tiny values. A token or a channel is lost when over a quarter of its values are.
     # A channel needs two, since a block may hold a single token. Dense data has too few small values to need the vote.
-    tokens = tl.minimum(tokens, x.shape[0])
+    tokens = tl.maximum(tl.minimum(place[3] - start, x.shape[0]), 0)
     small = tl.sum(tl.where(tl.abs(x) < TINY * unit, 1.0, 0.0)) - (x.numel - tokens * WIDTH)
     lost = small > tl.minimum(tokens, WIDTH) // 4
     if lost:
@@ -147,7 +141,9 @@ def split_block(x: tensor, tokens: tensor, WIDTH: constexpr, BY_ROW: constexpr) 
         verdict = tl.max(verdict)
     else:
         lost |= (peak > 0) & (peak < 1 / RANGE)
-    return split(x * inverse(unit)), unit, peak, tl.where(lost, INF, verdict)
+    verdict = tl.where(lost, INF, verdict).to(tl.int32, bitcast=True)
+    tl.atomic_max(peak_address(state, place, operand), verdict, sem="relaxed")
+    return split(x * inverse(unit)), unit, peak
 
 
 @triton.jit
@@ -163,14 +159,13 @@ def store_halves(
 ) -> tensor:
     """Returns the peak, rounded down to a power of two: the block's, or in dO each row's."""
     x = load_floats(views[OPERAND], place, start + tl.arange(0, BLOCK), tl.arange(0, padded_width(WIDTH)), WIDTH)
-    both, unit, peak, verdict = split_block(x, place[3] - start, WIDTH, OPERAND == 3)
+    both, unit, peak = split_block(x, state, place, start, OPERAND, WIDTH, OPERAND == 3)
     row = padded_row(place, start)
     pointers = halves_addresses(halves[OPERAND], row, BLOCK, tl.arange(0, x.shape[1]), x.shape[1])
     tl.store(pointers, both[0])
     tl.store(pointers + x.shape[1], both[1])
     if OPERAND != 3:
         tl.store(units[OPERAND] + row // BLOCK, unit)
-    tl.atomic_max(peak_address(state, place, OPERAND), verdict.to(tl.int32, bitcast=True), sem="relaxed")
     return tl.where(peak == 0, 0.0, unit * (1 / BELOW_TOP))
 
 

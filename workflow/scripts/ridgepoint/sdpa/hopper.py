@@ -3,6 +3,8 @@
 One block stays on each SM. A producer warp draws tiles from a counter and loads their operands by TMA, and two
 warpgroups take 64 rows each, or where heads are too wide for that, the same 64 rows and half of the channels each.
  An operand is *resident* for a tile, or *streamed* through a ring of stages.
+
+With `splits`, a head is a single tile of two steps, and the warpgroups split its FP32 into shared memory themselves.
 """
 
 from __future__ import annotations
@@ -12,19 +14,27 @@ from typing import Any
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language import constexpr, tensor
-from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma, warpgroup_mma, warpgroup_mma_wait
+from triton.experimental.gluon.language.nvidia.hopper import (
+    fence_async_shared,
+    mbarrier,
+    tma,
+    warpgroup_mma,
+    warpgroup_mma_wait,
+)
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from .halves import (
     BELOW_TOP,
     BLOCK,
+    addresses,
     halves_suffice,
     head_address,
     inverse,
+    load_floats,
     padded_row,
     padded_width,
-    peak_of,
     split,
+    split_block,
     split_rows,
     store_floats,
     terms_offset,
@@ -95,9 +105,15 @@ def zeros(COLUMNS: constexpr) -> tensor:
     return gl.zeros((ROWS, COLUMNS), gl.float32, sums_layout(COLUMNS))
 
 
+@gluon.constexpr_function
+def halves_layout(width: int) -> gl.NVMMASharedLayout:
+    return gl.NVMMASharedLayout(min(128, 2 * padded_width(width)), 16)
+
+
 @gluon.jit
-def buffers(source: tensor, COUNT: constexpr) -> tensor:
-    return gl.allocate_shared_memory(source.dtype, [COUNT] + source.block_type.shape, source.layout)  # noqa: RUF005
+def buffers(COUNT: constexpr, TOKENS: constexpr, WIDTH: constexpr) -> tensor:
+    """For that many tiles' high and low halves."""
+    return gl.allocate_shared_memory(gl.float16, [2 * COUNT, TOKENS, padded_width(WIDTH)], halves_layout(WIDTH))
 
 
 @gluon.jit
@@ -289,7 +305,8 @@ def output(
     own, k_ring, v_ring, _ = rings
     WIDTH: constexpr = share(C.value_head, C.rows)
     FIRST: constexpr = first_channel(C.value_head, C.rows, GROUP)
-    q, q_unit = resident(own[0][0], LOGIT_CHUNK, GROUP, C), unit_at(a.units[0], q_place, start)
+    SHARING: constexpr = ROWS if C.splits else BLOCK  # tokens, of a unit
+    q, q_unit = resident(own[0][0], LOGIT_CHUNK, GROUP, C), unit_at(a.units[0], q_place, start, SHARING)
     shift = gl.full((ROWS,), LOWEST, gl.float32, rows_layout(C.step))
     weight_sum, total = gl.zeros_like(shift), zeros(WIDTH)
     if C.held == 2:
@@ -297,7 +314,7 @@ def output(
     if good:
         logits = start_scores(q, own[0][0], streamed(k_ring, turn), turn, GROUP, C)
         where, bias = score_places(a, q_place, start, start * 0, C)
-        k_unit, unit = unit_at(a.units[1], k_place, 0), unit_at(a.units[2], k_place, 0)
+        k_unit, unit = unit_at(a.units[1], k_place, 0, SHARING), unit_at(a.units[2], k_place, 0, SHARING)
         weights, rescale, shift, weight_sum = softmax_step(
             finish(logits), q_unit * k_unit, bias, shift, weight_sum, a, where, False
         )
@@ -307,7 +324,7 @@ def output(
             logits = start_scores(q, own[0][0], streamed(k_ring, turn + 1), turn, GROUP, C)
             part = start_product(p, channels(streamed(v_ring, turn), FIRST, WIDTH), C)
             where, bias = score_places(a, q_place, start, first, C)
-            k_unit, v_unit = unit_at(a.units[1], k_place, first), unit_at(a.units[2], k_place, first)
+            k_unit, v_unit = unit_at(a.units[1], k_place, first, SHARING), unit_at(a.units[2], k_place, first, SHARING)
             products = finish(logits, 1)
             release(k_ring, turn + 1)
             weights, next_rescale, shift, weight_sum = softmax_step(
@@ -340,7 +357,9 @@ def output(
     )
     if FIRST == 0:
         size = gl.sum(gl.abs(total), 1) * (1 / min(WIDTH, C.value_head))
-        mark_inexact_rows(a, q_place, rows, size, peak_of(a.state, k_place, 2), weight_sum, good)
+        if C.splits:
+            good = halves_suffice(a.state, q_place, k_place, a.scale)
+        mark_inexact_rows(a, (q_place, k_place), rows, size, weight_sum, good)
     return turn
 
 
@@ -428,18 +447,63 @@ def key_value_gradients(
 
 
 @gluon.jit
+def load_rows(view: tensor, place: tensor, start: tensor, WIDTH: constexpr) -> tensor:
+    """Of a head whose rows are aligned fours."""
+    LANES: constexpr = padded_width(WIDTH) // 8
+    LAYOUT: constexpr = gl.BlockedLayout([1, 8], [32 // LANES, LANES], [4, 1], [1, 0])
+    aligned = gl.multiple_of(head_address(view, place), 16), 0, 0, view[3] // 4 * 4, 1
+    rows = start + gl.arange(0, ROWS, gl.SliceLayout(1, LAYOUT))
+    return load_floats(aligned, place, rows, gl.arange(0, padded_width(WIDTH), gl.SliceLayout(0, LAYOUT)), WIDTH)
+
+
+@gluon.jit
+def one_of(choices: tensor, i: tensor) -> tensor:
+    """Of three tuples."""
+    chosen: tensor = ()
+    for j in gl.static_range(len(choices[0])):
+        chosen += (gl.where(i == 0, choices[0][j], gl.where(i == 1, choices[1][j], choices[2][j])),)
+    return chosen
+
+
+@gluon.jit
+def split_head(
+    views: tensor, rings: tensor, a: Arguments, tile: tensor, turn: tensor, GROUP: constexpr, C: constexpr
+) -> None:
+    """A warpgroup takes its own queries, and the keys and values of one step."""
+    for operand in range(3):  # unrolled, the kernel would outgrow the instruction cache
+        place, start = one_of((tile[0], tile[1], tile[1]), operand), tile[2]
+        x = load_rows(one_of(views, operand), place, start, C.head)
+        halves, unit, _ = split_block(x, a.state, place, start, operand, C.head, False)
+        for i in gl.static_range(3):
+            if operand == i:
+                gl.store(a.units[i] + padded_row(place, start) // ROWS, unit)
+                if i > 0:
+                    wait_until_free(rings[i], turn + GROUP)
+                high, low = halves_in(rings[i][0] if i else rings[0][0][0], GROUP)
+                high.store(halves[0])
+                low.store(halves[1])
+    fence_async_shared()
+    gl.thread_barrier()
+    for i in gl.static_range(1, 3):
+        mbarrier.arrive(rings[i][1].index(GROUP))
+    wait_until_full(rings[2], turn + 1 - GROUP)  # and so the other's units and verdicts are written
+
+
+@gluon.jit
 def receive(own: tensor, mailbox: tensor, tiles: tensor) -> tensor:
     wait_until_full(own, tiles)
     return gl.max(mailbox.load(gl.BlockedLayout([1], [32], [4], [0])), 0)
 
 
 @gluon.jit
-def consume(rings: tensor, mailbox: tensor, a: Arguments, GROUP: constexpr, C: constexpr) -> None:
+def consume(views: tensor, rings: tensor, mailbox: tensor, a: Arguments, GROUP: constexpr, C: constexpr) -> None:
     tiles, turn = gl.to_tensor(0), gl.to_tensor(0)
     message = receive(rings[0], mailbox, tiles)
     while message >= 0:
         q_place, k_place, start, begin, end = tile_at(message // 2, a, C.of, C.rows, C.step)
         tile, good = (q_place, k_place, start + GROUP * ROWS % C.rows, begin, end), message % 2 == 1
+        if C.splits:
+            split_head(views, rings, a, tile, turn, GROUP, C)
         if C.of == OUTPUT:
             turn = output(rings, a, tile, good, tiles, turn, GROUP, C)
         elif C.of == QUERIES:
@@ -460,37 +524,64 @@ def send(own: tensor, mailbox: tensor, tiles: tensor, message: tensor) -> tensor
 
 
 @gluon.jit
-def produce(residents: tensor, streams: tensor, rings: tensor, mailbox: tensor, a: Arguments, C: constexpr) -> None:
+def load_tile(
+    residents: tensor,
+    streams: tensor,
+    rings: tensor,
+    mailbox: tensor,
+    a: Arguments,
+    index: tensor,
+    tiles: tensor,
+    turn: tensor,
+    C: constexpr,
+) -> tensor:
     own = rings[0]
     PAIR: constexpr = 2 * 2 * (padded_width(C.head) + (0 if C.of == OUTPUT else padded_width(C.value_head)))
+    q_place, k_place, start, begin, end = tile_at(index, a, C.of, C.rows, C.step)
+    good = halves_suffice(a.state, q_place, k_place, a.scale)
+    gl.store(a.state, 1, ~good)
+    full = send(own, mailbox, tiles, 2 * index + good.to(gl.int32))
+    mbarrier.expect(full, C.rows * PAIR)
+    row = padded_row(k_place if C.of == KEYS else q_place, start)
+    for i in gl.static_range(len(residents)):
+        for group in gl.static_range(C.rows // ROWS):
+            fetch(residents[i], row + group * ROWS, own[0][i], group, full)
+    for first in range(begin, gl.where(good, end, begin), C.step):
+        for i in gl.static_range(2):
+            stage, filled = wait_until_free(rings[1 + i], turn)
+            mbarrier.expect(filled, 2 * streams[i].block_type.nbytes + (12 * C.step if C.of == KEYS and i == 0 else 0))
+            fetch(streams[i], padded_row(q_place if C.of == KEYS else k_place, first), rings[1 + i][0], stage, filled)
+            if C.of == KEYS and i == 0:
+                for term in gl.static_range(3):
+                    offset = terms_offset(q_place, first) + term * BLOCK
+                    tma.async_copy_global_to_shared(streams[2], [offset], filled, term_in(rings[3], stage, term))
+        turn += 1
+    return turn
+
+
+@gluon.jit
+def prefetch_rows(view: tensor, place: tensor, WIDTH: constexpr) -> None:
+    """Into L2."""
+    for first in range(0, place[3], 32):
+        rows = gl.minimum(first + gl.arange(0, 32, gl.BlockedLayout([1], [32], [1], [0])), place[3] - 1)
+        spans = [addresses(view, place, rows, rows * 0), gl.full_like(rows, 4 * WIDTH)]
+        gl.inline_asm_elementwise("cp.async.bulk.prefetch.L2.global [$1], $2;", "=r,l,r", spans, gl.int32, False, 1)
+
+
+@gluon.jit
+def produce(residents: tensor, streams: tensor, rings: tensor, mailbox: tensor, a: Arguments, C: constexpr) -> None:
     index, tiles, turn = gl.program_id(0), gl.to_tensor(0), gl.to_tensor(0)
     while index < a.all_heads * tile_count(a, C.of, C.rows):
-        q_place, k_place, start, begin, end = tile_at(index, a, C.of, C.rows, C.step)
-        good = halves_suffice(a.state, q_place, k_place, a.scale)
-        gl.store(a.state, 1, ~good)
-        full = send(own, mailbox, tiles, 2 * index + good.to(gl.int32))
-        mbarrier.expect(full, C.rows * PAIR)
-        row = padded_row(k_place if C.of == KEYS else q_place, start)
-        for i in gl.static_range(len(residents)):
-            for group in gl.static_range(C.rows // ROWS):
-                fetch(residents[i], row + group * ROWS, own[0][i], group, full)
-        for first in range(begin, gl.where(good, end, begin), C.step):
-            for i in gl.static_range(2):
-                stage, filled = wait_until_free(rings[1 + i], turn)
-                mbarrier.expect(
-                    filled, 2 * streams[i].block_type.nbytes + (12 * C.step if C.of == KEYS and i == 0 else 0)
-                )
-                fetch(
-                    streams[i], padded_row(q_place if C.of == KEYS else k_place, first), rings[1 + i][0], stage, filled
-                )
-                if C.of == KEYS and i == 0:
-                    for term in gl.static_range(3):
-                        offset = terms_offset(q_place, first) + term * BLOCK
-                        tma.async_copy_global_to_shared(streams[2], [offset], filled, term_in(rings[3], stage, term))
-            turn += 1
+        if C.splits:
+            mbarrier.arrive(send(rings[0], mailbox, tiles, 2 * index + 1))
+            if C.head > 64:  # shorter rows arrive sooner than they can be asked for
+                for i in gl.static_range(2):
+                    prefetch_rows(streams[i], tile_at(index, a, C.of, C.rows, C.step)[1], C.head)
+        else:
+            turn = load_tile(residents, streams, rings, mailbox, a, index, tiles, turn, C)
         tiles += 1
         index = gl.num_programs(0) + gl.atomic_add(a.state + (2 if C.of == KEYS else 1), 1, sem="relaxed")
-    mbarrier.arrive(send(own, mailbox, tiles, -1))
+    mbarrier.arrive(send(rings[0], mailbox, tiles, -1))
 
 
 @gluon.jit(repr=kernel_name, do_not_specialize=["all_heads", "heads", "group", "queries", "keys", "causal"])
@@ -516,22 +607,25 @@ def attention_hopper(
 ) -> None:
     a = Arguments(units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale)
     mailbox = gl.allocate_shared_memory(gl.int32, [1], gl.SwizzledSharedLayout(1, 1, 1, [0]))
+    views = (q, k, v) if C.splits else ()
     residents = (q,) if C.of == OUTPUT else (q, grad) if C.of == QUERIES else (k, v)
     streams = (q, grad, terms) if C.of == KEYS else (k, v)
     memory: tensor = ()
     for i in gl.static_range(len(residents)):
-        memory += (buffers(residents[i], 2 * C.rows // ROWS),)
-    terms_memory = buffers(terms, 6 * C.stages) if C.of == KEYS else mailbox
+        memory += (buffers(C.rows // ROWS, ROWS, C.value_head if i else C.head),)
+    terms_memory = (
+        gl.allocate_shared_memory(gl.float32, [6 * C.stages, C.step], terms.layout) if C.of == KEYS else mailbox
+    )
     rings = (
         new_ring(memory, 1),
-        new_ring(buffers(streams[0], 2 * C.stages), C.stages),
-        new_ring(buffers(streams[1], 2 * C.stages), C.stages),
+        new_ring(buffers(C.stages, C.step, C.head), C.stages),
+        new_ring(buffers(C.stages, C.step, C.value_head), C.stages),
         terms_memory,
     )
     gl.warp_specialize(
         [
-            (consume, (rings, mailbox, a, constexpr(0), C)),
-            (consume, (rings, mailbox, a, constexpr(1), C)),
+            (consume, (views, rings, mailbox, a, constexpr(0), C)),
+            (consume, (views, rings, mailbox, a, constexpr(1), C)),
             (produce, (residents, streams, rings, mailbox, a, C)),
         ],
         [4, 1],
@@ -540,11 +634,11 @@ def attention_hopper(
 
 
 def sources(halves: tuple[Any, ...], units: tuple[Any, ...], of: int, step: int) -> list[Any]:
-    """The kernel's first five arguments, which TMA reads."""
+    """The kernel's first five arguments, which TMA reads. With `splits` it takes three views instead."""
     made: list[Any] = [None] * 5
     for i, x in enumerate(halves):
         box = [ROWS.value if (i in (1, 2)) == (of == KEYS.value) else step, x.shape[1] // 2]
-        made[i] = TensorDescriptor.from_tensor(x, box, gl.NVMMASharedLayout(min(128, 2 * box[1]), 16))
+        made[i] = TensorDescriptor.from_tensor(x, box, halves_layout(box[1]))
     if of == KEYS.value:
         made[4] = TensorDescriptor.from_tensor(units[3], [step], gl.NVMMASharedLayout(0, 32, rank=1))
     return made

@@ -17,7 +17,7 @@ from .halves import BLOCK, TERMS, attention_split, padded_width
 from .portable import attention_portable, programs_of_tile
 from .replay import Recorder, Recording
 from .softmax import KEYS, OUTPUT, QUERIES
-from .tilings import Tiling, split_threads, tilings
+from .tilings import Tiling, is_short, split_threads, tilings
 
 # What tensor cores lose of a sum of like signs for each of its terms: in dO·V, and in the weights' product with V.
 SHORTFALL_BY_CHANNEL, SHORTFALL_BY_KEY = 3.75e-9, 2.8e-9
@@ -103,6 +103,10 @@ def padded_rows(x: Tensor) -> int:
     return x.shape[0] * x.shape[1] * triton.cdiv(x.shape[2], BLOCK.value) * BLOCK.value
 
 
+def in_aligned_fours(x: Tensor) -> bool:
+    return x.stride(3) == 1 and not any(each % 4 for each in (x.data_ptr() // 4, x.shape[3], *x.stride()[:3]))
+
+
 def view(x: Tensor) -> tuple[Any, ...]:
     return (x, *x.stride(), *[0] * (4 - x.dim()))
 
@@ -154,7 +158,11 @@ class Passes:
         self.views = tuple(map(view, operands[:4]))
         self.halves: tuple[Tensor, ...] = ()
         self.units: tuple[Tensor, ...] = ()
-        if len(operands) > 3 or not self.tilings(OUTPUT.value)[0].splits:
+        plain_forward = len(operands) == 3 and head == value_head and all(map(in_aligned_fours, operands))
+        self.short = plain_forward and is_short(self.queries, self.keys)
+        if self.tilings(OUTPUT.value)[0].splits:
+            self.units = tuple(recorder.empty((2 * padded_rows(x) // BLOCK.value,)) for x in operands)
+        else:
             self.split(operands, sizes)
 
     def split(self, operands: list[Tensor], sizes: tuple[int, ...]) -> None:
@@ -175,7 +183,7 @@ class Passes:
         gluon = (
             choice.release(triton.__version__) == (3, 6) and not triton.knobs.runtime.interpret
         )  # it changes by release
-        return tilings(self.card.major == 9, gluon, of, *self.widths, max(self.queries, self.keys))
+        return tilings(self.card.major == 9, gluon, of, *self.widths, self.short)
 
     def run(self, of: int, results: tuple[Any, ...]) -> None:
         tokens, processors = self.keys if of == KEYS.value else self.queries, self.card.multi_processor_count
@@ -189,7 +197,7 @@ class Passes:
                 self.recorder.launch(
                     attention_portable,
                     min(tiles, processors * 8 // tiling.warps) if full_range else tiles,
-                    self.views if full_range or tiling.splits else self.halves,
+                    self.views if full_range else self.halves,
                     *arguments,
                     num_warps=tiling.warps,
                     num_stages=tiling.stages,
@@ -199,5 +207,9 @@ class Passes:
             else:
                 from . import hopper
 
-                arguments = (*hopper.sources(self.halves, self.units, of, tiling.step), *arguments)
-                self.recorder.launch(hopper.attention_hopper, min(tiles, processors), *arguments, maxnreg=168)
+                sources = (
+                    (*self.views, None, None)
+                    if tiling.splits
+                    else hopper.sources(self.halves, self.units, of, tiling.step)
+                )
+                self.recorder.launch(hopper.attention_hopper, min(tiles, processors), *sources, *arguments, maxnreg=168)

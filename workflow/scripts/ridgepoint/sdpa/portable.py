@@ -1,8 +1,7 @@
 """The kernel in plain Triton: for any card, for the interpreter, and for the full-range path.
 
 No sum crosses programs, so every call gives the same bits. With FULL_RANGE it reads the caller's FP32 and multiplies
-without scales, and only in the tiles that the guard has refused. With `splits` it reads the caller's FP32 too, and
-splits and judges each tile itself, which spares short sequences a trip through memory.
+without scales, and only in the tiles that the guard has refused.
 """
 
 from __future__ import annotations
@@ -20,10 +19,7 @@ from .halves import (
     load_floats,
     padded_row,
     padded_width,
-    peak_of,
-    peaks_suffice,
     split,
-    split_block,
     split_rows,
     store_floats,
     terms_offset,
@@ -83,17 +79,17 @@ def load_halves(source: tensor, channels: tensor, WIDTH: constexpr, C: constexpr
 def load_tile(
     operands: tensor, a: Arguments, OPERAND: constexpr, tile: tensor, start: tensor, ROWS: constexpr, C: constexpr
 ) -> tensor:
-    """The first piece's high and low halves, their unit, where to find the other pieces, and any verdict."""
+    """The first piece's high and low halves, their unit, where to find the others, and those that stay loaded."""
     WIDTH: constexpr = C.head if OPERAND < 2 else C.value_head
     place = tile[1] if OPERAND == 1 or OPERAND == 2 else tile[0]
     source = (operands[OPERAND], place, start, tl.arange(0, ROWS))
-    if C.splits:
-        x = load_floats(source[0], place, start + source[3], channels_from(0, WIDTH, C), WIDTH)
-        halves, unit, _, verdict = split_block(x, place[3] - start, WIDTH, False)
-    else:
-        halves, verdict = load_halves(source, channels_from(0, WIDTH, C), WIDTH, C), 0.0
-        unit = 1.0 if C.full_range else BELOW_TOP if OPERAND == 3 else unit_at(a.units[OPERAND], place, start)
-    return halves[0], halves[1], unit, source, verdict
+    high, low = load_halves(source, channels_from(0, WIDTH, C), WIDTH, C)
+    unit = 1.0 if C.full_range else BELOW_TOP if OPERAND == 3 else unit_at(a.units[OPERAND], place, start)
+    held: tensor = ()
+    if C.held and C.head > 128 and C.value_head > 128 and (1 if C.of == KEYS else 0) == OPERAND:
+        for first in tl.static_range(0, WIDTH, piece_width(WIDTH, C.piece)):
+            held += (load_halves(source, channels_from(first, WIDTH, C), WIDTH, C),)
+    return high, low, unit, source, held
 
 
 @triton.jit
@@ -113,16 +109,24 @@ def product(x: tensor, y: tensor, C: constexpr) -> tensor:
 
 
 @triton.jit
+def transposed_piece(y: tensor, first: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
+    high, low = load_halves(y[3], channels_from(first, WIDTH, C), WIDTH, C)
+    return tl.trans(high), tl.trans(low)
+
+
+@triton.jit
 def scores(x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
     if WIDTH <= 128:
         return product(x, (tl.trans(y[0]), tl.trans(y[1])), C)
     else:
         total = tl.zeros((x[0].shape[0], y[0].shape[0]), tl.float32)
-        for first in range(0, WIDTH, C.piece):
-            channels = channels_from(first, WIDTH, C)
-            high, low = load_halves(y[3], channels, WIDTH, C)
-            part = product(load_halves(x[3], channels, WIDTH, C), (tl.trans(high), tl.trans(low)), C)
-            total = tl.fma(part, 1.0, total)
+        if len(x[4]) > 0:
+            for i in tl.static_range(len(x[4])):
+                total = tl.fma(product(x[4][i], transposed_piece(y, i * C.piece, WIDTH, C), C), 1.0, total)
+        else:
+            for first in range(0, WIDTH, C.piece):
+                own = load_halves(x[3], channels_from(first, WIDTH, C), WIDTH, C)
+                total = tl.fma(product(own, transposed_piece(y, first, WIDTH, C), C), 1.0, total)
         return total
 
 
@@ -172,7 +176,7 @@ def output(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: conste
     q = load_tile(operands, a, 0, tile, start, C.rows, C)
     rows = start + tl.arange(0, C.rows)
     shift, weight_sum = tl.full((C.rows,), LOWEST, tl.float32), tl.zeros((C.rows,), tl.float32)
-    total, unit, k_peak, v_peak = new_pieces(C.value_head, C), 1.0, 0.0, 0.0
+    total, unit = new_pieces(C.value_head, C), 1.0
     for first in range(0, tl.where(good, end, begin), C.step):
         k = load_tile(operands, a, 1, tile, first, C.step, C)
         queries, keys = rows[:, None], (first + tl.arange(0, C.step))[None, :]
@@ -181,7 +185,6 @@ def output(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: conste
             scores(q, k, C.head, C), q[2] * k[2], bias, shift, weight_sum, a, where, C.full_range
         )
         v = load_tile(operands, a, 2, tile, first, C.step, C)
-        k_peak, v_peak = tl.maximum(k_peak, k[4]), tl.maximum(v_peak, v[4])
         if C.full_range:
             halves = weights, weights
         else:
@@ -193,12 +196,8 @@ def output(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: conste
     factor = unit * normaliser(a, q_place, rows, shift, weight_sum)
     store_pieces(a.results[0], q_place, rows, total, factor[:, None], C.value_head, C)
     if not C.full_range:
-        if C.splits:
-            good = peaks_suffice(q[4], k_peak, v_peak, a.scale)
-        else:
-            v_peak = peak_of(a.state, k_place, 2)
         size = tl.sum(tl.abs(total[0]), 1) * (unit / min(C.value_head, piece_width(C.value_head, C.piece)))
-        mark_inexact_rows(a, q_place, rows, size, v_peak, weight_sum, good)
+        mark_inexact_rows(a, (q_place, k_place), rows, size, weight_sum, good)
 
 
 @triton.jit
@@ -301,9 +300,6 @@ def attention_portable(
                 compute(operands, a, tile, index // (programs // PROGRAMS), True, C)
     else:
         tile = tile_at(tl.program_id(0) // PROGRAMS, a, C.of, C.rows, C.step)
-        if C.splits:
-            good = True
-        else:
-            good = halves_suffice(state, tile[0], tile[1], scale)
-            tl.store(state, 1, ~good)
+        good = halves_suffice(state, tile[0], tile[1], scale)
+        tl.store(state, 1, ~good)
         compute(operands, a, tile, tl.program_id(0) % PROGRAMS, good, C)

@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from .halves import BLOCK, GIVE_BACK, INF, LOG2E, TOP, addresses, padded_row, places
+from .halves import BLOCK, GIVE_BACK, INF, LOG2E, TOP, addresses, padded_row, peak_of, places
 
 OUTPUT, QUERIES, KEYS = constexpr(0), constexpr(1), constexpr(2)
 LOWEST = constexpr(-3.4028234663852886e38)
@@ -183,14 +183,14 @@ def normaliser(a: Arguments, place: tensor, rows: tensor, shift: tensor, weight_
 
 @triton.jit
 def mark_inexact_rows(
-    a: Arguments, place: tensor, rows: tensor, size: tensor, peak: tensor, weight_sum: tensor, good: tensor
+    a: Arguments, heads: tensor, rows: tensor, size: tensor, weight_sum: tensor, good: tensor
 ) -> None:
-    """A weight's halves are off by up to 2^-25. That shows in an output far smaller than V's peak.
+    """A weight's halves are off by up to 2^-25. That shows in an output far smaller than the largest value.
 
     `size` is a row's mean magnitude, before it is divided by the sum of its weights.
     """
-    least = peak * tl.sqrt(a.keys.to(tl.float32)) * (1 / 128)
+    least = peak_of(a.state, heads[1], 2) * tl.sqrt(a.keys.to(tl.float32)) * (1 / 128)
     exact = (weight_sum == 0) | ((size >= least) & (size < INF))
     redo = ~exact & (rows < a.queries) | (rows >= tl.where(good, 2**31 - 1, 0))
-    tl.store(a.results[2] + padded_row(place, rows), redo.to(tl.int8))
+    tl.store(a.results[2] + padded_row(heads[0], rows), redo.to(tl.int8))
     tl.store(a.state + rows * 0, 1, redo)

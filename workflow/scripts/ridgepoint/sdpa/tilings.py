@@ -11,7 +11,9 @@ class Tiling(NamedTuple):
     stages: int
     warps: int = 0  # 0 stands for the Hopper kernel, which has warps of its own
     registers: int = 255
-    held: int = 0  # halves of a resident operand that the Hopper kernel keeps in registers
+    # Halves of a resident operand that the Hopper kernel keeps in registers. In the other kernel, whether a tile's wide
+    # queries or keys stay in shared memory.
+    held: int = 0
     piece: int = 128  # channels that are multiplied at a time
     splits: bool = False  # the kernel splits its operands itself
 
@@ -24,12 +26,12 @@ HOPPER: Table = {
     128: (Tiling(128, 64, 2, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 0, 64)),
     256: (Tiling(64, 32, 2, 0, 240, 0), Tiling(64, 16, 3, 0, 240, 1, 64), Tiling(64, 16, 3, 0, 240, 0, 64)),
 }
-# For the output of one block of tokens, where a pass of its own to split wide heads would take half of the time.
-HOPPER_SHORT, MOST_SHORT_TOKENS = Tiling(128, 64, 1, 8, splits=True), 128
+# For the output of a short sequence, where a pass of its own to split the operands would take half of the time.
+HOPPER_SHORT = Tiling(128, 64, 2, 0, 240, 0, splits=True)
 HOPPER_FULL_RANGE: Table = {
     64: (Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8)),
     128: (Tiling(128, 64, 1, 8), Tiling(128, 32, 1, 8), Tiling(128, 32, 1, 8)),
-    256: (Tiling(128, 64, 1, 8, piece=64),) * 3,
+    256: (Tiling(128, 64, 1, 8, held=1, piece=64),) * 3,
 }
 # These fit the 99 KiB of shared memory that the smallest cards give a block.
 PORTABLE: Table = {
@@ -44,14 +46,18 @@ PORTABLE_FULL_RANGE: Table = {
 }
 
 
-def tilings(hopper: bool, gluon: bool, of: int, head: int, value_head: int, tokens: int) -> list[Tiling]:
+def tilings(hopper: bool, gluon: bool, of: int, head: int, value_head: int, short: bool) -> list[Tiling]:
     """For the kernel on halves, and for the one of full range."""
     widest = max(head, value_head)
     halvable = widest <= 128 or min(head, value_head) > 64
     tables = HOPPER if hopper and gluon and halvable else PORTABLE, HOPPER_FULL_RANGE if hopper else PORTABLE_FULL_RANGE
     halves, full = (next(passes[of] for width, passes in table.items() if widest <= width) for table in tables)
-    short = hopper and of == 0 and 64 < widest <= 128 and tokens <= MOST_SHORT_TOKENS
-    return [HOPPER_SHORT if short else halves, full]
+    return [HOPPER_SHORT if short and hopper and gluon and widest <= 128 else halves, full]
+
+
+def is_short(queries: int, keys: int) -> bool:
+    """One tile of two steps."""
+    return queries <= HOPPER_SHORT.rows and HOPPER_SHORT.step < keys <= 2 * HOPPER_SHORT.step
 
 
 def split_threads(width: int, backward: bool) -> tuple[int, int]:
