@@ -122,7 +122,8 @@ def scores(x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
         total = tl.zeros((x[0].shape[0], y[0].shape[0]), tl.float32)
         if len(x[4]) > 0:
             for i in tl.static_range(len(x[4])):
-                total = tl.fma(product(x[4][i], transposed_piece(y, i * C.piece, WIDTH, C), C), 1.0, total)
+                piece = transposed_piece(y, i * piece_width(WIDTH, C.piece), WIDTH, C)
+                total = tl.fma(product(x[4][i], piece, C), 1.0, total)
         else:
             for first in range(0, WIDTH, C.piece):
                 own = load_halves(x[3], channels_from(first, WIDTH, C), WIDTH, C)
