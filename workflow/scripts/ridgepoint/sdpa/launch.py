@@ -172,9 +172,9 @@ class Passes:
             self.halves += (recorder.empty((rows, 2 * padded_width(x.shape[3])), torch.float16),)
             self.units += (recorder.empty((TERMS.value * rows if i == 3 else rows // BLOCK.value,)),)
         programs = self.all_heads * triton.cdiv(max(sizes[2:]), BLOCK.value) * len(self.halves)
-        portable = self.tilings(QUERIES.value)[0].warps
-        summed = value_head if portable and value_head <= 128 else min(value_head, 64)  # by tensor cores at once
-        shortfall = SHORTFALL_BY_CHANNEL * summed - SHORTFALL_BY_KEY * self.tilings(OUTPUT.value)[0].step
+        tiling = self.tilings(OUTPUT.value)[0]
+        summed = value_head if tiling.warps and value_head <= 128 else min(value_head, 64)  # by tensor cores at once
+        shortfall = SHORTFALL_BY_CHANNEL * summed - SHORTFALL_BY_KEY * tiling.step
         arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths, shortfall)
         warps, registers = split_threads(max(self.widths), len(self.halves) == 4)
         recorder.launch(attention_split, programs, *arguments, num_warps=warps, maxnreg=registers)

@@ -54,19 +54,16 @@ def programs_of_tile(of: int, head: int, value_head: int) -> int:
 
 
 @triton.constexpr_function
-def piece_width(width: int, piece: int) -> int:
+def piece_width(width: int) -> int:
     """Heads over 128 are loaded and multiplied in pieces."""
-    return padded_width(width) if width <= 128 else piece
+    return padded_width(width) if width <= 128 else 64
 
 
 @triton.jit
-def channels_from(first: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
-    return first + tl.arange(0, piece_width(WIDTH, C.piece))
-
-
-@triton.jit
-def load_halves(source: tensor, channels: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
+def load_halves(source: tensor, first: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
+    """Of the piece that begins at that channel."""
     operand, place, start, rows = source
+    channels = first + tl.arange(0, piece_width(WIDTH))
     if C.full_range:
         x = load_floats(operand, place, start + rows, channels, WIDTH)
         return x, x
@@ -83,12 +80,12 @@ def load_tile(
     WIDTH: constexpr = C.head if OPERAND < 2 else C.value_head
     place = tile[1] if OPERAND == 1 or OPERAND == 2 else tile[0]
     source = (operands[OPERAND], place, start, tl.arange(0, ROWS))
-    high, low = load_halves(source, channels_from(0, WIDTH, C), WIDTH, C)
+    high, low = load_halves(source, 0, WIDTH, C)
     unit = 1.0 if C.full_range else BELOW_TOP if OPERAND == 3 else unit_at(a.units[OPERAND], place, start)
     held: tensor = ()
     if C.held and C.head > 128 and C.value_head > 128 and (1 if C.of == KEYS else 0) == OPERAND:
-        for first in tl.static_range(0, WIDTH, piece_width(WIDTH, C.piece)):
-            held += (load_halves(source, channels_from(first, WIDTH, C), WIDTH, C),)
+        for first in tl.static_range(0, WIDTH, piece_width(WIDTH)):
+            held += (load_halves(source, first, WIDTH, C),)
     return high, low, unit, source, held
 
 
@@ -110,7 +107,7 @@ def product(x: tensor, y: tensor, C: constexpr) -> tensor:
 
 @triton.jit
 def transposed_piece(y: tensor, first: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
-    high, low = load_halves(y[3], channels_from(first, WIDTH, C), WIDTH, C)
+    high, low = load_halves(y[3], first, WIDTH, C)
     return tl.trans(high), tl.trans(low)
 
 
@@ -122,11 +119,11 @@ def scores(x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
         total = tl.zeros((x[0].shape[0], y[0].shape[0]), tl.float32)
         if len(x[4]) > 0:
             for i in tl.static_range(len(x[4])):
-                piece = transposed_piece(y, i * piece_width(WIDTH, C.piece), WIDTH, C)
+                piece = transposed_piece(y, i * piece_width(WIDTH), WIDTH, C)
                 total = tl.fma(product(x[4][i], piece, C), 1.0, total)
         else:
-            for first in range(0, WIDTH, C.piece):
-                own = load_halves(x[3], channels_from(first, WIDTH, C), WIDTH, C)
+            for first in range(0, WIDTH, piece_width(WIDTH)):
+                own = load_halves(x[3], first, WIDTH, C)
                 total = tl.fma(product(own, transposed_piece(y, first, WIDTH, C), C), 1.0, total)
         return total
 
@@ -134,8 +131,8 @@ def scores(x: tensor, y: tensor, WIDTH: constexpr, C: constexpr) -> tensor:
 @triton.jit
 def new_pieces(WIDTH: constexpr, C: constexpr) -> tensor:
     pieces: tensor = ()
-    for _ in tl.static_range(0, WIDTH, piece_width(WIDTH, C.piece)):
-        pieces += (tl.zeros((C.rows, piece_width(WIDTH, C.piece)), tl.float32),)
+    for _ in tl.static_range(0, WIDTH, piece_width(WIDTH)):
+        pieces += (tl.zeros((C.rows, piece_width(WIDTH)), tl.float32),)
     return pieces
 
 
@@ -145,7 +142,7 @@ def piece_product(x: tensor, y: tensor, PIECE: constexpr, WIDTH: constexpr, C: c
     if WIDTH <= 128:
         return product(x, y, C)
     else:
-        return product(x, load_halves(y[3], channels_from(PIECE * piece_width(WIDTH, C.piece), WIDTH, C), WIDTH, C), C)
+        return product(x, load_halves(y[3], PIECE * piece_width(WIDTH), WIDTH, C), C)
 
 
 @triton.jit
@@ -162,13 +159,10 @@ def add_product(pieces: tensor, x: tensor, y: tensor, WIDTH: constexpr, C: const
 
 
 @triton.jit
-def store_pieces(
-    view: tensor, place: tensor, rows: tensor, pieces: tensor, factor: tensor, WIDTH: constexpr, C: constexpr
-) -> None:
+def store_pieces(view: tensor, place: tensor, rows: tensor, pieces: tensor, factor: tensor, WIDTH: constexpr) -> None:
     for i in tl.static_range(len(pieces)):
-        store_floats(
-            view, place, rows, channels_from(i * piece_width(WIDTH, C.piece), WIDTH, C), pieces[i] * factor, WIDTH
-        )
+        channels = i * piece_width(WIDTH) + tl.arange(0, piece_width(WIDTH))
+        store_floats(view, place, rows, channels, pieces[i] * factor, WIDTH)
 
 
 @triton.jit
@@ -195,9 +189,9 @@ def output(operands: tensor, a: Arguments, tile: tensor, good: tensor, C: conste
             added += (tl.fma(total[i], rescale[:, None], piece_product(halves, v, i, C.value_head, C)),)
         total = added
     factor = unit * normaliser(a, q_place, rows, shift, weight_sum)
-    store_pieces(a.results[0], q_place, rows, total, factor[:, None], C.value_head, C)
+    store_pieces(a.results[0], q_place, rows, total, factor[:, None], C.value_head)
     if not C.full_range:
-        size = tl.sum(tl.abs(total[0]), 1) * (unit / min(C.value_head, piece_width(C.value_head, C.piece)))
+        size = tl.sum(tl.abs(total[0]), 1) * (unit / min(C.value_head, piece_width(C.value_head)))
         mark_inexact_rows(a, (q_place, k_place), rows, size, weight_sum, good)
 
 
@@ -222,7 +216,7 @@ def query_gradient(operands: tensor, a: Arguments, tile: tensor, good: tensor, C
             store_scores(a.results[1], q_place, queries, keys, a.bias_keys, ds * unit[:, None])
         dq = add_product(dq, ds, k, C.head, C)
     unit = correct_terms(terms, unit, delta, weight_sum, ds_sum)
-    store_pieces(a.results[0], q_place, rows, dq, (unit * a.scale)[:, None], C.head, C)
+    store_pieces(a.results[0], q_place, rows, dq, (unit * a.scale)[:, None], C.head)
 
 
 @triton.jit
@@ -250,9 +244,9 @@ def key_value_gradients(
             dk = add_product(dk, ds, q, C.head, C)
     place = (q_place[0], q_place[1], q_place[2], a.keys)
     if DK:
-        store_pieces(a.results[0], place, rows, dk, a.scale, C.head, C)
+        store_pieces(a.results[0], place, rows, dk, a.scale, C.head)
     if DV:
-        store_pieces(a.results[1], place, rows, dv, 1.0, C.value_head, C)
+        store_pieces(a.results[1], place, rows, dv, 1.0, C.value_head)
 
 
 @triton.jit
@@ -289,16 +283,16 @@ def attention_portable(
     a = Arguments(units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale)
     PROGRAMS: constexpr = programs_of_tile(C.of, C.head, C.value_head)
     if C.full_range:
-        programs = all_heads * tile_count(a, C.of, C.rows) * PROGRAMS
-        for index in range(tl.program_id(0), programs * tl.load(state), tl.num_programs(0)):
+        tiles = all_heads * tile_count(a, C.of, C.rows)
+        for index in range(tl.program_id(0), tiles * PROGRAMS * tl.load(state), tl.num_programs(0)):
             # The longer programs go first, and every block gets its share of them.
-            tile = tile_at(index % (programs // PROGRAMS), a, C.of, C.rows, C.step)
+            tile = tile_at(index % tiles, a, C.of, C.rows, C.step)
             if C.of == OUTPUT:
                 refused = tl.max(tl.load(results[2] + padded_row(tile[0], tile[2]) + tl.arange(0, C.rows))) != 0
             else:
                 refused = ~halves_suffice(state, tile[0], tile[1], scale)
             if refused:
-                compute(operands, a, tile, index // (programs // PROGRAMS), True, C)
+                compute(operands, a, tile, index // tiles, True, C)
     else:
         tile = tile_at(tl.program_id(0) // PROGRAMS, a, C.of, C.rows, C.step)
         good = halves_suffice(state, tile[0], tile[1], scale)

@@ -14,7 +14,7 @@ class Tiling(NamedTuple):
     # Halves of a resident operand that the Hopper kernel keeps in registers. In the other kernel, whether a tile's wide
     # queries or keys stay in shared memory.
     held: int = 0
-    piece: int = 128  # channels that are multiplied at a time
+    piece: int = 128  # channels of a gradient that the Hopper kernel multiplies at a time
     splits: bool = False  # the kernel splits its operands itself
 
 
@@ -31,13 +31,13 @@ HOPPER_SHORT = Tiling(128, 64, 2, 0, 240, 0, splits=True)
 HOPPER_FULL_RANGE: Table = {
     64: (Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8)),
     128: (Tiling(128, 64, 1, 8), Tiling(128, 32, 1, 8), Tiling(128, 32, 1, 8)),
-    256: (Tiling(128, 64, 1, 8, held=1, piece=64),) * 3,
+    256: (Tiling(128, 64, 1, 8, held=1),) * 3,
 }
 # These fit the 99 KiB of shared memory that the smallest cards give a block.
 PORTABLE: Table = {
     64: (Tiling(128, 32, 3, 8), Tiling(64, 32, 2, 4), Tiling(64, 32, 2, 4)),
     128: (Tiling(64, 32, 2, 4), Tiling(64, 16, 2, 4), Tiling(64, 16, 2, 4)),
-    256: (Tiling(64, 32, 1, 4, piece=64),) * 3,
+    256: (Tiling(64, 32, 1, 4),) * 3,
 }
 PORTABLE_FULL_RANGE: Table = {
     64: (Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4)),
