@@ -1,6 +1,7 @@
 """ridgepoint.attention beside torch's default FP32 attention: the tables of docs/attention.md. Needs a GPU."""
 
 import argparse
+import random
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,6 +14,8 @@ from torch.nn.functional import scaled_dot_product_attention
 import ridgepoint
 
 SIDES = (scaled_dot_product_attention, ridgepoint.attention)
+# The guard refuses the first kind before the fast kernel runs, and the second only after it has.
+REFUSED = ("V's rows to 2^±30", "a sink in the keys")
 Cases = Iterable[tuple[str, Operands]]
 
 
@@ -34,7 +37,7 @@ def milliseconds(call: Callable[[], object], total: float) -> float:
 
 def both_passes(attention: Callable[..., torch.Tensor], o: Operands, total: float) -> tuple[float, float]:
     leaves = [x.detach().requires_grad_() for x in (o.q, o.k, o.v)]
-    mask = o.mask.detach().requires_grad_(o.mask.is_floating_point()) if o.mask is not None else None
+    mask = o.mask.detach().requires_grad_(o.learnt) if o.mask is not None else None
 
     def forward() -> torch.Tensor:
         return attention(*leaves, mask, is_causal=o.causal, enable_gqa=o.q.shape[1] != o.k.shape[1])
@@ -56,6 +59,7 @@ def long_sequences() -> Cases:
 
 def other_shapes() -> Cases:
     yield from (named(32768 // tokens, 16, tokens, head) for head in (64, 128) for tokens in (128, 256, 512))
+    yield from (named(256, 16, 128, head, True) for head in (64, 128))
     yield from (named(2, 16, 2048, head) for head in (32, 96, 256))
     for name, o in (named(256, 4, 256, 32), named(8, 16, 1024, 64), named(8, 16, 1024, 128)):
         yield f"{name}, a learnt bias", KINDS["a learnt bias"](o)
@@ -65,11 +69,19 @@ def other_shapes() -> Cases:
     yield f"{name}, 4 heads of keys", replace(o, k=o.k[:, :4], v=o.v[:, :4])
 
 
-def full_range() -> Cases:
-    """The guard refuses the first kind before the fast kernel runs, and the second only after it has."""
-    for head, kind in product((64, 128, 256), ("V's rows to 2^±30", "a sink, e^30 ahead")):
-        name, o = named(2, 16, 2048, head)
-        yield f"{name}, {kind}", KINDS[kind](o)
+def tuned_shapes() -> Cases:
+    shapes = [*product((2048, 512, 128), (64, 128)), (2048, 256)]
+    for (tokens, head), causal in product(shapes, (False, True)):
+        yield named(2 if tokens > 512 else 32768 // tokens, 16, tokens, head, causal)
+
+
+def random_shapes() -> Cases:
+    """Lengths and widths that nothing was tuned to."""
+    rng = random.Random(0)
+    for _ in range(40):
+        head = rng.choice((32, 64, 80, 96, 128, 160, 192, 256))
+        tokens = round((384 if head > 128 else 65) ** (share := rng.random()) * 4096 ** (1 - share))
+        yield named(max(2, 16384 // tokens // (1 + tokens // 1024)), 16, tokens, head, rng.random() < 0.5)
 
 
 def heading(*columns: str) -> None:
@@ -86,6 +98,21 @@ def speed(cases: Cases, total: float) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     means = (f" | | {statistics.geometric_mean(each):.2f}×" for each in zip(*gains, strict=True))
     print(f"| geometric mean | {' | '.join(means)} |")
+
+
+def refused(cases: Cases, total: float) -> None:
+    """The gains on normal operands, and on the worse of the kinds that the guard refuses."""
+    heading("batch × heads × tokens × head", "forward: normal", "refused", "backward: normal", "refused")
+    rows = []
+    for name, operands in cases:
+        gains = []
+        for kind in ("normal", *REFUSED):
+            theirs, ours = (both_passes(side, KINDS[kind](operands), total) for side in SIDES)
+            gains.append([a / b for a, b in zip(theirs, ours, strict=True)])
+        rows.append([gain for plain, *others in zip(*gains, strict=True) for gain in (plain, min(others))])
+        print(f"| {name} | {' | '.join(f'{gain:.2f}×' for gain in rows[-1])} |", flush=True)
+    for name, summary in (("geometric mean", statistics.geometric_mean), ("lowest", min)):
+        print(f"| {name} | {' | '.join(f'{summary(column):.2f}×' for column in zip(*rows, strict=True))} |")
 
 
 def accuracy() -> None:
@@ -105,15 +132,21 @@ def accuracy() -> None:
 
 
 def main() -> None:
-    tables = {"long": long_sequences, "other": other_shapes, "full-range": full_range}
+    tables: dict[str, Callable[[float], None]] = {
+        "long": lambda total: speed(long_sequences(), total),
+        "other": lambda total: speed(other_shapes(), total),
+        "refused": lambda total: refused(tuned_shapes(), total),
+        "random": lambda total: refused(random_shapes(), total),
+        "accuracy": lambda _: accuracy(),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*tables, "accuracy"], default=[*tables, "accuracy"])
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
     parser.add_argument("--ms", type=float, default=30, help="of each timing")
     options = parser.parse_args()
     torch.manual_seed(0)
     print(torch.cuda.get_device_name(), "with torch", torch.__version__)
     for name in options.only:
-        accuracy() if name == "accuracy" else speed(tables[name](), options.ms)
+        tables[name](options.ms)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,11 @@ class Operands:
     mask: Tensor | None = None
     causal: bool = False
 
+    @property
+    def learnt(self) -> bool:
+        """Whether the mask is a bias that gets a gradient."""
+        return self.mask is not None and self.mask.is_floating_point() and self.mask.shape[-2] > 1
+
 
 def normal(batch: int, heads: int, tokens: int, head: int, causal: bool = False, device: str = "cuda") -> Operands:
     return Operands(*torch.randn(4, batch, heads, tokens, head, device=device), causal=causal)
@@ -58,6 +63,14 @@ def sink(o: Operands, lead: float) -> Operands:
     return replace(o, v=v, mask=mask, causal=False)
 
 
+def sink_in_keys(o: Operands, lead: float) -> Operands:
+    """The same without a bias, so that it can be causal."""
+    q, k, v = o.q.clone(), o.k.clone(), o.v.clone()
+    q[..., 0], k[..., 0], v[..., 0, :] = 8, 0, 0
+    k[..., 0, 0] = lead * q.shape[-1] ** 0.5 / 8
+    return replace(o, q=q, k=k, v=v)
+
+
 KINDS: dict[str, Callable[[Operands], Operands]] = {
     "normal": lambda o: o,
     "flat softmax": lambda o: replace(o, q=o.q * 1e-3),
@@ -79,6 +92,7 @@ KINDS: dict[str, Callable[[Operands], Operands]] = {
     "fully masked rows": masked_rows,
     "a sink, e^12 ahead": lambda o: sink(o, 12),
     "a sink, e^30 ahead": lambda o: sink(o, 30),
+    "a sink in the keys": lambda o: sink_in_keys(o, 30),
 }
 
 
@@ -112,10 +126,9 @@ def from_training(steps: int = 300, tokens: int = 1024, heads: int = 4, width: i
 
 def results(attention: Callable[..., Tensor], o: Operands, dtype: torch.dtype = torch.float32) -> list[Tensor]:
     """The output, and the gradients of Q, K, V and any bias."""
-    learnt = o.mask is not None and o.mask.is_floating_point() and o.mask.shape[-2] > 1
-    leaves = [x.detach().to(dtype).requires_grad_() for x in (o.q, o.k, o.v, *([o.mask] if learnt else []))]
+    leaves = [x.detach().to(dtype).requires_grad_() for x in (o.q, o.k, o.v, *([o.mask] if o.learnt else []))]
     grouped = o.q.shape[1] != o.k.shape[1]
-    out = attention(*leaves[:3], leaves[3] if learnt else o.mask, is_causal=o.causal, enable_gqa=grouped)
+    out = attention(*leaves[:3], leaves[3] if o.learnt else o.mask, is_causal=o.causal, enable_gqa=grouped)
     return [out.detach(), *torch.autograd.grad(out, leaves, o.grad.to(dtype))]
 
 

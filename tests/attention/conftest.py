@@ -14,12 +14,14 @@ class Card:
 
 @pytest.fixture(params=["cpu" if INTERPRETED else pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request, monkeypatch):
-    """On which the kernels take calls of any size."""
+    """On which the kernels take calls of any size, and as long ones: on halves, behind the guard."""
     import torch
 
-    from ridgepoint.sdpa import choice
+    from ridgepoint.sdpa import choice, tilings
 
     monkeypatch.setattr(choice, "LEAST_TOKENS", 0)
+    monkeypatch.setattr(choice, "LEAST_WIDE_TOKENS", 0)
+    monkeypatch.setattr(tilings, "SHORT", {256: (0, 0)})
     monkeypatch.setattr(choice, "LEAST_FLOPS_PER_SM", 0)
     monkeypatch.setattr(choice, "_failures", {})
     torch.manual_seed(0)
@@ -28,6 +30,19 @@ def device(request, monkeypatch):
         mend_the_interpreter(monkeypatch)
     with np.errstate(all="ignore"):
         yield request.param
+
+
+@pytest.fixture
+def short(device, monkeypatch):
+    """Forward passes go straight to the full-range path."""
+    from ridgepoint.sdpa import choice, launch, tilings
+
+    if choice.card_of(pytest.importorskip("torch").empty(0, device=device)).major != 9:
+        pytest.skip("needs a Hopper GPU")
+    monkeypatch.setattr(tilings, "SHORT", {256: (2**30, 2**30)})
+    launch._recordings.cache_clear()
+    yield
+    launch._recordings.cache_clear()
 
 
 def mend_the_interpreter(monkeypatch):

@@ -12,7 +12,7 @@ import ridgepoint
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
-from ridgepoint.sdpa import choice  # noqa: E402
+from ridgepoint.sdpa import choice, tilings  # noqa: E402
 
 inputs = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "attention_inputs.py")))
 sdpa = torch.nn.functional.scaled_dot_product_attention
@@ -25,6 +25,7 @@ FULL_RANGE = {
     "V × 1e30, dO × 1e−30": [1, 1],
     "a sink, e^12 ahead": [1, 0],
     "a sink, e^30 ahead": [1, 0],
+    "a sink in the keys": [1, 0],
 }
 
 
@@ -83,14 +84,42 @@ def test_the_guard_finds_a_line_of_which_just_over_a_quarter_is_tiny(device, tok
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind", sorted(inputs.KINDS.keys() - {"a sink, e^12 ahead"}))
-def test_a_short_call_splits_and_judges_its_own_operands(device, kind, splits):
-    o = inputs.KINDS[kind](inputs.normal(40, 16, 120, 128, causal=True))
-    if choice.card_of(o.q).major != 9:
-        pytest.skip("needs a Hopper GPU")
+@pytest.mark.parametrize("head", [64, 128])
+@pytest.mark.parametrize("kind", inputs.KINDS)
+def test_a_short_forward_pass_needs_no_guard(short, kind, head, splits):
+    o = inputs.KINDS[kind](inputs.normal(40, 16, 150, head, causal=True))
     for theirs, ours in inputs.errors(o, sdpa, ridgepoint.attention):
         assert ours.norm <= 1.5 * max(theirs.norm, 1e-7)
-    assert int(splits[0][0]) == (kind in FULL_RANGE)
+    assert not splits[0].any()
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "causal", "width", "expected"),
+    [
+        (197, 197, False, 64, True),
+        (4096, 77, False, 40, True),
+        (384, 384, True, 64, True),
+        (384, 384, False, 64, False),
+        (256, 256, False, 128, False),
+        (512, 512, False, 256, True),
+        (1024, 1024, False, 256, False),
+    ],
+)
+def test_which_calls_are_short(queries, keys, causal, width, expected):
+    assert tilings.is_short(queries, keys, causal, width) == expected
+
+
+@pytest.mark.parametrize(("head", "value_head"), [(64, 64), (128, 128), (192, 128), (256, 256)])
+def test_only_some_heads_need_the_full_range(device, head, value_head, splits):
+    if choice.card_of(torch.empty(0, device=device)).major != 9:
+        pytest.skip("needs a Hopper GPU")
+    batch, queries, keys = (24, 300, 450) if device == "cuda" else (1, 135, 200)
+    o = operands(device, queries, keys, (4, 2), head, value_head, batch, causal=True)
+    o.q[::3, 2:] *= 2.0**60
+    o.k[::3, 1] *= 2.0**-60
+    for got, exact in zip(inputs.results(ridgepoint.attention, o), inputs.exact_results(o), strict=True):
+        assert ((got - exact).abs().amax((2, 3)) <= 4e-6 * exact.abs().amax((2, 3))).all()
+    assert [int(state[0]) for state in splits] == [1, 1]
 
 
 @pytest.mark.gpu
@@ -104,6 +133,7 @@ def test_wide_heads_of_one_sign(device, shape):
     ("major", "shape", "backward", "reason"),
     [
         (9, (2, 16, 4096, 256), True, ""),
+        (9, (64, 16, 256, 256), False, "too small to gain"),
         (9, (2, 16, 4096, 320), False, "heads over 256"),
         (9, (4096, 16, 49, 64), False, "too small to gain"),
         (9, (1, 12, 512, 64), False, "too small to gain"),
@@ -119,12 +149,14 @@ def test_cards_and_sizes(major, shape, backward, reason, monkeypatch):
 
 
 @pytest.mark.parametrize("causal", [False, True])
-@pytest.mark.parametrize(("queries", "keys"), [(1, 1), (3, 200), (257, 5), (129, 191)])
+@pytest.mark.parametrize(("queries", "keys"), [(1, 1), (3, 200), (257, 5), (129, 191), (200, 330)])
 def test_any_lengths(device, queries, keys, causal, splits):
     assert_right(operands(device, queries, keys, (1, 1), causal=causal), splits)
 
 
-@pytest.mark.parametrize(("head", "value_head"), [(5, 3), (32, 32), (96, 96), (128, 40), (192, 128), (256, 256)])
+@pytest.mark.parametrize(
+    ("head", "value_head"), [(5, 3), (32, 32), (96, 96), (128, 40), (192, 128), (256, 48), (256, 256)]
+)
 def test_any_widths(device, head, value_head, splits):
     if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
         pytest.skip("needs a Hopper GPU")
@@ -136,11 +168,10 @@ def test_any_widths(device, head, value_head, splits):
 def test_grouped_queries_and_strided_views(device, splits):
     o = operands(device, heads=(4, 2), batch=2, causal=True)
     assert_right(o, splits)
-    by_token, by_channel = o.q.transpose(1, 2).contiguous().transpose(1, 2), o.k.mT.contiguous().mT
-    assert_right(
-        replace(o, q=by_token, k=by_channel, v=o.v[:1].expand_as(o.v), grad=o.grad[:1, :1, :1, :1].expand_as(o.grad)),
-        splits,
-    )
+    broadcast = replace(o, v=o.v[:1].expand_as(o.v), grad=o.grad[:1, :1, :1, :1].expand_as(o.grad))
+    for factor in (1, 2.0**60):
+        by_token = (o.q * factor).transpose(1, 2).contiguous().transpose(1, 2)
+        assert_right(replace(broadcast, q=by_token, k=(o.k / factor).mT.contiguous().mT), splits)
 
 
 @pytest.mark.parametrize("shape", [(2, 2, 33, 70), (1, 2, 33, 70), (33, 71), (2, 1, 1, 71)])

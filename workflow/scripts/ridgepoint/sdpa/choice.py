@@ -12,6 +12,7 @@ from torch import Tensor
 
 # Below these, the splits and the launches cost more than the products gain.
 LEAST_TOKENS = 65
+LEAST_WIDE_TOKENS = 384  # of heads over 128
 LEAST_FLOPS_PER_SM = 3.5e7
 
 _failures: dict[tuple[Any, ...], str] = {}
@@ -83,10 +84,8 @@ def refusal(
     if batch * heads * (queries + keys + 256) >= 2**29:
         return "too many tokens"
     channels = head + value_head if head + value_head > 128 else 128  # narrower heads take torch about as long
-    flops, least = (
-        (1 if causal else 2) * batch * heads * queries * keys * channels,
-        LEAST_TOKENS * (1 + channels // 257),
-    )
+    flops = (1 if causal else 2) * batch * heads * queries * keys * channels
+    least = LEAST_WIDE_TOKENS if head > 128 or value_head > 128 else LEAST_TOKENS
     small = queries < least or keys < least or flops < LEAST_FLOPS_PER_SM * card.multi_processor_count
     return "too small to gain" if small and not force else ""
 

@@ -5,7 +5,7 @@ dO, where each token has its own.
 
 - A `view` is a tensor's pointer and its four strides.
 - A `place` is a head: its batch, its index there, its index among all heads, and its number of tokens.
-- `state` starts as zeros. Word 0 says whether the full-range path has work, and words 1 to 3 count tiles. Then each
+- `state` starts as zeros. Word 0 says whether the full-range path has work, and words 1 to 5 count tiles. Then each
   head has the largest magnitudes of its Q, K, V and dO, or infinity where halves cannot hold that operand.
 """
 
@@ -23,6 +23,7 @@ LOGITS = constexpr(2.0**16)  # halves resolve 2^-39 of a peak, so up to here a l
 GIVE_BACK = constexpr(1e-7)  # of the gradients, which rounding toward zero leaves short by 1.4e-7 to 5e-7
 BELOW_TOP = constexpr(2.0**-14)  # dO's halves times this are in units of their row's peak
 TERMS = constexpr(6)
+HEADER = constexpr(6)  # words of `state` before the heads'
 INF = constexpr(float("inf"))
 LOG2E = constexpr(1.4426950408889634)
 
@@ -74,11 +75,6 @@ def halves_addresses(halves: tensor, row: tensor, ROWS: constexpr, channels: ten
 
 
 @triton.jit
-def unit_at(units: tensor, place: tensor, token: tensor, TOKENS: constexpr = BLOCK) -> tensor:
-    return tl.load(units + padded_row(place, token) // TOKENS)
-
-
-@triton.jit
 def inverse(power_of_two: tensor) -> tensor:
     return ((254 << 23) - power_of_two.to(tl.int32, bitcast=True)).to(tl.float32, bitcast=True)
 
@@ -96,15 +92,15 @@ def split(x: tensor) -> tensor:
 
 
 @triton.jit
-def split_rows(x: tensor) -> tensor:
-    """The halves of a tile of any size, and a unit for each row."""
+def scale_rows(x: tensor) -> tensor:
+    """A tile of any size, ready to be split, and a unit for each row."""
     unit = unit_for(tl.max(tl.abs(x), 1))
-    return split(x * inverse(unit)[:, None]), unit
+    return x * inverse(unit)[:, None], unit
 
 
 @triton.jit
 def peak_address(state: tensor, place: tensor, operand: tensor) -> tensor:
-    return state + 4 + 4 * place[2] + operand
+    return state + HEADER + 4 * place[2] + operand
 
 
 @triton.jit

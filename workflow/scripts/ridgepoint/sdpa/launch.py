@@ -13,10 +13,10 @@ from torch import Tensor
 from triton.language import constexpr
 
 from . import choice, layouts
-from .halves import BLOCK, TERMS, attention_split, padded_width
-from .portable import attention_portable, programs_of_tile
+from .halves import BLOCK, HEADER, TERMS, attention_split, padded_width
+from .portable import attention_portable
 from .replay import Recorder, Recording
-from .softmax import KEYS, OUTPUT, QUERIES
+from .softmax import KEYS, OUTPUT, QUERIES, VALUES
 from .tilings import Tiling, is_short, split_threads, tilings
 
 # What tensor cores lose of a sum of like signs for each of its terms: in dO·V, and in the weights' product with V.
@@ -58,7 +58,7 @@ def backward(
 
 
 def new_state(q: Tensor) -> Tensor:
-    return q.new_zeros(4 + 4 * q.shape[0] * q.shape[1], dtype=torch.int32)
+    return q.new_zeros(HEADER.value + 4 * q.shape[0] * q.shape[1], dtype=torch.int32)
 
 
 @functools.lru_cache(256)
@@ -104,7 +104,8 @@ def padded_rows(x: Tensor) -> int:
 
 
 def in_aligned_fours(x: Tensor) -> bool:
-    return x.stride(3) == 1 and not any(each % 4 for each in (x.data_ptr() // 4, x.shape[3], *x.stride()[:3]))
+    fours = (x.data_ptr() // 4, x.shape[3], *x.stride()[:3])
+    return x.stride(3) == 1 and x.stride(2) < 2**31 and not any(each % 4 for each in fours)
 
 
 def view(x: Tensor) -> tuple[Any, ...]:
@@ -120,6 +121,7 @@ class Constants:
     value_head: constexpr
     full_range: constexpr
     paired_bias: constexpr  # its pairs of keys are aligned
+    in_fours: constexpr  # every operand's rows are aligned runs of four floats
     rows: constexpr
     step: constexpr
     stages: constexpr
@@ -127,11 +129,11 @@ class Constants:
     registers: constexpr
     held: constexpr
     piece: constexpr
-    splits: constexpr
+    fewer: constexpr
 
 
 class Passes:
-    """Splits Q, K, V and any dO, unless the kernel does that itself, and launches passes over them."""
+    """Splits Q, K, V and any dO, and launches passes over them. A short forward pass goes straight to full range."""
 
     def __init__(
         self,
@@ -158,11 +160,10 @@ class Passes:
         self.views = tuple(map(view, operands[:4]))
         self.halves: tuple[Tensor, ...] = ()
         self.units: tuple[Tensor, ...] = ()
-        plain_forward = len(operands) == 3 and head == value_head and all(map(in_aligned_fours, operands))
-        self.short = plain_forward and is_short(self.queries, self.keys)
-        if self.tilings(OUTPUT.value)[0].splits:
-            self.units = tuple(recorder.empty((2 * padded_rows(x) // BLOCK.value,)) for x in operands)
-        else:
+        self.in_fours = all(map(in_aligned_fours, operands[:4]))
+        fast_forward = len(operands) == 3 and self.in_fours and not self.tilings(True)[OUTPUT.value].warps
+        self.guarded = not (fast_forward and is_short(self.queries, self.keys, causal, max(self.widths)))
+        if self.guarded:
             self.split(operands, sizes)
 
     def split(self, operands: list[Tensor], sizes: tuple[int, ...]) -> None:
@@ -172,44 +173,57 @@ class Passes:
             self.halves += (recorder.empty((rows, 2 * padded_width(x.shape[3])), torch.float16),)
             self.units += (recorder.empty((TERMS.value * rows if i == 3 else rows // BLOCK.value,)),)
         programs = self.all_heads * triton.cdiv(max(sizes[2:]), BLOCK.value) * len(self.halves)
-        tiling = self.tilings(OUTPUT.value)[0]
-        summed = value_head if tiling.warps and value_head <= 128 else min(value_head, 64)  # by tensor cores at once
+        tiling = self.tilings(False)[OUTPUT.value]
+        summed = value_head if tiling.warps and not tiling.piece else min(value_head, 64)  # by tensor cores at once
         shortfall = SHORTFALL_BY_CHANNEL * summed - SHORTFALL_BY_KEY * tiling.step
         arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths, shortfall)
         warps, registers = split_threads(max(self.widths), len(self.halves) == 4)
         recorder.launch(attention_split, programs, *arguments, num_warps=warps, maxnreg=registers)
 
-    def tilings(self, of: int) -> list[Tiling]:
-        gluon = (
-            choice.release(triton.__version__) == (3, 6) and not triton.knobs.runtime.interpret
-        )  # it changes by release
-        return tilings(self.card.major == 9, gluon, of, *self.widths, self.short)
+    def tilings(self, full_range: bool) -> tuple[Tiling, ...]:
+        # Gluon changes by release.
+        gluon = choice.release(triton.__version__) == (3, 6) and not triton.knobs.runtime.interpret
+        return tilings(self.card.major == 9, gluon, full_range, *self.widths)
 
     def run(self, of: int, results: tuple[Any, ...]) -> None:
-        tokens, processors = self.keys if of == KEYS.value else self.queries, self.card.multi_processor_count
-        for full_range, tiling in enumerate(self.tilings(of)):
-            paired_bias = self.paired_bias and not tiling.warps
-            constants = Constants(*map(constexpr, (of, *self.widths, full_range, paired_bias, *tiling)))
-            arguments: tuple[Any, ...] = (self.units, self.bias, results, self.state, *self.scalars, constants)
-            tiles = self.all_heads * triton.cdiv(tokens, tiling.rows)
-            if tiling.warps:
-                tiles *= programs_of_tile(of, *self.widths)
-                self.recorder.launch(
-                    attention_portable,
-                    min(tiles, processors * 8 // tiling.warps) if full_range else tiles,
-                    self.views if full_range else self.halves,
-                    *arguments,
-                    num_warps=tiling.warps,
-                    num_stages=tiling.stages,
-                    maxnreg=tiling.registers,
-                    enable_fp_fusion=not full_range,  # a fused logit can lie far above its rounded maximum
-                )
-            else:
-                from . import hopper
+        if self.guarded:
+            self.launch(of, False, results)
+        if of == KEYS.value and len(self.tilings(True)) > VALUES.value:
+            self.launch(of, True, results[:1])
+            self.launch(VALUES.value, True, results[1:])
+        else:
+            self.launch(of, True, results)
 
-                sources = (
-                    (*self.views, None, None)
-                    if tiling.splits
-                    else hopper.sources(self.halves, self.units, of, tiling.step)
-                )
-                self.recorder.launch(hopper.attention_hopper, min(tiles, processors), *sources, *arguments, maxnreg=168)
+    def launch(self, of: int, full_range: bool, results: tuple[Any, ...]) -> None:
+        tokens, processors = self.keys if of >= KEYS.value else self.queries, self.card.multi_processor_count
+        tiling, operands = self.tilings(full_range)[of], self.views if full_range else self.halves
+        state = self.state if self.guarded else None
+        paired_bias = self.paired_bias and not tiling.warps
+        constants = Constants(
+            *map(constexpr, (of, *self.widths, full_range, paired_bias, full_range and self.in_fours, *tiling))
+        )
+        arguments: tuple[Any, ...] = (self.units, self.bias, results, state, *self.scalars, constants)
+        tiles = self.all_heads * triton.cdiv(tokens, tiling.rows)
+        if tiling.warps:
+            self.recorder.launch(
+                attention_portable,
+                min(tiles, processors * 8 // tiling.warps) if full_range else tiles,
+                operands,
+                *arguments,
+                num_warps=tiling.warps,
+                num_stages=tiling.stages,
+                maxnreg=tiling.registers,
+                enable_fp_fusion=not full_range,  # a fused logit can lie far above its rounded maximum
+            )
+        else:
+            from .hopper import attention_hopper
+            from .producer import sources
+
+            self.recorder.launch(
+                attention_hopper,
+                min(tiles, processors),
+                *sources(operands, self.units, of, tiling.step, full_range),
+                *arguments,
+                maxnreg=168,
+                enable_fp_fusion=not full_range,
+            )

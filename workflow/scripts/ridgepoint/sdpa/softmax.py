@@ -1,7 +1,8 @@
 """All that the kernels do between their products. It suits any layout, so Triton's kernels and Gluon's share it.
 
 Logits are to base 2. A pass gives the OUTPUT, the gradients of the QUERIES and the bias, or those of the KEYS and the
-values. In the last, a tile owns keys and steps through queries; in the others it owns queries and steps through keys.
+values. Where registers are short, the VALUES have a pass of their own. In the first two, a tile owns queries and steps
+through keys; in the others it owns keys and steps through queries.
 """
 
 from __future__ import annotations
@@ -12,9 +13,9 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from .halves import BLOCK, GIVE_BACK, INF, LOG2E, TOP, addresses, padded_row, peak_of, places
+from .halves import BELOW_TOP, BLOCK, GIVE_BACK, INF, LOG2E, TOP, addresses, halves_suffice, padded_row, peak_of, places
 
-OUTPUT, QUERIES, KEYS = constexpr(0), constexpr(1), constexpr(2)
+OUTPUT, QUERIES, KEYS, VALUES = constexpr(0), constexpr(1), constexpr(2), constexpr(3)
 LOWEST = constexpr(-3.4028234663852886e38)
 
 
@@ -38,13 +39,21 @@ class Arguments(NamedTuple):
 def kernel_name(specialisation: Any) -> str:
     """As profilers show it."""
     constants = specialisation.constants["C"]
-    name = ("attention_forward", "attention_backward_queries", "attention_backward_keys")[constants.of.value]
-    return f"{name}_full_range" if constants.full_range else name
+    name = ("forward", "backward_queries", "backward_keys", "backward_values")[constants.of.value]
+    return f"attention_{name}_full_range" if constants.full_range else f"attention_{name}"
 
 
 @triton.jit
 def tile_count(a: Arguments, PASS: constexpr, ROWS: constexpr) -> tensor:
-    return ((a.keys if PASS == KEYS else a.queries) + ROWS - 1) // ROWS
+    return ((a.keys if PASS >= KEYS else a.queries) + ROWS - 1) // ROWS
+
+
+@triton.jit
+def next_tile(index: tensor, a: Arguments, C: constexpr) -> tensor:
+    """For a block that stays on its SM. Each kernel of a call has a counter, as its tiles can differ in length."""
+    if a.state is not None:
+        index = tl.atomic_add(a.state + (max(C.of, 1) + 2 * C.full_range), 1, sem="relaxed")
+    return index + tl.num_programs(0)
 
 
 @triton.jit
@@ -59,12 +68,43 @@ def tile_at(index: tensor, a: Arguments, PASS: constexpr, ROWS: constexpr, STEP:
     band = tl.minimum(band, a.all_heads - first_head)
     index -= first_head * tiles
     q_place, k_place = places(first_head + index % band, a.heads, a.group, a.queries, a.keys)
-    if PASS == KEYS:
+    if PASS >= KEYS:
         start = index // band * ROWS
         return q_place, k_place, start, start * a.causal // STEP * STEP, a.queries
     else:
         start = (tiles - 1 - index // band) * ROWS
         return q_place, k_place, start, start * 0, tl.where(a.causal != 0, tl.minimum(start + ROWS, a.keys), a.keys)
+
+
+@triton.jit
+def needs_full_range(a: Arguments, tile: tensor, rows: tensor, PASS: constexpr) -> tensor:
+    """`rows` count from the tile's first. Without a state, no kernel on halves has run."""
+    if a.state is None:
+        return True
+    else:
+        refused = ~halves_suffice(a.state, tile[0], tile[1], a.scale)
+        if PASS == OUTPUT:
+            refused |= tl.max(tl.load(a.results[2] + padded_row(tile[0], tile[2]) + rows)) != 0
+        return refused
+
+
+@triton.jit
+def unit_of(a: Arguments, OPERAND: constexpr, place: tensor, token: tensor, C: constexpr) -> tensor:
+    """Of Q, K, V or dO. The units of dO's rows are among its terms."""
+    if C.full_range or OPERAND == 3:
+        return tl.cast(1.0 if C.full_range else BELOW_TOP, tl.float32)
+    else:
+        return tl.load(a.units[OPERAND] + padded_row(place, token) // BLOCK)
+
+
+@triton.jit
+def load_terms(terms: tensor, C: constexpr) -> tensor:
+    """For the queries' pass: half the log-sum-exp, dO's unit, and Σ dO·O in that unit."""
+    lse = tl.load(terms)
+    if C.full_range:
+        return lse, tl.broadcast(tl.cast(1.0, tl.float32), lse)[0], tl.load(terms + 5 * BLOCK)
+    else:
+        return lse, tl.load(terms + 3 * BLOCK), tl.load(terms + 4 * BLOCK)
 
 
 @triton.jit
@@ -125,23 +165,16 @@ def softmax_step(
 
 @triton.jit
 def softmax_again(
-    products: tensor,
-    unit: tensor,
-    bias: tensor,
-    lse: tensor,
-    a: Arguments,
-    where: tensor,
-    PASS: constexpr,
-    FULL_RANGE: constexpr,
+    products: tensor, unit: tensor, bias: tensor, lse: tensor, a: Arguments, where: tensor, C: constexpr
 ) -> tensor:
     """The weights, as the squares of their roots: exp2 alone would flush those below 2^-126."""
     logits = products * (a.scale * (LOG2E / 2) * unit)
     if a.bias is not None:
         logits = add_bias(logits, bias, LOG2E / 2)
     logits -= lse
-    if a.bias is not None or FULL_RANGE:  # the rounding of a huge log-sum-exp must not overflow a weight
+    if a.bias is not None or C.full_range:  # the rounding of a huge log-sum-exp must not overflow a weight
         logits = tl.minimum(logits, 0.5, propagate_nan=tl.PropagateNan.ALL)
-    roots = tl.exp2(hide_queries(logits, a, *where) if PASS == KEYS else hide_keys(logits, a, *where))
+    roots = tl.exp2(hide_queries(logits, a, *where) if C.of >= KEYS else hide_keys(logits, a, *where))
     return roots * roots
 
 
@@ -183,14 +216,15 @@ def normaliser(a: Arguments, place: tensor, rows: tensor, shift: tensor, weight_
 
 @triton.jit
 def mark_inexact_rows(
-    a: Arguments, heads: tensor, rows: tensor, size: tensor, weight_sum: tensor, good: tensor
+    a: Arguments, tile: tensor, rows: tensor, total: tensor, weight_sum: tensor, C: constexpr
 ) -> None:
     """A weight's halves are off by up to 2^-25. That shows in an output far smaller than the largest value.
 
-    `size` is a row's mean magnitude, before it is divided by the sum of its weights.
+    `total` holds the output's first channels, before they are divided by the sum of their weights.
     """
-    least = peak_of(a.state, heads[1], 2) * tl.sqrt(a.keys.to(tl.float32)) * (1 / 128)
+    size = tl.sum(tl.abs(total), 1) * (1 / min(total.shape[1], C.value_head))
+    least = peak_of(a.state, tile[1], 2) * tl.sqrt(a.keys.to(tl.float32)) * (1 / 128)
     exact = (weight_sum == 0) | ((size >= least) & (size < INF))
-    redo = ~exact & (rows < a.queries) | (rows >= tl.where(good, 2**31 - 1, 0))
-    tl.store(a.results[2] + padded_row(heads[0], rows), redo.to(tl.int8))
+    redo = ~exact & (rows < a.queries)
+    tl.store(a.results[2] + padded_row(tile[0], rows), redo.to(tl.int8))
     tl.store(a.state + rows * 0, 1, redo)

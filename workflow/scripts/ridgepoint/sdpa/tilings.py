@@ -1,4 +1,4 @@
-"""How each pass is tiled, by the card and the width of the heads."""
+"""Which kernel a pass takes and how it is tiled, by the card and the width of the heads."""
 
 from __future__ import annotations
 
@@ -11,55 +11,72 @@ class Tiling(NamedTuple):
     stages: int
     warps: int = 0  # 0 stands for the Hopper kernel, which has warps of its own
     registers: int = 255
-    # Halves of a resident operand that the Hopper kernel keeps in registers. In the other kernel, whether a tile's wide
-    # queries or keys stay in shared memory.
-    held: int = 0
-    piece: int = 128  # channels of a gradient that the Hopper kernel multiplies at a time
-    splits: bool = False  # the kernel splits its operands itself
+    held: int = 0  # parts of a resident operand that the Hopper kernel keeps in registers
+    piece: int = 0  # channels that it multiplies at a time, or 0 for all. The Hopper kernel cuts only gradients so.
+    fewer: int = 0  # stages that it has for V or dO
 
 
-# By the widest head that they serve: for the output, the queries' gradient, and the keys' and values'.
+# By the widest head that they serve: for the output, the queries' gradient, and the keys' and values'. A fourth
+# takes the values' apart.
 Table = dict[int, tuple[Tiling, ...]]
 
-HOPPER: Table = {
-    64: (Tiling(128, 64, 4, 0, 232, 2), Tiling(128, 64, 4, 0, 232, 2), Tiling(128, 64, 4, 0, 240, 2)),
-    128: (Tiling(128, 64, 2, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 0, 64)),
-    256: (Tiling(64, 32, 2, 0, 240, 0), Tiling(64, 16, 3, 0, 240, 1, 64), Tiling(64, 16, 3, 0, 240, 0, 64)),
-}
-# For the output of a short sequence, where a pass of its own to split the operands would take half of the time.
-HOPPER_SHORT = Tiling(128, 64, 2, 0, 240, 0, splits=True)
-HOPPER_FULL_RANGE: Table = {
-    64: (Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8)),
-    128: (Tiling(128, 64, 1, 8), Tiling(128, 32, 1, 8), Tiling(128, 32, 1, 8)),
-    256: (Tiling(128, 64, 1, 8, held=1),) * 3,
-}
-# These fit the 99 KiB of shared memory that the smallest cards give a block.
+# Up to 128, these fit the 99 KiB of shared memory that the smallest cards give a block.
 PORTABLE: Table = {
     64: (Tiling(128, 32, 3, 8), Tiling(64, 32, 2, 4), Tiling(64, 32, 2, 4)),
     128: (Tiling(64, 32, 2, 4), Tiling(64, 16, 2, 4), Tiling(64, 16, 2, 4)),
-    256: (Tiling(64, 32, 1, 4),) * 3,
+    256: (Tiling(64, 128, 2, 4, piece=64),) * 3,
 }
 PORTABLE_FULL_RANGE: Table = {
     64: (Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4), Tiling(64, 32, 1, 4)),
     128: (Tiling(64, 32, 1, 4), Tiling(32, 16, 1, 4), Tiling(32, 16, 1, 4)),
-    256: PORTABLE[256],
+    256: (Tiling(64, 128, 3, 4, piece=32),) * 3,
 }
+PORTABLE_FULL_RANGE_ON_HOPPER: Table = PORTABLE_FULL_RANGE | {
+    64: (Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8), Tiling(128, 64, 1, 8)),
+    128: (Tiling(128, 64, 1, 8), Tiling(128, 32, 1, 8), Tiling(128, 32, 1, 8)),
+}
+HOPPER: Table = {
+    64: (Tiling(128, 64, 4, 0, 232, 2), Tiling(128, 64, 4, 0, 232, 2), Tiling(128, 64, 4, 0, 240, 1)),
+    128: (Tiling(128, 64, 2, 0, 240, 0), Tiling(128, 32, 3, 0, 240, 1), Tiling(128, 32, 3, 0, 240, 0, 64)),
+    256: (Tiling(64, 32, 2, 0, 240, 1), Tiling(64, 16, 2, 0, 240, 1), Tiling(64, 16, 2, 0, 240, 0, 64)),
+}
+HOPPER_FULL_RANGE: Table = {
+    64: (Tiling(128, 64, 3, 0, 216, 1), Tiling(128, 64, 2, 0, 216, 1), Tiling(128, 64, 2, 0, 216, 0)),
+    128: (Tiling(128, 32, 2, 0, 208, 0), Tiling(64, 32, 2, 0, 208, 1), Tiling(64, 32, 2, 0, 208, 1)),
+    256: (
+        Tiling(64, 16, 2, 0, 216, 1),
+        Tiling(64, 16, 2, 0, 224, 1, 32, 1),
+        Tiling(64, 16, 2, 0, 224, 1, 32, 1),
+        Tiling(64, 16, 2, 0, 208, 1),
+    ),
+}
+# Scores for each token to split, in a plain and in a causal call. Up to these, halves gain little after their
+# split, and a call that the guard refuses afterwards would lose much to torch.
+SHORT = {64: (96, 144), 128: (80, 140), 256: (180, 360)}
 
 
-def tilings(hopper: bool, gluon: bool, of: int, head: int, value_head: int, short: bool) -> list[Tiling]:
-    """For the kernel on halves, and for the one of full range."""
-    widest = max(head, value_head)
-    halvable = widest <= 128 or min(head, value_head) > 64
-    tables = HOPPER if hopper and gluon and halvable else PORTABLE, HOPPER_FULL_RANGE if hopper else PORTABLE_FULL_RANGE
-    halves, full = (next(passes[of] for width, passes in table.items() if widest <= width) for table in tables)
-    return [HOPPER_SHORT if short and hopper and gluon and widest <= 128 else halves, full]
+def tilings(hopper: bool, gluon: bool, full_range: bool, head: int, value_head: int) -> tuple[Tiling, ...]:
+    def look_up(table: Table) -> tuple[Tiling, ...]:
+        return next(passes for width, passes in table.items() if max(head, value_head) <= width)
+
+    if hopper and gluon:
+        found = look_up(HOPPER_FULL_RANGE if full_range else HOPPER)
+        # Warpgroups that share their rows need 64 channels each.
+        if min(head, value_head) > 64 or all(tiling.rows == 128 for tiling in found):
+            return found
+    if not full_range:
+        return look_up(PORTABLE)
+    return look_up(PORTABLE_FULL_RANGE_ON_HOPPER if hopper else PORTABLE_FULL_RANGE)
 
 
-def is_short(queries: int, keys: int) -> bool:
-    """One tile of two steps."""
-    return queries <= HOPPER_SHORT.rows and HOPPER_SHORT.step < keys <= 2 * HOPPER_SHORT.step
+def is_short(queries: int, keys: int, causal: bool, width: int) -> bool:
+    """Whether the Hopper kernel's forward pass goes straight to the full-range path."""
+    limits = next(limits for widest, limits in SHORT.items() if width <= widest)
+    return queries * keys <= limits[causal] * (queries + 2 * keys)
 
 
 def split_threads(width: int, backward: bool) -> tuple[int, int]:
     """The warps of a block that splits, and each thread's registers."""
-    return (16 if width > 128 else 8), (80 if width <= 64 and not backward else 128)
+    if width <= 64:
+        return 8, 128 if backward else 80
+    return (16, 128) if width > 128 else (16, 64) if backward else (8, 128)
