@@ -8,14 +8,14 @@ from dataclasses import replace
 from itertools import product
 
 import torch
-from attention_inputs import KINDS, Operands, errors, from_training, normal
+from attention_inputs import KINDS, Operands, errors, from_training, normal, sink_in_keys
 from torch.nn.functional import scaled_dot_product_attention
 
 import ridgepoint
 
 SIDES = (scaled_dot_product_attention, ridgepoint.attention)
 # The guard refuses the first kind before the fast kernel runs, and the second only after it has.
-REFUSED = ("V's rows to 2^±30", "a sink in the keys")
+REFUSED = (KINDS["V's rows to 2^±30"], sink_in_keys)
 Cases = Iterable[tuple[str, Operands]]
 
 
@@ -106,8 +106,8 @@ def refused(cases: Cases, total: float) -> None:
     rows = []
     for name, operands in cases:
         gains = []
-        for kind in ("normal", *REFUSED):
-            theirs, ours = (both_passes(side, KINDS[kind](operands), total) for side in SIDES)
+        for kind in (KINDS["normal"], *REFUSED):
+            theirs, ours = (both_passes(side, kind(operands), total) for side in SIDES)
             gains.append([a / b for a, b in zip(theirs, ours, strict=True)])
         rows.append([gain for plain, *others in zip(*gains, strict=True) for gain in (plain, min(others))])
         print(f"| {name} | {' | '.join(f'{gain:.2f}×' for gain in rows[-1])} |", flush=True)
@@ -119,8 +119,12 @@ def accuracy() -> None:
     """Each cell is the worst over the output and the gradients, both widths, and causal or not."""
     heading("operands", "our error over torch's: norm", "worst row", "mean signed error: ours", "torch's")
     shapes = [(2, 16, 1500, head, causal) for head in (64, 128) for causal in (False, True)]
-    subnormal = {"logits of 100": lambda o: replace(o, q=o.q * 10, k=o.k * 10)}  # some keys' weights all are
-    kinds = {name: map(kind, (normal(*shape) for shape in shapes)) for name, kind in (KINDS | subnormal).items()}
+    further = {
+        "logits of 100": lambda o: replace(o, q=o.q * 10, k=o.k * 10),  # all of some keys' weights are subnormal
+        "a sink in the first channel": sink_in_keys,
+        "a sink in the last channel": lambda o: sink_in_keys(o, -1),
+    }
+    kinds = {name: map(kind, (normal(*shape) for shape in shapes)) for name, kind in (KINDS | further).items()}
     for name, cases in {**kinds, "from a training run": from_training()}.items():
         found = [
             (ours.norm / theirs.norm, ours.worst_row / theirs.worst_row, ours.signed, theirs.signed)

@@ -63,11 +63,11 @@ def sink(o: Operands, lead: float) -> Operands:
     return replace(o, v=v, mask=mask, causal=False)
 
 
-def sink_in_keys(o: Operands, lead: float) -> Operands:
-    """The same without a bias, so that it can be causal."""
+def sink_in_keys(o: Operands, channel: int = 0) -> Operands:
+    """The same without a bias, so it can be causal. One channel gives that key a logit of 30 with every query."""
     q, k, v = o.q.clone(), o.k.clone(), o.v.clone()
-    q[..., 0], k[..., 0], v[..., 0, :] = 8, 0, 0
-    k[..., 0, 0] = lead * q.shape[-1] ** 0.5 / 8
+    q[..., channel], k[..., channel], v[..., 0, :] = 8, 0, 0
+    k[..., 0, channel] = 30 * q.shape[-1] ** 0.5 / 8
     return replace(o, q=q, k=k, v=v)
 
 
@@ -92,7 +92,6 @@ KINDS: dict[str, Callable[[Operands], Operands]] = {
     "fully masked rows": masked_rows,
     "a sink, e^12 ahead": lambda o: sink(o, 12),
     "a sink, e^30 ahead": lambda o: sink(o, 30),
-    "a sink in the keys": lambda o: sink_in_keys(o, 30),
 }
 
 

@@ -27,6 +27,7 @@ def device(request, monkeypatch):
     torch.manual_seed(0)
     if INTERPRETED:
         monkeypatch.setattr(choice, "card_of", lambda x: Card)
+        monkeypatch.setattr("ridgepoint.sdpa.launch.SHORTFALL_OF_LOGITS", 0)  # the interpreter rounds to nearest
         mend_the_interpreter(monkeypatch)
     with np.errstate(all="ignore"):
         yield request.param

@@ -25,7 +25,6 @@ FULL_RANGE = {
     "V × 1e30, dO × 1e−30": [1, 1],
     "a sink, e^12 ahead": [1, 0],
     "a sink, e^30 ahead": [1, 0],
-    "a sink in the keys": [1, 0],
 }
 
 
@@ -63,6 +62,18 @@ def test_gradients_do_not_inherit_the_rounding_of_the_log_sum_exp(device, kind):
     found = launch.backward(o.grad, o.q, o.k, o.v, None, out, lse.half().float(), True, None, False)
     for got, exact in zip(found[:3], inputs.exact_results(o)[1:], strict=True):
         assert inputs.error(got, exact) < 2e-6
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("channel", [0, -1])
+@pytest.mark.parametrize("head", [64, 128])
+def test_a_sink_in_the_keys_errs_by_the_rounding_of_its_logit(device, head, channel, splits):
+    if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
+        pytest.skip("needs a Hopper GPU")
+    o = inputs.sink_in_keys(inputs.normal(1, 8, 1024, head, causal=True), channel)
+    ulp_of_30 = 2.0**-19
+    assert all(ours.norm <= 4 * ulp_of_30 for (ours,) in inputs.errors(o, ridgepoint.attention))
+    assert [int(state[0]) for state in splits] == [1, 0]
 
 
 def test_weights_below_the_normal_range_count(device):

@@ -46,11 +46,12 @@ from .softmax import (
 from .wgmma import (
     ROWS,
     add_product,
+    add_up,
     as_operand,
     buffers,
-    finish,
     finish_with,
     first_channel,
+    join,
     new_pieces,
     rows_layout,
     settled,
@@ -140,16 +141,25 @@ def output(
     where, bias = score_places(a, q_place, start, begin, C)
     k_unit, unit = unit_of(a, 1, k_place, begin, C), unit_of(a, 2, k_place, begin, C)
     weights, rescale, shift, weight_sum = softmax_step(
-        finish(logits, 0, swap, turn & 1, GROUP, C), q_unit * k_unit, bias, shift, weight_sum, a, where, C.full_range
+        join(add_up(logits, 0, C), swap, turn & 1, GROUP, C),
+        q_unit * k_unit,
+        bias,
+        shift,
+        weight_sum,
+        a,
+        where,
+        C.full_range,
     )
     release(k_ring, turn)
     p = as_operand(weights, WIDTH, C)
     for first in range(C.step, end, C.step):
         logits = start_scores(q, own[0][0], streamed(k_ring, turn + 1, C.head, GROUP, C), turn, GROUP, C)
+        if len(logits) > 1:  # there are no registers for both chunks beside the next product
+            products = settled(add_up(logits, 0, C), turn)
         part = start_product(p, streamed(v_ring, turn, C.value_head, GROUP, C), C)
         where, bias = score_places(a, q_place, start, first, C)
         k_unit, v_unit = unit_of(a, 1, k_place, first, C), unit_of(a, 2, k_place, first, C)
-        products = finish(logits, 1, swap, (turn + 1) & 1, GROUP, C)
+        products = join(products if len(logits) > 1 else add_up(logits, 1, C), swap, (turn + 1) & 1, GROUP, C)
         release(k_ring, turn + 1)
         weights, next_rescale, shift, weight_sum = softmax_step(
             products, q_unit * k_unit, bias, shift, weight_sum, a, where, C.full_range
@@ -196,10 +206,10 @@ def query_gradient(
         dp = start_scores(grad, own[0][1], streamed(v_ring, turn, C.value_head, GROUP, C), turn, GROUP, C)
         where, bias = score_places(a, q_place, start, first, C)
         k_unit, v_unit = unit_of(a, 1, k_place, first, C), unit_of(a, 2, k_place, first, C)
-        products = finish(logits, len(dp), swap, 0, GROUP, C)
+        products = join(add_up(logits, len(dp), C), swap, 0, GROUP, C)
         p = softmax_again(products, q_unit * k_unit, bias, lse[:, None], a, where, C)
         weight_sum += gl.sum(p, 1)
-        ds = p * (finish(dp, 0, swap, 1, GROUP, C) * (v_unit * grad_unit) - delta[:, None])
+        ds = p * (join(add_up(dp, 0, C), swap, 1, GROUP, C) * (v_unit * grad_unit) - delta[:, None])
         release(v_ring, turn)
         ds_sum += gl.sum(ds, 1)
         if len(a.results) == 2:  # its rows are padded, so a last pair may be stored whole
@@ -246,11 +256,11 @@ def key_value_gradients(
         dp = start_scores(residents[1], own[0][1], grad, turn, GROUP, C) if DK else ()
         where, bias = score_places(a, q_place, start, first, C)
         q_unit, grad_unit = unit_of(a, 0, q_place, first, C), unit_of(a, 3, q_place, first, C)
-        products = finish(logits, len(dp), swap, 0 if DK else turn & 1, GROUP, C)
+        products = join(add_up(logits, len(dp), C), swap, 0 if DK else turn & 1, GROUP, C)
         p = softmax_again(products, q_unit * k_unit, bias, query_term(terms, stage, 0, C), a, where, C)
         p *= query_term(terms, stage, 1, C)
         if DK:
-            products = finish(dp, 0, swap, 1, GROUP, C)
+            products = join(add_up(dp, 0, C), swap, 1, GROUP, C)
             ds = settled(p * (products * (v_unit * grad_unit) - query_term(terms, stage, 2, C)), turn)
         if DV:
             dv = add_product(dv, p, grad, grad_unit, turn, C)
@@ -309,9 +319,12 @@ def attention_hopper(
     bias_keys: tensor,
     causal: tensor,
     scale: tensor,
+    logit_scale: tensor,
     C: constexpr,
 ) -> None:
-    a = Arguments(units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale)
+    a = Arguments(
+        units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale, logit_scale
+    )
     residents = (q,) if C.of == OUTPUT else (q, grad) if C.of == QUERIES else (k, v) if C.of == KEYS else (k,)
     streams = (q, grad, terms) if C.of >= KEYS else (k, v)
     # Not sooner: Triton loses the arguments' strides of 1 at a branch.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +18,12 @@ from .halves import BLOCK, HEADER, TERMS, attention_split, padded_width
 from .portable import attention_portable
 from .replay import Recorder, Recording
 from .softmax import KEYS, OUTPUT, QUERIES, VALUES
-from .tilings import Tiling, is_short, split_threads, tilings
+from .tilings import Tiling, is_short, split_threads, summed_channels, tilings
 
 # What tensor cores lose of a sum of like signs for each of its terms: in dO·V, and in the weights' product with V.
 SHORTFALL_BY_CHANNEL, SHORTFALL_BY_KEY = 3.75e-9, 2.8e-9
+# What they lose of a logit, whose terms have mixed signs, for each channel.
+SHORTFALL_OF_LOGITS = 1.1e-9
 
 
 def forward(
@@ -148,8 +151,8 @@ class Passes:
         self.recorder, self.state, self.card = recorder, state, choice.card_of(state)
         self.all_heads, self.widths = batch * heads, (head, value_head)
         sizes = (heads, heads // key_heads, self.queries, self.keys)
-        scale = head**-0.5 if scale is None else float(scale)
-        self.scalars = (self.all_heads, *sizes, 0 if bias is None else self.keys, int(causal), scale)
+        self.scale = head**-0.5 if scale is None else float(scale)
+        self.scalars = (self.all_heads, *sizes, 0 if bias is None else self.keys, int(causal), self.scale)
 
         self.bias, self.paired_bias = None, False
         if bias is not None:
@@ -174,8 +177,7 @@ class Passes:
             self.units += (recorder.empty((TERMS.value * rows if i == 3 else rows // BLOCK.value,)),)
         programs = self.all_heads * triton.cdiv(max(sizes[2:]), BLOCK.value) * len(self.halves)
         tiling = self.tilings(False)[OUTPUT.value]
-        summed = value_head if tiling.warps and not tiling.piece else min(value_head, 64)  # by tensor cores at once
-        shortfall = SHORTFALL_BY_CHANNEL * summed - SHORTFALL_BY_KEY * tiling.step
+        shortfall = SHORTFALL_BY_CHANNEL * summed_channels(tiling, value_head) - SHORTFALL_BY_KEY * tiling.step
         arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths, shortfall)
         warps, registers = split_threads(max(self.widths), len(self.halves) == 4)
         recorder.launch(attention_split, programs, *arguments, num_warps=warps, maxnreg=registers)
@@ -198,11 +200,11 @@ class Passes:
         tokens, processors = self.keys if of >= KEYS.value else self.queries, self.card.multi_processor_count
         tiling, operands = self.tilings(full_range)[of], self.views if full_range else self.halves
         state = self.state if self.guarded else None
-        paired_bias = self.paired_bias and not tiling.warps
-        constants = Constants(
-            *map(constexpr, (of, *self.widths, full_range, paired_bias, full_range and self.in_fours, *tiling))
-        )
-        arguments: tuple[Any, ...] = (self.units, self.bias, results, state, *self.scalars, constants)
+        layout = (self.paired_bias and not tiling.warps, self.in_fours and full_range and not tiling.warps)
+        constants = Constants(*map(constexpr, (of, *self.widths, full_range, *layout, *tiling)))
+        give_back = SHORTFALL_OF_LOGITS * summed_channels(tiling, self.widths[0])
+        logit_scale = self.scale * math.log2(math.e) * (1 + give_back)
+        arguments: tuple[Any, ...] = (self.units, self.bias, results, state, *self.scalars, logit_scale, constants)
         tiles = self.all_heads * triton.cdiv(tokens, tiling.rows)
         if tiling.warps:
             self.recorder.launch(

@@ -260,9 +260,12 @@ def attention_portable(
     bias_keys: tensor,
     causal: tensor,
     scale: tensor,
+    logit_scale: tensor,
     C: constexpr,
 ) -> None:
-    a = Arguments(units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale)
+    a = Arguments(
+        units, bias, results, state, all_heads, heads, group, queries, keys, bias_keys, causal, scale, logit_scale
+    )
     if C.full_range:
         index, tiles = tl.program_id(0), all_heads * tile_count(a, C.of, C.rows) * tl.load(state)
         while index < tiles:

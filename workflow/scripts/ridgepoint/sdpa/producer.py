@@ -219,12 +219,6 @@ def publish() -> None:
     gl.thread_barrier()
 
 
-@gluon.constexpr_function
-def chunk_width(operand: int, head: int, full_range: bool) -> int:
-    """The most channels in one tensor sum: of Q·K, and of dO·V. Every pass on a path must get the same logits."""
-    return 64 if operand or (full_range and head <= 128) else 128
-
-
 @gluon.jit
 def take_residents(views: tensor, memory: tensor, tile: tensor, GROUP: constexpr, C: constexpr) -> tensor:
     """By a warpgroup. On the full-range path it splits them itself, as it has idle registers between tiles."""
@@ -240,7 +234,7 @@ def take_residents(views: tensor, memory: tensor, tile: tensor, GROUP: constexpr
         if C.full_range:
             parts = thirds(floats[i])
             store_parts(parts[: C.held], own)
-        taken += (hold(own, chunk_width(i, C.head, C.full_range), C),)
+        taken += (hold(own, C),)
         if C.full_range:
             gl.thread_barrier()
             store_parts(parts[C.held :], own[C.held :])

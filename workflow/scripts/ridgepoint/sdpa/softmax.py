@@ -34,6 +34,7 @@ class Arguments(NamedTuple):
     bias_keys: Any  # `keys` again if there is a bias: only then does Triton specialise on its alignment
     causal: Any
     scale: Any
+    logit_scale: Any  # the same for logits: to base 2, and with what their products lose given back
 
 
 def kernel_name(specialisation: Any) -> str:
@@ -153,7 +154,7 @@ def softmax_step(
     FULL_RANGE: constexpr,
 ) -> tensor:
     """The weights 2^(logit − shift), the factor for earlier sums, and the new shift and sum of weights."""
-    factor = tl.maximum(a.scale * LOG2E * unit, 2.0**-126)
+    factor = tl.maximum(a.logit_scale * unit, 2.0**-126)
     if a.bias is not None:
         products, factor = add_bias(products * factor, bias, LOG2E), 1.0
     products = hide_keys(products, a, *where)
@@ -168,7 +169,7 @@ def softmax_again(
     products: tensor, unit: tensor, bias: tensor, lse: tensor, a: Arguments, where: tensor, C: constexpr
 ) -> tensor:
     """The weights, as the squares of their roots: exp2 alone would flush those below 2^-126."""
-    logits = products * (a.scale * (LOG2E / 2) * unit)
+    logits = products * (a.logit_scale * 0.5 * unit)
     if a.bias is not None:
         logits = add_bias(logits, bias, LOG2E / 2)
     logits -= lse

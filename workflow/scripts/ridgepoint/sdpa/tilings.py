@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+CHUNK = 64  # the most channels in one of the Hopper kernel's tensor sums, since longer ones come out short
+
 
 class Tiling(NamedTuple):
     rows: int  # tokens that a block owns
@@ -50,8 +52,8 @@ HOPPER_FULL_RANGE: Table = {
         Tiling(64, 16, 2, 0, 208, 1),
     ),
 }
-# Scores for each token to split, in a plain and in a causal call. Up to these, halves gain little after their
-# split, and a call that the guard refuses afterwards would lose much to torch.
+# Scores for each token to split, in a plain and in a causal call. Up to these, halves gain little after their split,
+# and a call that the guard refused afterwards would lose much to torch.
 SHORT = {64: (96, 144), 128: (80, 140), 256: (180, 360)}
 
 
@@ -67,6 +69,11 @@ def tilings(hopper: bool, gluon: bool, full_range: bool, head: int, value_head: 
     if not full_range:
         return look_up(PORTABLE)
     return look_up(PORTABLE_FULL_RANGE_ON_HOPPER if hopper else PORTABLE_FULL_RANGE)
+
+
+def summed_channels(tiling: Tiling, width: int) -> int:
+    """How many of a score's channels the tensor cores add up at once."""
+    return min(width, (tiling.piece or width) if tiling.warps else CHUNK)
 
 
 def is_short(queries: int, keys: int, causal: bool, width: int) -> bool:

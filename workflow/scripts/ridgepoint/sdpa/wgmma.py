@@ -9,10 +9,12 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language import constexpr, tensor
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, warpgroup_mma, warpgroup_mma_wait
 
+from . import tilings
 from .halves import padded_width, scale_rows, split
 from .softmax import KEYS
 
 ROWS = constexpr(64)  # of a warpgroup
+CHUNK = constexpr(tilings.CHUNK)
 
 # The first two conversions saturate. So an infinity lands in the last third, and meets only the other factor's first.
 THIRDS = constexpr("""{
@@ -96,17 +98,17 @@ def share_in(memory: tensor, slot: tensor, COUNT: constexpr, GROUP: constexpr, C
 
 
 @gluon.jit
-def in_chunks(parts: tensor, CHUNK: constexpr) -> tensor:
-    """Of channels."""
+def in_chunks(parts: tensor, COUNT: constexpr) -> tensor:
+    """Of that many channels."""
     WIDTH: constexpr = parts[0].shape[1]
     chunks: tensor = ()
-    for first in gl.static_range(0, WIDTH, CHUNK):
-        chunks += ([part.slice(first, min(CHUNK, WIDTH), 1) for part in parts],)
+    for first in gl.static_range(0, WIDTH, COUNT):
+        chunks += ([part.slice(first, min(COUNT, WIDTH), 1) for part in parts],)
     return chunks
 
 
 @gluon.jit
-def hold(parts: tensor, CHUNK: constexpr, C: constexpr) -> tensor:
+def hold(parts: tensor, C: constexpr) -> tensor:
     """In chunks, with `C.held` of the parts in registers, which spares shared memory's bandwidth."""
     chunks = in_chunks(parts, CHUNK)
     return [[part.load(operand_layout(C.step)) for part in chunk[: C.held]] + chunk[C.held :] for chunk in chunks]
@@ -125,8 +127,7 @@ def start_product(x: tensor, y: tensor, C: constexpr) -> tensor:
 
 @gluon.jit
 def start_scores(chunks: tensor, memory: tensor, y: tensor, turn: tensor, GROUP: constexpr, C: constexpr) -> tensor:
-    """Of a resident operand with a streamed one. Each chunk has sums of its own, since long ones come out short."""
-    CHUNK: constexpr = chunks[0][0].shape[1]
+    """Of a resident operand with a streamed one. Each chunk has sums of its own."""
     # The address seems to vary, or all its descriptors would be kept, and spilled.
     stored = in_chunks(share_in(memory, GROUP % (C.rows // ROWS) + (turn >> 31), y[0].shape[1], GROUP, C), CHUNK)
     y = in_chunks(y, CHUNK)
@@ -153,12 +154,18 @@ def swap_buffers(C: constexpr) -> tensor:
 
 
 @gluon.jit
-def finish(sums: tensor, LATER: constexpr, swap: tensor, phase: tensor, GROUP: constexpr, C: constexpr) -> tensor:
-    """LATER products may still run. Warpgroups that share their rows swap their sums, in phases that alternate."""
+def add_up(sums: tensor, LATER: constexpr, C: constexpr) -> tensor:
+    """The chunks of a product, while LATER ones may still run."""
     GROUPS: constexpr = LATER * (6 if C.full_range else 3)
     total = warpgroup_mma_wait(GROUPS, deps=[sums[0]])
     for i in gl.static_range(1, len(sums)):
         total += warpgroup_mma_wait(GROUPS, deps=[sums[i]])
+    return total
+
+
+@gluon.jit
+def join(total: tensor, swap: tensor, phase: tensor, GROUP: constexpr, C: constexpr) -> tensor:
+    """Warpgroups that share their rows swap their scores, in phases that alternate."""
     if C.rows == ROWS:
         barrier, memory = swap
         memory[GROUP].index(phase).store(total)
