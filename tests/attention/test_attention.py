@@ -76,6 +76,27 @@ def test_a_sink_in_the_keys_errs_by_the_rounding_of_its_logit(device, head, chan
     assert [int(state[0]) for state in splits] == [1, 0]
 
 
+@pytest.mark.parametrize(("head", "value_head"), [(32, 32), (96, 96), (192, 128), (256, 48)])
+def test_what_memory_held_before_changes_no_bit(device, head, value_head, monkeypatch):
+    from ridgepoint.sdpa import launch, layouts, replay
+
+    if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
+        pytest.skip("needs a Hopper GPU")
+    o, found = operands(device, 40, 150, head=head, value_head=value_head, causal=True), []
+    o.v[0, 0] *= 2.0**60
+    for stale in (0, 255):  # NaN in any type of float
+
+        def filled(make, stale=stale):
+            return lambda *args: (x := make(*args), x.untyped_storage().fill_(stale))[0]
+
+        with monkeypatch.context() as patch:
+            patch.setattr(replay.Recorder, "empty", filled(replay.Recorder.empty))
+            patch.setattr(layouts, "by_token", filled(layouts.by_token))
+            launch._recordings.cache_clear()
+            found.append(inputs.results(ridgepoint.attention, o))
+    assert all(map(torch.equal, *found))
+
+
 def test_weights_below_the_normal_range_count(device):
     o = operands(device, mask=torch.zeros(1, 70, device=device))
     o.mask[0, 0] = -86

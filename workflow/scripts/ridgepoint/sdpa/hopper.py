@@ -11,16 +11,15 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language import constexpr, tensor
 
 from .halves import head_address, inverse, store_floats, terms_offset
-from .producer import (
+from .producer import produce, take_residents
+from .rings import (
     barriers,
     new_mailbox,
     new_ring,
-    produce,
     receive,
     release,
     skip_steps,
     streamed,
-    take_residents,
     term_in,
     tile_in,
     wait_until_full,

@@ -1,7 +1,8 @@
-"""The kernel in plain Triton: for any card, for the interpreter, and for the full-range path.
+"""The kernel in plain Triton: for any card and release, and for the interpreter.
 
-No sum crosses programs, so every call gives the same bits. With FULL_RANGE it reads the caller's FP32 and multiplies
-without scales, and only in the tiles that the guard has refused. Heads too wide for registers go in pieces of channels.
+No sum crosses programs, so every call gives the same bits. On the full-range path it reads the caller's FP32 and
+multiplies without scales, and only in the tiles that the guard has refused. Heads too wide for registers go in pieces
+of channels.
 """
 
 from __future__ import annotations
@@ -227,9 +228,10 @@ def key_value_gradients(operands: tensor, a: Arguments, tile: tensor, C: constex
         queries, keys = (first + tl.arange(0, C.step))[None, :], rows[:, None]
         bias, where = load_bias(a.bias, q_place, queries, keys, a.bias_keys), (start, first, queries, keys)
         p = softmax_again(scores(k, q, C.head, C), q[2] * k[2], bias, tl.load(terms), a, where, C)
-        p *= tl.load(terms + BLOCK)
+        inside = queries < a.queries  # the queries' pass may have shorter tiles, and leave the padding's terms unset
+        p *= tl.load(terms + BLOCK, inside, 0.0)
         dv = add_gradient(dv, dv_result, p, grad, C.value_head, C)
-        ds = p * (scores(v, grad, C.value_head, C) * (v[2] * grad[2]) - tl.load(terms + 2 * BLOCK))
+        ds = p * (scores(v, grad, C.value_head, C) * (v[2] * grad[2]) - tl.load(terms + 2 * BLOCK, inside, 0.0))
         dk = add_gradient(dk, dk_result, ds, q, C.head, C)
     store_sums(dk, dk_result, a.scale, C.head, C)
     store_sums(dv, dv_result, 1.0, C.value_head, C)

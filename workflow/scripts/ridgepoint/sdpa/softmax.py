@@ -85,7 +85,9 @@ def needs_full_range(a: Arguments, tile: tensor, rows: tensor, PASS: constexpr) 
     else:
         refused = ~halves_suffice(a.state, tile[0], tile[1], a.scale)
         if PASS == OUTPUT:
-            refused |= tl.max(tl.load(a.results[2] + padded_row(tile[0], tile[2]) + rows)) != 0
+            # The kernel on halves may have shorter tiles, and leave the padding unmarked.
+            marks = tl.load(a.results[2] + padded_row(tile[0], tile[2]) + rows, rows < a.queries - tile[2], 0)
+            refused |= tl.max(marks) != 0
         return refused
 
 
