@@ -33,6 +33,11 @@ def operands(device, queries=70, keys=70, heads=(2, 2), head=64, value_head=64, 
     return inputs.Operands(*(torch.randn(batch, heads[side], *rest, device=device) for side, *rest in shapes), **more)
 
 
+def skip_unless_served(device, head):
+    if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
+        pytest.skip("needs a Hopper GPU")
+
+
 def assert_right(o, splits):
     results = inputs.results(ridgepoint.attention, o)
     assert len(splits) == 2
@@ -68,8 +73,7 @@ def test_gradients_do_not_inherit_the_rounding_of_the_log_sum_exp(device, kind):
 @pytest.mark.parametrize("channel", [0, -1])
 @pytest.mark.parametrize("head", [64, 128])
 def test_a_sink_in_the_keys_errs_by_the_rounding_of_its_logit(device, head, channel, splits):
-    if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
-        pytest.skip("needs a Hopper GPU")
+    skip_unless_served(device, head)
     o = inputs.sink_in_keys(inputs.normal(1, 8, 1024, head, causal=True), channel)
     ulp_of_30 = 2.0**-19
     assert all(ours.norm <= 4 * ulp_of_30 for (ours,) in inputs.errors(o, ridgepoint.attention))
@@ -80,8 +84,7 @@ def test_a_sink_in_the_keys_errs_by_the_rounding_of_its_logit(device, head, chan
 def test_what_memory_held_before_changes_no_bit(device, head, value_head, monkeypatch):
     from ridgepoint.sdpa import launch, layouts, replay
 
-    if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
-        pytest.skip("needs a Hopper GPU")
+    skip_unless_served(device, head)
     o, found = operands(device, 40, 150, head=head, value_head=value_head, causal=True), []
     o.v[0, 0] *= 2.0**60
     for stale in (0, 255):  # NaN in any type of float
@@ -143,8 +146,7 @@ def test_which_calls_are_short(queries, keys, causal, width, expected):
 
 @pytest.mark.parametrize(("head", "value_head"), [(64, 64), (128, 128), (192, 128), (256, 256)])
 def test_only_some_heads_need_the_full_range(device, head, value_head, splits):
-    if choice.card_of(torch.empty(0, device=device)).major != 9:
-        pytest.skip("needs a Hopper GPU")
+    skip_unless_served(device, head)
     batch, queries, keys = (24, 300, 450) if device == "cuda" else (1, 135, 200)
     o = operands(device, queries, keys, (4, 2), head, value_head, batch, causal=True)
     o.q[::3, 2:] *= 2.0**60
@@ -190,8 +192,7 @@ def test_any_lengths(device, queries, keys, causal, splits):
     ("head", "value_head"), [(5, 3), (32, 32), (96, 96), (128, 40), (192, 128), (256, 48), (256, 256)]
 )
 def test_any_widths(device, head, value_head, splits):
-    if head > 64 and choice.card_of(torch.empty(0, device=device)).major != 9:
-        pytest.skip("needs a Hopper GPU")
+    skip_unless_served(device, head)
     o = operands(device, 40, 40, (1, 1), head, value_head, causal=True)
     assert_right(o, splits)
     assert_right(replace(o, q=o.q * 2.0**60, k=o.k * 2.0**-60, v=o.v * 2.0**60), splits)

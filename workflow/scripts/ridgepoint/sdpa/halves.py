@@ -99,8 +99,8 @@ def scale_rows(x: tensor) -> tensor:
 
 
 @triton.jit
-def peak_address(state: tensor, place: tensor, operand: tensor) -> tensor:
-    return state + HEADER + 4 * place[2] + operand
+def peak_address(state: tensor, place: tensor, OPERAND: constexpr) -> tensor:
+    return state + HEADER + 4 * place[2] + OPERAND
 
 
 @triton.jit
@@ -115,12 +115,20 @@ def halves_suffice(state: tensor, q_place: tensor, k_place: tensor, scale: tenso
 
 
 @triton.jit
-def split_block(
-    x: tensor, state: tensor, place: tensor, start: tensor, operand: tensor, WIDTH: constexpr, BY_ROW: constexpr
+def store_halves(
+    views: tensor,
+    halves: tensor,
+    units: tensor,
+    state: tensor,
+    place: tensor,
+    start: tensor,
+    OPERAND: constexpr,
+    WIDTH: constexpr,
 ) -> tensor:
-    """The halves, their unit and the peak that set it, for tokens from `start` on. `state` gets the verdict."""
+    """Returns the peak, rounded down to a power of two: the block's, or in dO each row's. `state` gets the verdict."""
+    x = load_floats(views[OPERAND], place, start + tl.arange(0, BLOCK), tl.arange(0, padded_width(WIDTH)), WIDTH)
     size = x.to(tl.int32, bitcast=True) & 0x7FFFFFFF  # ordered as magnitudes are, with NaN on top
-    peak = tl.max(size, 1, keep_dims=True) if BY_ROW else tl.max(size)
+    peak = tl.max(size, 1, keep_dims=True) if OPERAND == 3 else tl.max(size)
     peak = tl.minimum(peak, 0x7F800000).to(tl.float32, bitcast=True)
     unit = unit_for(tl.where(peak == 0, 1.0, peak))
 
@@ -133,33 +141,18 @@ def split_block(
         votes = tl.where(x == 0, 0, tl.where(tl.abs(x * inverse(unit)) < TINY, 3, -1))
         lost = (tl.max(tl.sum(votes, 1)) > 0) | (tl.max(tl.sum(votes, 0)) > 3)
     verdict = tl.where(peak > RANGE, INF, peak)
-    if BY_ROW:
+    if OPERAND == 3:
         verdict = tl.max(verdict)
     else:
         lost |= (peak > 0) & (peak < 1 / RANGE)
     verdict = tl.where(lost, INF, verdict).to(tl.int32, bitcast=True)
-    tl.atomic_max(peak_address(state, place, operand), verdict, sem="relaxed")
-    return split(x * inverse(unit)), unit, peak
+    tl.atomic_max(peak_address(state, place, OPERAND), verdict, sem="relaxed")
 
-
-@triton.jit
-def store_halves(
-    views: tensor,
-    halves: tensor,
-    units: tensor,
-    state: tensor,
-    place: tensor,
-    start: tensor,
-    OPERAND: constexpr,
-    WIDTH: constexpr,
-) -> tensor:
-    """Returns the peak, rounded down to a power of two: the block's, or in dO each row's."""
-    x = load_floats(views[OPERAND], place, start + tl.arange(0, BLOCK), tl.arange(0, padded_width(WIDTH)), WIDTH)
-    both, unit, peak = split_block(x, state, place, start, OPERAND, WIDTH, OPERAND == 3)
+    high, low = split(x * inverse(unit))
     row = padded_row(place, start)
     pointers = halves_addresses(halves[OPERAND], row, BLOCK, tl.arange(0, x.shape[1]), x.shape[1])
-    tl.store(pointers, both[0])
-    tl.store(pointers + x.shape[1], both[1])
+    tl.store(pointers, high)
+    tl.store(pointers + x.shape[1], low)
     if OPERAND != 3:
         tl.store(units[OPERAND] + row // BLOCK, unit)
     return tl.where(peak == 0, 0.0, unit * (1 / BELOW_TOP))

@@ -139,16 +139,8 @@ def output(
     logits = start_scores(q, own[0][0], streamed(k_ring, turn, C.head, GROUP, C), turn, GROUP, C)
     where, bias = score_places(a, q_place, start, begin, C)
     k_unit, unit = unit_of(a, 1, k_place, begin, C), unit_of(a, 2, k_place, begin, C)
-    weights, rescale, shift, weight_sum = softmax_step(
-        join(add_up(logits, 0, C), swap, turn & 1, GROUP, C),
-        q_unit * k_unit,
-        bias,
-        shift,
-        weight_sum,
-        a,
-        where,
-        C.full_range,
-    )
+    opening = join(add_up(logits, 0, C), swap, turn & 1, GROUP, C)
+    weights, rescale, shift, weight_sum = softmax_step(opening, q_unit * k_unit, bias, shift, weight_sum, a, where, C)
     release(k_ring, turn)
     p = as_operand(weights, WIDTH, C)
     for first in range(C.step, end, C.step):
@@ -161,7 +153,7 @@ def output(
         products = join(products if len(logits) > 1 else add_up(logits, 1, C), swap, (turn + 1) & 1, GROUP, C)
         release(k_ring, turn + 1)
         weights, next_rescale, shift, weight_sum = softmax_step(
-            products, q_unit * k_unit, bias, shift, weight_sum, a, where, C.full_range
+            products, q_unit * k_unit, bias, shift, weight_sum, a, where, C
         )
         wait_until_full(v_ring, turn)  # it is full; but ptxas cannot move the next wait up past this loop
         total = gl.fma(total, gl.convert_layout(rescale, rows_layout(WIDTH))[:, None], finish_with(part, p))

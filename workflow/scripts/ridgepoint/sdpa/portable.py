@@ -174,7 +174,7 @@ def output(operands: tensor, a: Arguments, tile: tensor, C: constexpr) -> None:
         queries, keys = rows[:, None], (first + tl.arange(0, C.step))[None, :]
         bias, where = load_bias(a.bias, q_place, queries, keys, a.bias_keys), (start, first, queries, keys)
         weights, rescale, shift, weight_sum = softmax_step(
-            scores(q, k, C.head, C), q[2] * k[2], bias, shift, weight_sum, a, where, C.full_range
+            scores(q, k, C.head, C), q[2] * k[2], bias, shift, weight_sum, a, where, C
         )
         v = load_tile(operands, a, 2, tile, first, C.step, C)
         if C.full_range:

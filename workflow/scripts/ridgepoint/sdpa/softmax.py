@@ -153,7 +153,7 @@ def softmax_step(
     weight_sum: tensor,
     a: Arguments,
     where: tensor,
-    FULL_RANGE: constexpr,
+    C: constexpr,
 ) -> tensor:
     """The weights 2^(logit − shift), the factor for earlier sums, and the new shift and sum of weights."""
     factor = tl.maximum(a.logit_scale * unit, 2.0**-126)
@@ -161,7 +161,7 @@ def softmax_step(
         products, factor = add_bias(products * factor, bias, LOG2E), 1.0
     products = hide_keys(products, a, *where)
     # A whole number, so that rescaling rounds nothing.
-    raised = tl.maximum(shift, tl.ceil(tl.max(products, 1) * factor) - (0 if FULL_RANGE else TOP + 1))
+    raised = tl.maximum(shift, tl.ceil(tl.max(products, 1) * factor) - (0 if C.full_range else TOP + 1))
     weights, rescale = tl.exp2(products * factor - raised[:, None]), tl.exp2(shift - raised)
     return weights, rescale, raised, weight_sum * rescale + tl.sum(weights, 1)
 
