@@ -84,6 +84,16 @@ def random_shapes() -> Cases:
         yield named(max(2, 16384 // tokens // (1 + tokens // 1024)), 16, tokens, head, rng.random() < 0.5)
 
 
+def unusual_shapes() -> Cases:
+    """Values of another width, and rows that are not aligned."""
+    for batch, tokens in ((2, 2048), (64, 512)):
+        for head, value_head in ((128, 64), (192, 64), (64, 256), (66, 66)):
+            (name, o), values = named(batch, 16, tokens, head), normal(batch, 16, tokens, value_head)
+            yield f"{name}, values of {value_head}", replace(o, v=values.v, grad=values.grad)
+        for name, o in (named(batch, 16, tokens, head) for head in (128, 256)):
+            yield f"{name}, dO transposed", replace(o, grad=o.grad.mT.contiguous().mT)
+
+
 def heading(*columns: str) -> None:
     print(f"\n| {' | '.join(columns)} |\n| --- |{' ---: |' * (len(columns) - 1)}")
 
@@ -122,6 +132,7 @@ def accuracy() -> None:
     further = {
         "logits of 100": lambda o: replace(o, q=o.q * 10, k=o.k * 10),  # all of some keys' weights are subnormal
         "a sink in the first channel": sink_in_keys,
+        "a sink in the tenth channel": lambda o: sink_in_keys(o, 9),
         "a sink in the last channel": lambda o: sink_in_keys(o, -1),
     }
     kinds = {name: map(kind, (normal(*shape) for shape in shapes)) for name, kind in (KINDS | further).items()}
@@ -141,6 +152,7 @@ def main() -> None:
         "other": lambda total: speed(other_shapes(), total),
         "refused": lambda total: refused(tuned_shapes(), total),
         "random": lambda total: refused(random_shapes(), total),
+        "unusual": lambda total: refused(unusual_shapes(), total),
         "accuracy": lambda _: accuracy(),
     }
     parser = argparse.ArgumentParser(description=__doc__)

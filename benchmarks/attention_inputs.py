@@ -79,6 +79,7 @@ KINDS: dict[str, Callable[[Operands], Operands]] = {
     "logits of 1,000": lambda o: replace(o, q=o.q * 30, k=o.k * 30),
     "logits of 100,000": lambda o: replace(o, q=o.q * 300, k=o.k * 300),
     "all positive": lambda o: replace(o, q=o.q.abs(), k=o.k.abs(), v=o.v.abs(), grad=o.grad.abs()),
+    "dO of a sum": lambda o: replace(o, grad=o.grad.new_ones(()).expand_as(o.grad)),
     "outlier channels in Q and K": lambda o: replace(o, q=with_outliers(o.q, 10), k=with_outliers(o.k, 10)),
     "outlier channels in V and dO": lambda o: replace(o, v=with_outliers(o.v, 1e3), grad=with_outliers(o.grad, 1e3)),
     "Q × 2^30, K × 2^−30": lambda o: replace(o, q=o.q * 2.0**30, k=o.k * 2.0**-30),

@@ -128,6 +128,15 @@ def test_a_short_forward_pass_needs_no_guard(short, kind, head, splits):
     assert not splits[0].any()
 
 
+@pytest.mark.gpu
+def test_a_short_forward_pass_takes_rows_that_are_not_aligned(short, splits):
+    o = operands("cuda", 150, 150, head=70, value_head=9)
+    for factor in (1, 2):  # the second call is replayed
+        q, k, v = factor * o.q, o.k.mT.contiguous().mT, factor * o.v
+        assert inputs.error(ridgepoint.attention(q, k, v), sdpa(q.double(), k.double(), v.double())) < 2e-6
+    assert len(splits) == 2 and not splits[0].any()
+
+
 @pytest.mark.parametrize(
     ("queries", "keys", "causal", "width", "expected"),
     [
@@ -144,9 +153,9 @@ def test_which_calls_are_short(queries, keys, causal, width, expected):
     assert tilings.is_short(queries, keys, causal, width) == expected
 
 
-@pytest.mark.parametrize(("head", "value_head"), [(64, 64), (128, 128), (192, 128), (256, 256)])
+@pytest.mark.parametrize(("head", "value_head"), [(64, 64), (128, 128), (192, 128), (256, 256), (70, 9), (64, 256)])
 def test_only_some_heads_need_the_full_range(device, head, value_head, splits):
-    skip_unless_served(device, head)
+    skip_unless_served(device, max(head, value_head))
     batch, queries, keys = (24, 300, 450) if device == "cuda" else (1, 135, 200)
     o = operands(device, queries, keys, (4, 2), head, value_head, batch, causal=True)
     o.q[::3, 2:] *= 2.0**60
@@ -168,6 +177,8 @@ def test_wide_heads_of_one_sign(device, shape):
     [
         (9, (2, 16, 4096, 256), True, ""),
         (9, (64, 16, 256, 256), False, "too small to gain"),
+        (9, (256, 16, 128, 66), False, ""),
+        (9, (256, 16, 128, 66), True, "too small to gain"),
         (9, (2, 16, 4096, 320), False, "heads over 256"),
         (9, (4096, 16, 49, 64), False, "too small to gain"),
         (9, (1, 12, 512, 64), False, "too small to gain"),

@@ -12,7 +12,7 @@ from torch import Tensor
 
 # Below these, the splits and the launches cost more than the products gain.
 LEAST_TOKENS = 65
-LEAST_WIDE_TOKENS = 384  # of heads over 128
+LEAST_WIDE_TOKENS = 384  # of heads over 128, and for gradients where torch would keep its weights
 LEAST_FLOPS_PER_SM = 3.5e7
 
 _failures: dict[tuple[Any, ...], str] = {}
@@ -85,7 +85,8 @@ def refusal(
         return "too many tokens"
     channels = head + value_head if head + value_head > 128 else 128  # narrower heads take torch about as long
     flops = (1 if causal else 2) * batch * heads * queries * keys * channels
-    least = LEAST_WIDE_TOKENS if head > 128 or value_head > 128 else LEAST_TOKENS
+    costly = head > 128 or value_head > 128 or (backward and (head % 4 != 0 or value_head % 4 != 0))
+    least = LEAST_WIDE_TOKENS if costly else LEAST_TOKENS
     small = queries < least or keys < least or flops < LEAST_FLOPS_PER_SM * card.multi_processor_count
     return "too small to gain" if small and not force else ""
 

@@ -20,7 +20,7 @@ TOP = constexpr(14)  # a peak is scaled into [2^TOP, 2^(TOP + 1))
 TINY = constexpr(2.0**-3)  # below this, once scaled, a low half runs out of exponent
 RANGE = constexpr(2.0**50)  # peaks beyond it, or below its inverse, could take products of units out of FP32
 LOGITS = constexpr(2.0**16)  # halves resolve 2^-39 of a peak, so up to here a logit's term loses 2^-23 at most
-GIVE_BACK = constexpr(1e-7)  # of the gradients, which rounding toward zero leaves short by 1.4e-7 to 5e-7
+GIVE_BACK = constexpr(7e-8)  # of the gradients, which rounding toward zero leaves short by up to 5e-7
 BELOW_TOP = constexpr(2.0**-14)  # dO's halves times this are in units of their row's peak
 TERMS = constexpr(6)
 HEADER = constexpr(6)  # words of `state` before the heads'
@@ -30,7 +30,7 @@ LOG2E = constexpr(1.4426950408889634)
 
 @triton.constexpr_function
 def padded_width(width: int) -> int:
-    return max(16, 1 << (width - 1).bit_length())
+    return max(32, 1 << (width - 1).bit_length())
 
 
 @triton.jit
@@ -232,3 +232,16 @@ def attention_split(
             unit = tl.reshape(store_halves(views, halves, units, state, q_place, start, 3, VALUE_HEAD), (BLOCK,))
             delta, size = row_products(views[3], views[4], q_place, start, VALUE_HEAD)
             store_terms(units[3], views[5], delta, SHORTFALL * tl.abs(delta) / size, unit, q_place, start)
+
+
+@triton.jit(do_not_specialize=["heads", "tokens"])
+def attention_copy(
+    source: tensor, target: tensor, state: tensor, heads: tensor, tokens: tensor, WIDTH: constexpr
+) -> None:
+    """Takes the split's place on the full-range path, for an operand whose rows are not aligned."""
+    blocks = tl.cdiv(tokens, BLOCK)
+    place, _ = places(tl.program_id(0) // blocks, heads, 1, tokens, tokens)
+    rows = tl.program_id(0) % blocks * BLOCK + tl.arange(0, BLOCK)
+    for first in range(0, WIDTH if state is None else tl.load(state) * WIDTH, 32):
+        channels = first + tl.arange(0, 32)
+        store_floats(target, place, rows, channels, load_floats(source, place, rows, channels, WIDTH), WIDTH)

@@ -14,7 +14,7 @@ from torch import Tensor
 from triton.language import constexpr
 
 from . import choice, layouts
-from .halves import BLOCK, HEADER, TERMS, attention_split, padded_width
+from .halves import BLOCK, HEADER, TERMS, attention_copy, attention_split, padded_width
 from .portable import attention_portable
 from .replay import Recorder, Recording
 from .softmax import KEYS, OUTPUT, QUERIES, VALUES
@@ -106,8 +106,9 @@ def padded_rows(x: Tensor) -> int:
     return x.shape[0] * x.shape[1] * triton.cdiv(x.shape[2], BLOCK.value) * BLOCK.value
 
 
-def in_aligned_fours(x: Tensor) -> bool:
-    fours = (x.data_ptr() // 4, x.shape[3], *x.stride()[:3])
+def has_aligned_rows(x: Tensor) -> bool:
+    """To 16 bytes, as the full-range path reads them."""
+    fours = (x.data_ptr() // 4, *x.stride()[:3])
     return x.stride(3) == 1 and x.stride(2) < 2**31 and not any(each % 4 for each in fours)
 
 
@@ -124,7 +125,6 @@ class Constants:
     value_head: constexpr
     full_range: constexpr
     paired_bias: constexpr  # its pairs of keys are aligned
-    in_fours: constexpr  # every operand's rows are aligned runs of four floats
     rows: constexpr
     step: constexpr
     stages: constexpr
@@ -148,7 +148,7 @@ class Passes:
         scale: float | None,
     ) -> None:
         (batch, heads, self.queries, head), (_, key_heads, self.keys, value_head) = operands[0].shape, operands[2].shape
-        self.recorder, self.state, self.card = recorder, state, choice.card_of(state)
+        self.recorder, self.card = recorder, choice.card_of(state)
         self.all_heads, self.widths = batch * heads, (head, value_head)
         sizes = (heads, heads // key_heads, self.queries, self.keys)
         self.scale = head**-0.5 if scale is None else float(scale)
@@ -160,12 +160,12 @@ class Passes:
             evens = (bias.data_ptr() // bias.element_size(), self.keys, *strides[:3])
             self.bias, self.paired_bias = (bias, *strides), strides[3] == 1 and not any(each % 2 for each in evens)
 
-        self.views = tuple(map(view, operands[:4]))
+        self.operands = operands[:4]
         self.halves: tuple[Tensor, ...] = ()
         self.units: tuple[Tensor, ...] = ()
-        self.in_fours = all(map(in_aligned_fours, operands[:4]))
-        fast_forward = len(operands) == 3 and self.in_fours and not self.tilings(True)[OUTPUT.value].warps
+        fast_forward = len(operands) == 3 and not self.tilings(True)[OUTPUT.value].warps
         self.guarded = not (fast_forward and is_short(self.queries, self.keys, causal, max(self.widths)))
+        self.state = state if self.guarded else None
         if self.guarded:
             self.split(operands, sizes)
 
@@ -181,6 +181,18 @@ class Passes:
         arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths, shortfall)
         warps, registers = split_threads(max(self.widths), len(self.halves) == 4)
         recorder.launch(attention_split, programs, *arguments, num_warps=warps, maxnreg=registers)
+
+    @functools.cached_property
+    def views(self) -> tuple[Any, ...]:
+        """First asked for once the guard has spoken, so that a copy is filled only if it will be read."""
+        return tuple(view(x if has_aligned_rows(x) else self.aligned_copy(x)) for x in self.operands)
+
+    def aligned_copy(self, x: Tensor) -> Tensor:
+        batch, heads, tokens, width = x.shape
+        copy = self.recorder.empty((batch, heads, tokens, triton.cdiv(width, 4) * 4))
+        arguments = (view(x), view(copy), self.state, heads, tokens, width)
+        self.recorder.launch(attention_copy, padded_rows(x) // BLOCK.value, *arguments, num_warps=8)
+        return copy
 
     def tilings(self, full_range: bool) -> tuple[Tiling, ...]:
         # Gluon changes by release.
@@ -199,12 +211,11 @@ class Passes:
     def launch(self, of: int, full_range: bool, results: tuple[Any, ...]) -> None:
         tokens, processors = self.keys if of >= KEYS.value else self.queries, self.card.multi_processor_count
         tiling, operands = self.tilings(full_range)[of], self.views if full_range else self.halves
-        state = self.state if self.guarded else None
-        layout = (self.paired_bias and not tiling.warps, self.in_fours and full_range and not tiling.warps)
-        constants = Constants(*map(constexpr, (of, *self.widths, full_range, *layout, *tiling)))
+        paired_bias = self.paired_bias and not tiling.warps
+        constants = Constants(*map(constexpr, (of, *self.widths, full_range, paired_bias, *tiling)))
         give_back = SHORTFALL_OF_LOGITS * summed_channels(tiling, self.widths[0])
         logit_scale = self.scale * math.log2(math.e) * (1 + give_back)
-        arguments: tuple[Any, ...] = (self.units, self.bias, results, state, *self.scalars, logit_scale, constants)
+        arguments: tuple[Any, ...] = (self.units, self.bias, results, self.state, *self.scalars, logit_scale, constants)
         tiles = self.all_heads * triton.cdiv(tokens, tiling.rows)
         if tiling.warps:
             self.recorder.launch(
@@ -224,7 +235,7 @@ class Passes:
             self.recorder.launch(
                 attention_hopper,
                 min(tiles, processors),
-                *sources(operands, self.units, of, tiling.step, full_range),
+                *sources(operands, self.units, of, tiling, full_range),
                 *arguments,
                 maxnreg=168,
                 enable_fp_fusion=not full_range,

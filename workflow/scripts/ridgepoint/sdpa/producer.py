@@ -15,9 +15,10 @@ from triton.experimental.gluon.language import constexpr, tensor
 from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
-from .halves import BLOCK, addresses, halves_suffice, head_address, padded_row, padded_width, terms_offset
+from .halves import BLOCK, halves_suffice, head_address, padded_row, padded_width, terms_offset
 from .rings import send, send_tile, term_in, wait_until_free
 from .softmax import KEYS, OUTPUT, Arguments, needs_full_range, next_tile, tile_at, tile_count
+from .tilings import Tiling
 from .wgmma import ROWS, first_channel, hold, parts_in, parts_layout, share, share_in, thirds
 
 AHEAD = constexpr(64)  # tokens by which prefetches lead
@@ -66,37 +67,34 @@ def floats_layout(width: int) -> gl.BlockedLayout:
 
 
 @gluon.jit
-def row_addresses(view: tensor, place: tensor, start: tensor, rows: tensor, columns: tensor, C: constexpr) -> tensor:
+def row_addresses(view: tensor, place: tensor, start: tensor, rows: tensor, columns: tensor) -> tensor:
     """`rows` count from `start`."""
-    if C.in_fours:
-        # A warp partition forgets the alignment of arguments. The stride seems to vary, or its multiples would spill.
-        fours = (view[3] + (start >> 31)).to(gl.int32) >> 2
-        first = gl.multiple_of(head_address(view, place) + start.to(gl.int64) * view[3], 16)
-        return first + columns[None, :] + (rows.to(gl.int64) * fours.to(gl.int64) * 4)[:, None]
-    else:
-        return addresses(view, place, start + rows[:, None], columns[None, :])
+    # A warp partition forgets the alignment of arguments. The stride seems to vary, or its multiples would spill.
+    fours = (view[3] + (start >> 31)).to(gl.int32) >> 2
+    first = gl.multiple_of(head_address(view, place) + start.to(gl.int64) * view[3], 16)
+    return first + columns[None, :] + (rows.to(gl.int64) * fours.to(gl.int64) * 4)[:, None]
 
 
 @gluon.jit
 def load_share(
     view: tensor, place: tensor, start: tensor, COUNT: constexpr, WIDTH: constexpr, GROUP: constexpr, C: constexpr
 ) -> tensor:
-    LAYOUT: constexpr = floats_layout(padded_width(WIDTH))
+    LAYOUT: constexpr = floats_layout(share(WIDTH, C.rows, GROUP))
     rows = gl.arange(0, COUNT, gl.SliceLayout(1, LAYOUT))
     columns = first_channel(WIDTH, C.rows, GROUP) + gl.arange(0, share(WIDTH, C.rows, GROUP), gl.SliceLayout(0, LAYOUT))
     inside = (rows < place[3] - start)[:, None] & (columns < WIDTH)[None, :]
-    return gl.load(row_addresses(view, place, start, rows, columns, C), inside, 0.0)
+    return gl.load(row_addresses(view, place, start, rows, columns), inside, 0.0)
 
 
 @gluon.jit
 def prefetch_step(view: tensor, place: tensor, start: tensor, WIDTH: constexpr, C: constexpr) -> None:
     """Into L2, by lines of 32 floats."""
-    LINES: constexpr = max(1, padded_width(WIDTH) // 32)
+    LINES: constexpr = padded_width(WIDTH) // 32
     LAYOUT: constexpr = gl.BlockedLayout([1, 1], [32 // LINES, LINES], [4, 1], [1, 0])
     if start < place[3]:
         rows = gl.minimum(gl.arange(0, C.step, gl.SliceLayout(1, LAYOUT)), place[3] - start - 1)
         columns = gl.minimum(gl.arange(0, LINES, gl.SliceLayout(0, LAYOUT)) * 32, WIDTH - 1)
-        lines = row_addresses(view, place, start, rows, columns, C)
+        lines = row_addresses(view, place, start, rows, columns)
         gl.inline_asm_elementwise("prefetch.global.L2 [$1];", "=r,l", [lines], gl.int32, False, 1)
 
 
@@ -197,12 +195,12 @@ def produce(sources: tensor, rings: tensor, mailbox: tensor, a: Arguments, C: co
     mbarrier.arrive(send(rings[0], mailbox, tiles, (-1,)))
 
 
-def sources(operands: tuple[Any, ...], units: tuple[Any, ...], of: int, step: int, full_range: bool) -> list[Any]:
+def sources(operands: tuple[Any, ...], units: tuple[Any, ...], of: int, tiling: Tiling, full_range: bool) -> list[Any]:
     """The kernel's first five arguments. `operands` are halves, which TMA reads, or on the full-range path views."""
     made: list[Any] = [*operands, None, None][:5]
     for i, x in enumerate(() if full_range else operands):
-        box = [ROWS.value if (i in (1, 2)) == (of >= KEYS.value) else step, x.shape[1] // 2]
-        made[i] = TensorDescriptor.from_tensor(x, box, parts_layout(box[1]))
+        box = [ROWS.value if (i in (1, 2)) == (of >= KEYS.value) else tiling.step, x.shape[1] // 2]
+        made[i] = TensorDescriptor.from_tensor(x, box, parts_layout(box[1], tiling.rows))
     if of >= KEYS.value:
-        made[4] = TensorDescriptor.from_tensor(units[3], [step], gl.NVMMASharedLayout(0, 32, rank=1))
+        made[4] = TensorDescriptor.from_tensor(units[3], [tiling.step], gl.NVMMASharedLayout(0, 32, rank=1))
     return made

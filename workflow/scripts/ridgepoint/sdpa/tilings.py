@@ -52,6 +52,10 @@ HOPPER_FULL_RANGE: Table = {
         Tiling(64, 16, 2, 0, 208, 1),
     ),
 }
+# Where only the keys or only the values are that wide, and the others at most 64, there is room for longer steps.
+HOPPER_FULL_RANGE_UNEQUAL: Table = HOPPER_FULL_RANGE | {
+    256: tuple(tiling._replace(step=32, registers=200) for tiling in HOPPER_FULL_RANGE[256])
+}
 # Scores for each token to split, in a plain and in a causal call. Up to these, halves gain little after their split,
 # and a call that the guard refused afterwards would lose much to torch.
 SHORT = {64: (96, 144), 128: (80, 140), 256: (180, 360)}
@@ -62,10 +66,8 @@ def tilings(hopper: bool, gluon: bool, full_range: bool, head: int, value_head: 
         return next(passes for width, passes in table.items() if max(head, value_head) <= width)
 
     if hopper and gluon:
-        found = look_up(HOPPER_FULL_RANGE if full_range else HOPPER)
-        # Warpgroups that share their rows need 64 channels each.
-        if min(head, value_head) > 64 or all(tiling.rows == 128 for tiling in found):
-            return found
+        unequal = min(head, value_head) <= 64
+        return look_up(HOPPER if not full_range else HOPPER_FULL_RANGE_UNEQUAL if unequal else HOPPER_FULL_RANGE)
     if not full_range:
         return look_up(PORTABLE)
     return look_up(PORTABLE_FULL_RANGE_ON_HOPPER if hopper else PORTABLE_FULL_RANGE)

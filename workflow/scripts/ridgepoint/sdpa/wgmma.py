@@ -43,8 +43,9 @@ def operand_layout(columns: int) -> gl.DotOperandLayout:
 
 
 @gluon.constexpr_function
-def parts_layout(width: int) -> gl.NVMMASharedLayout:
-    return gl.NVMMASharedLayout(min(128, 2 * padded_width(width)), 16)
+def parts_layout(width: int, rows: int) -> gl.NVMMASharedLayout:
+    """No swizzle spans the shares of both warpgroups."""
+    return gl.NVMMASharedLayout(min(128, 2 * padded_width(width) * rows // 128), 16)
 
 
 @gluon.constexpr_function
@@ -83,7 +84,7 @@ def buffers(COUNT: constexpr, TOKENS: constexpr, WIDTH: constexpr, HELD: constex
     TYPE: constexpr = gl.bfloat16 if C.full_range else gl.float16
     made: tensor = ()
     for _ in gl.static_range((3 if C.full_range else 2) - HELD):
-        made += (gl.allocate_shared_memory(TYPE, [COUNT, TOKENS, padded_width(WIDTH)], parts_layout(WIDTH)),)
+        made += (gl.allocate_shared_memory(TYPE, [COUNT, TOKENS, padded_width(WIDTH)], parts_layout(WIDTH, C.rows)),)
     return made[:HELD] + made
 
 
