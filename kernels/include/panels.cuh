@@ -84,9 +84,15 @@ class Cutter {
     double lowest_price = INFINITY;
     for (int axis = 0; axis < AXES; ++axis) {
       Extents size = cut.size;
-      size[axis] = shorter(Axis(axis), size[axis], excess);
       SgemmPlan plan{};
-      if (plan_for(size, plan) != SgemmStatus::ok || plan.workspace_bytes >= cut.bytes) continue;
+      const auto shorten = [&](double by) {
+        size[axis] = shorter(Axis(axis), size[axis], by);
+        return plan_for(size, plan) == SgemmStatus::ok && plan.workspace_bytes < cut.bytes;
+      };
+      if (!shorten(excess)) continue;
+      // A cut that just misses the limit is priced with the one that must follow it.
+      if (const double left = double(plan.workspace_bytes) / limit_; left > 1 && left < 1.05 && !shorten(left))
+        continue;
       double microseconds = plan.microseconds;
       for (int i = 0; i < AXES; ++i) microseconds *= double(whole_[i]) / size[i];
       microseconds += (counts(size)[K] - 1.0) * ELEMENT * args_.batch * args_.m * args_.n / FLOATS_OF_C_PER_MICROSECOND;
