@@ -31,8 +31,9 @@ def calls() -> Iterator[tuple[str, Callable[[], object]]]:
     for side, vectors in ((2048, 2048), (8192, 256), (8192, 8192)):
         factor, b = torch.linalg.cholesky(definite(side)), normal(side, vectors)
         yield f"solve_triangular, {side}×{vectors}", partial(torch.linalg.solve_triangular, factor, b, upper=False)
-    for side in (4096, 16384):
+    for side in (4096, 8192, 16384):
         yield f"cholesky, {side}", partial(torch.linalg.cholesky, definite(side))
+        yield f"cholesky, {side}, upper", partial(torch.linalg.cholesky, definite(side), upper=True)
         yield f"lu_factor, {side}", partial(torch.linalg.lu_factor, normal(side, side))
     yield "inv, 8192", partial(torch.linalg.inv, normal(8192, 8192))
 

@@ -1,10 +1,11 @@
 // --check: patches of one call in float64, against our result and against cuBLAS's for the same call. A solve is judged
-// by its residual, T·X − alpha·B, which does not grow with T's condition.
+// by its residual, T·X − alpha·B or L·Lᵀ − A, which does not grow with the condition.
 #pragma once
 
 #include <cfloat>
 #include <cmath>
 #include <complex>
+#include <cstring>
 #include <random>
 #include <vector>
 
@@ -37,13 +38,14 @@ class Check {
 
   // After our launch. A check that could not be made is not counted.
   void finish() {
+    if (p_.info && !factorised()) return;
     for (const Patch& at : patches_) {
-      const Values ours = fetch_result(at, p_.c);
+      const Result ours = fetch_result(at, p_.c);
       if (!good_) return;
       for (int index = 0; index < rows_ * columns_; ++index) {
         const int i = index / columns_, j = index % columns_;
         if (!is_output(at.row + i, at.column + j)) continue;
-        solves_ ? compare_residuals(at, i, j, ours) : compare_outputs(at, i, j, ours);
+        p_.solves() ? compare_residuals(at, i, j, ours) : compare_outputs(at, i, j, ours.c);
       }
     }
     const std::lock_guard lock(process_lock);
@@ -72,9 +74,15 @@ class Check {
     }
   };
 
+  // A product's outputs, or a solve's two factors.
+  struct Result {
+    Values a, b, c;
+  };
+
   struct Patch {
     int64_t product, row, column;
-    Values a, b, c, bias, theirs;
+    Values a, b, c, bias;
+    Result theirs;
   };
 
   // An output in float64, and as FP32 adds its terms in order. `scale` is |alpha|·|A|·|B| + |beta·C| + |bias|.
@@ -85,7 +93,8 @@ class Check {
   };
 
   bool is_output(int64_t row, int64_t column) const {
-    return p_.routine != Routine::syrk || (p_.lower ? column <= row : column >= row);
+    const bool triangle = p_.routine == Routine::syrk || factorises_;
+    return !triangle || (p_.lower ? column <= row : column >= row);
   }
 
   Values fetch(const Matrices& from, int64_t product, bool transposed, int64_t row, int64_t column, int64_t rows,
@@ -112,9 +121,15 @@ class Check {
   Values fetch_c(const Patch& at, const float* c) {
     return fetch({c, p_.ldc, p_.stride_c}, at.product, false, at.row, at.column, rows_, columns_);
   }
-  // Of a solve, the unknowns that the patch's equations hold.
-  Values fetch_result(const Patch& at, const float* c) {
-    return !solves_ ? fetch_c(at, c) : p_.on_left ? fetch_b(at, c) : fetch_a(at, c);
+  Result fetch_result(const Patch& at, const float* c) {
+    if (!p_.solves()) return {{}, {}, fetch_c(at, c)};
+    return {factorises_ || !p_.on_left ? fetch_a(at, c) : at.a, factorises_ || p_.on_left ? fetch_b(at, c) : at.b};
+  }
+
+  bool factorised() {
+    const int none = 0;
+    const Values info = fetch({reinterpret_cast<float*>(p_.info), 1}, 0, false, 0, 0, 1, 1);
+    return memcmp(info.floats.data(), &none, sizeof none) == 0;
   }
 
   template <class Term>
@@ -145,17 +160,19 @@ class Check {
     if (!std::isfinite(size(sum.exact)) && std::isfinite(size(ours(i, j)))) ours_ = INFINITY;
     if (sum.may_overflow) return;
     ours_ = std::max(ours_, error(ours(i, j), sum));
-    cublas_ = std::max(cublas_, error(at.theirs(i, j), sum));
+    cublas_ = std::max(cublas_, error(at.theirs.c(i, j), sum));
     sequential_ = std::max(sequential_, error(sum.sequential, sum));
   }
 
-  void compare_residuals(const Patch& at, int i, int j, const Values& ours) {
-    const int64_t diagonal = p_.on_left ? at.row + i : at.column + j;
-    const bool forward = p_.on_left == p_.lower;
-    const auto residual = [&](const Values& x) {
+  void compare_residuals(const Patch& at, int i, int j, const Result& ours) {
+    const int64_t row = at.row + i, column = at.column + j;
+    const int64_t diagonal = factorises_ ? std::min(row, column) : p_.on_left ? row : column;
+    const bool forward = factorises_ || p_.on_left == p_.lower;
+    const auto residual = [&](const Result& x) {
       const auto term = [&](int64_t k) {
-        const Number coefficient = k == diagonal && p_.unit_diagonal ? 1 : p_.on_left ? at.a(i, k) : at.b(k, j);
-        return std::pair(coefficient, p_.on_left ? x(k, j) : x(i, k));
+        std::pair factors(x.a(i, k), x.b(k, j));
+        if (k == diagonal && p_.unit_diagonal) (p_.on_left ? factors.first : factors.second) = 1;
+        return factors;
       };
       return add_up(forward ? 0 : diagonal, forward ? diagonal + 1 : p_.k, term, 1, -alpha_ * at.c(i, j), 0);
     };
@@ -166,7 +183,7 @@ class Check {
   }
 
   const Product& p_;
-  const bool solves_ = p_.routine == Routine::trsm;
+  const bool factorises_ = p_.routine == Routine::potrf;
   const Number alpha_{p_.alpha, p_.alpha_imaginary};
   const int64_t rows_ = std::min(p_.m, SIDE), columns_ = std::min(p_.n, SIDE);
   std::vector<Patch> patches_;

@@ -1,8 +1,9 @@
 // The library that `ridgepoint exec` preloads: every entry point of cuBLAS and cuBLASLt that multiplies matrices,
-// and FP32's `syrk` and `trsm`. NVIDIA's headers declare them all, so a wrong signature does not compile. docs/exec.md
-// says what is taken.
+// and FP32's `syrk` and `trsm`. NVIDIA's headers declare those, so a wrong signature does not compile. Last come
+// cuSOLVER's two for `potrf`. docs/exec.md says what is taken.
 #include "forms.h"
 #include "matmul.h"
+#include "potrf.h"
 
 using namespace preload;
 
@@ -49,4 +50,19 @@ extern "C" cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmul
         return real.entry(handle, how, alpha, a, a_layout, b, b_layout, beta, c == d ? out : c, c_layout, out, d_layout,
                           algorithm, workspace, workspace_bytes, stream);
       });
+}
+
+extern "C" int cusolverDnSpotrf(void* handle, int fill, int n, float* a, int lda, float* work, int floats, int* info) {
+  const Real real = REAL_FUNCTION();
+  return serve_potrf(real, {handle, fill, n, a, lda, info},
+                     [&](void* out) { return real.entry(handle, fill, n, out, lda, work, floats, info); });
+}
+
+extern "C" int cusolverDnXpotrf(void* handle, void* options, int fill, int64_t n, Type type, void* a, int64_t lda,
+                                Type compute, void* work, size_t bytes, void* host_work, size_t host_bytes, int* info) {
+  const Real real = REAL_FUNCTION();
+  const Potrf call{handle, fill, n, a, lda, info, type == CUDA_R_32F && compute == CUDA_R_32F};
+  return serve_potrf(real, call, [&](void* out) {
+    return real.entry(handle, options, fill, n, type, out, lda, compute, work, bytes, host_work, host_bytes, info);
+  });
 }

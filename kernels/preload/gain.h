@@ -12,6 +12,9 @@ namespace preload {
 constexpr double LEAST_MICROSECONDS_SAVED = 20;
 constexpr double QUICKEST_KERNEL_MICROSECONDS = 6;
 
+// Below these, cuSOLVER is as fast as we are. It is far faster for the triangle that is the upper one by rows.
+constexpr int64_t LEAST_UPPER_POTRF = 7168, LEAST_LOWER_POTRF = 256;
+
 // cuBLAS's time as a sum: a start, multiples of what the math and the bytes take at the card's best, and waits along K.
 struct CublasModel {
   double start, math, operands, output, root_k, k;
@@ -47,6 +50,7 @@ inline double cublas_microseconds(const Product& p) {
 
 inline bool gains(const Product& p, double our_microseconds) {
   if (settings().force) return true;
+  if (p.routine == Routine::potrf) return p.n >= (p.lower ? LEAST_LOWER_POTRF : LEAST_UPPER_POTRF);
   const double least_gain = p.routine == Routine::gemm ? 1.12 : 1.25;  // the others' models are rougher
   const double copied = p.addend.data ? 8.0 * p.element_floats() * p.batch * p.m * p.n : 0;
   const double ours = our_microseconds + (copied ? 3 + 1.4 * copied / settings().card.bandwidth : 0);

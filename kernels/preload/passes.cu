@@ -157,6 +157,75 @@ __global__ void __launch_bounds__(THREADS, 2) substitute(const Substitution job)
   });
 }
 
+// 1/√x, with one step of Newton's.
+__device__ float inverse_root(float x) {
+  const float guess = rsqrtf(x);
+  return x > FLT_MAX ? guess : fmaf(fmaf(-x * guess, guess, 1), guess / 2, guess);
+}
+
+// A block factorises a panel's diagonal block, column by column. With BELOW it takes ROWS more of the panel's rows
+// along, and stores only those. A thread holds the same element of every square.
+template <bool BELOW>
+__global__ void __launch_bounds__(THREADS) factorise(const Factorisation job) {
+  constexpr int BANDS = ROWS / BAND, SQUARES = BELOW ? 2 * BANDS : BANDS;
+  alignas(16) __shared__ float columns[2][BAND][SQUARES + 4];
+  const bool along_rows = job.column_step == 1;
+  const int i = along_rows ? threadIdx.x / BAND : threadIdx.x % BAND;
+  const int j = along_rows ? threadIdx.x % BAND : threadIdx.x / BAND;
+  const int first = BELOW ? job.first : ROWS * blockIdx.x, rows = job.rows - first, skipped = ROWS * blockIdx.x;
+  float* const corner = job.a + (first + i) * job.row_step + (first + j) * job.column_step;
+  const auto for_each_of_band = [&](int band, auto visit) {
+#pragma unroll
+    for (int down = band; down < SQUARES; ++down) {
+      const int top = down * BAND + (down < BANDS ? 0 : skipped);
+      visit(down, corner + top * job.row_step + band * BAND * job.column_step,
+            top + i < rows && (down > band || j <= i));
+    }
+  };
+  // Whatever lies outside the problem is the identity. Sums stay apart from A, which is then rounded once.
+  float a[BANDS][SQUARES], sums[BANDS][SQUARES] = {};
+  const auto load = [&](int band) {
+    for_each_of_band(band, [&](int down, const float* at, bool inside) {
+      a[band][down] = inside ? __ldcg(at) : down == band && i == j;
+    });
+  };
+  load(0);
+
+  int failed = 0;
+#pragma unroll
+  for (int band = 0; band < BANDS; ++band) {
+    if (band + 1 < BANDS) load(band + 1);
+    float own_share = 0;
+#pragma unroll 1
+    for (int k = 0; k < BAND; ++k) {
+      auto& column = columns[k % 2];
+      if (j == k) {
+#pragma unroll
+        for (int down = band; down < SQUARES; ++down) column[i][down] = a[band][down] -= sums[band][down];
+      }
+      __syncthreads();
+      const float pivot = column[k][band], share = inverse_root(pivot);
+      if (j == k) own_share = share;
+      if (!failed && !(pivot > 0)) failed = first + band * BAND + k + 1;
+#pragma unroll
+      for (int across = band; across < BANDS; ++across) {
+        const float factor = column[j][across] * share * share;
+#pragma unroll
+        for (int down = across; down < SQUARES; ++down) {
+          sums[across][down] = fmaf(column[i][down], factor, sums[across][down]);
+        }
+      }
+    }
+    for_each_of_band(band, [&](int down, float* at, bool inside) {
+      const float rest = a[band][down];
+      if (inside && BELOW == (down >= BANDS)) *at = down == band && i == j ? sqrtf(rest) : rest * own_share;
+    });
+  }
+  // Each panel reports once, and in order.
+  const bool reports = threadIdx.x == 0 && first + ROWS + (BELOW ? skipped + ROWS : 0) >= job.rows;
+  if (reports && (first == 0 || *job.info == 0)) *job.info = failed;
+}
+
 }  // namespace
 
 cudaError_t ridgepoint_copy_complex(const ComplexCopy& job, cudaStream_t stream) {
@@ -173,4 +242,9 @@ cudaError_t ridgepoint_substitute(const Substitution& job, cudaStream_t stream) 
   cudaFuncSetAttribute(substitute, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(SubstitutionShared));
   const dependent::Shape shape{ceil_div(job.count, VECTORS), THREADS, sizeof(SubstitutionShared)};
   return dependent::launch(substitute, shape, stream, false, job);
+}
+
+cudaError_t ridgepoint_factorise(const Factorisation& job, cudaStream_t stream) {
+  const int blocks = ceil_div(job.rows - (job.below ? job.first + ROWS : 0), ROWS);
+  return dependent::launch(job.below ? factorise<true> : factorise<false>, {blocks, THREADS}, stream, false, job);
 }

@@ -1,4 +1,4 @@
-// The three small kernels that, beside auto, make up a complex product, `syrk` and `trsm`. passes.cu has them.
+// The small kernels that, beside auto, make up a complex product, `syrk`, `trsm` and `potrf`. passes.cu has them.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -40,6 +40,19 @@ struct Substitution {
   bool unit_diagonal;
 };
 
+// A step towards L·Lᵀ = A, in A's lower triangle. With `below`, it finds L under the diagonal block of the panel of
+// Substitution::MOST_ROWS columns from `first` on. No later panel needs that block's own L, so a last step without
+// `below` finds those of all panels. From a pivot that is not positive on, L is NaN, and `info` counts its row from 1.
+struct Factorisation {
+  float* a;
+  int64_t row_step, column_step;
+  int rows;
+  int* info;
+  bool below = false;
+  int first = 0;
+};
+
 extern "C" cudaError_t ridgepoint_copy_complex(const ComplexCopy&, cudaStream_t);
 extern "C" cudaError_t ridgepoint_update_triangles(const TriangleUpdate&, cudaStream_t);
 extern "C" cudaError_t ridgepoint_substitute(const Substitution&, cudaStream_t);
+extern "C" cudaError_t ridgepoint_factorise(const Factorisation&, cudaStream_t);

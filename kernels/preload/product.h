@@ -4,6 +4,7 @@
 #include <cublasLt.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "settings.h"
 #include "sgemm.cuh"
@@ -28,10 +29,11 @@ struct Matrices {
   int64_t ld, stride;
 };
 
-enum class Routine { gemm, syrk, trsm };
+enum class Routine { gemm, syrk, trsm, potrf };
 
 // `syrk` is a product of which one triangle is wanted. `trsm` is a product that is known: A·B = alpha·C, where one
-// factor is a triangle, and the other is found in C's place. Sizes and steps count elements, complex or real.
+// factor is a triangle, and the other is found in C's place. `potrf` is a known `syrk`, whose factor is a triangle and
+// is found in C's place. Sizes and steps count elements, complex or real.
 struct Product : SgemmArgs {
   cudaDataType type = CUDA_R_32F;  // of A
   Routine routine = Routine::gemm;
@@ -39,14 +41,16 @@ struct Product : SgemmArgs {
   Matrices addend{};  // what beta multiplies, where that is not the output
   float alpha_imaginary = 0, beta_imaginary = 0;
   bool conj_a = false, conj_b = false;
-  bool lower = false;                           // the triangle of syrk's C, or of trsm's factor as it is multiplied
+  bool lower = false;                           // the triangle of C, or of trsm's factor as it is multiplied
   bool on_left = false, unit_diagonal = false;  // of trsm's triangle
+  int* info = nullptr;                          // potrf's verdict, on the device
 
   Product() : SgemmArgs{SGEMM_INTERFACE_VERSION} {}
 
   bool is_complex() const { return type == CUDA_C_32F; }
   int element_floats() const { return is_complex() ? 2 : 1; }
-  bool reads_c() const { return beta != 0 || beta_imaginary != 0 || routine == Routine::trsm; }
+  bool solves() const { return routine == Routine::trsm || routine == Routine::potrf; }
+  bool reads_c() const { return beta != 0 || beta_imaginary != 0 || solves(); }
   const float* triangle() const { return on_left ? a : b; }
 
   // Each of the matrices' type.
@@ -57,12 +61,14 @@ struct Product : SgemmArgs {
   }
 
   double flops() const {
+    if (routine == Routine::potrf) return std::floor(double(n) * n * n / 3);
     const double each = routine != Routine::gemm ? 1 : is_complex() || type == CUDA_C_64F ? 8 : 2;
     return std::min({batch, m, n, k}) > 0 ? each * batch * m * n * k : 0;
   }
 
   const char* routine_name() const {
-    return routine == Routine::gemm ? "gemm" : routine == Routine::syrk ? "syrk" : "trsm";
+    static constexpr const char* NAMES[] = {"gemm", "syrk", "trsm", "potrf"};
+    return NAMES[int(routine)];
   }
 
   const char* type_name() const {
@@ -118,6 +124,7 @@ inline Reason operand_obstacle(const Product& p) {
   for (const float* pointer : std::initializer_list<const float*>{p.a, p.b, p.c, p.bias}) {
     if (reinterpret_cast<uintptr_t>(pointer) % (sizeof(float) * p.element_floats())) return INVALID;
   }
+  if (p.routine == Routine::potrf) return nullptr;
   if (p.routine == Routine::trsm ? p.c == p.triangle() : p.c == p.a || p.c == p.b) return LAYOUT;
   return p.batch > 1 && (p.stride_a < 0 || p.stride_b < 0 || p.stride_c <= 0) ? LAYOUT : nullptr;
 }

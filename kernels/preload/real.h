@@ -38,7 +38,11 @@ inline const char* file_of(const void* address) {
   return address && dladdr(address, &info) && info.dli_fname ? info.dli_fname : "";
 }
 
-inline bool is_cublas(const char* file) { return strncmp(basename(file), "libcublas", 9) == 0; }
+inline bool is_of_cusolver(const char* name) { return strstr(name, "cusolver") == name; }
+
+inline bool is_library_of(const char* name, const char* file) {
+  return strstr(basename(file), is_of_cusolver(name) ? "libcusolver" : "libcublas") == basename(file);
+}
 
 // Searches a file that is already loaded, and what it links against.
 inline void* symbol_from(const char* file, const char* name) {
@@ -49,15 +53,16 @@ inline void* symbol_from(const char* file, const char* name) {
 }
 
 inline void* find_entry(const char* name, const void* caller) {
-  if (void* linked = symbol_from(file_of(caller), name); is_cublas(file_of(linked))) return linked;
+  if (void* linked = symbol_from(file_of(caller), name); is_library_of(name, file_of(linked))) return linked;
   if (void* next = dlsym(RTLD_NEXT, name)) return next;
   std::vector<std::string> loaded;
   const auto note = [](dl_phdr_info* info, size_t, void* files) {
-    if (is_cublas(info->dlpi_name)) static_cast<decltype(loaded)*>(files)->push_back(info->dlpi_name);
+    static_cast<decltype(loaded)*>(files)->push_back(info->dlpi_name);
     return 0;
   };
   dl_iterate_phdr(note, &loaded);
   for (const std::string& file : loaded) {
+    if (!is_library_of(name, file.c_str())) continue;
     if (void* address = symbol_from(file.c_str(), name)) return address;
   }
   return nullptr;
@@ -69,7 +74,7 @@ inline Real find_real(const char* name, const void* caller) {
   if (entry) dlopen(file, RTLD_LAZY | RTLD_NOLOAD);  // never closed, so that the addresses stay good
   const auto beside = [&](const char* query) { return Function{symbol_from(file, query)}; };
   const Real real{{entry},
-                  beside("cublasGetStream_v2"),
+                  beside(is_of_cusolver(name) ? "cusolverDnGetStream" : "cublasGetStream_v2"),
                   beside("cublasGetMathMode"),
                   beside("cublasGetPointerMode_v2"),
                   beside("cublasGetSmCountTarget"),

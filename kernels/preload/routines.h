@@ -15,6 +15,7 @@ struct Kernels : Library {
   LIBRARY_FUNCTION(ridgepoint_copy_complex);
   LIBRARY_FUNCTION(ridgepoint_update_triangles);
   LIBRARY_FUNCTION(ridgepoint_substitute);
+  LIBRARY_FUNCTION(ridgepoint_factorise);
 };
 
 // Launches that follow each other on the call's stream, and stop at the first that fails. The first `reserved` bytes of
@@ -29,16 +30,20 @@ class Sequence {
   SgemmStatus status() const { return status_; }
   size_t reserved() const { return reserved_; }
 
-  void multiply(SgemmArgs args) {
+  template <class Args, class Launcher>
+  void run(Args args, Launcher launcher) {
     if (status_ != SgemmStatus::ok) return;
     args.workspace = static_cast<char*>(call_.workspace) + reserved_;
     args.workspace_bytes = call_.plan_only ? 0 : call_.workspace_bytes - reserved_;
     SgemmPlan own{};
-    status_ = kernels_.multiply(&args, &own);
+    status_ = launcher(args, own);
     plan_.workspace_bytes = std::max(plan_.workspace_bytes, reserved_ + own.workspace_bytes);
     plan_.microseconds += own.microseconds;
   }
 
+  void multiply(const SgemmArgs& product) {
+    run(product, [&](const SgemmArgs& args, SgemmPlan& own) { return kernels_.multiply(&args, &own); });
+  }
   void copy(const ComplexCopy& job) {
     pass(kernels_.ridgepoint_copy_complex, job, (job.doubled ? 24.0 : 16.0) * job.batch * job.rows * job.columns);
   }
@@ -46,6 +51,10 @@ class Sequence {
   void substitute(const Substitution& job) {
     plan_.microseconds += job.rows / 16.0 + 2.0 * job.rows * job.rows * job.count / settings().card.cublas_flops;
     pass(kernels_.ridgepoint_substitute, job, 8.0 * job.rows * job.count);
+  }
+  void factorise(const Factorisation& job) {
+    plan_.microseconds += 20 * ceil_div(job.rows - job.first, Substitution::MOST_ROWS * settings().card.sms);
+    pass(kernels_.ridgepoint_factorise, job, 0);
   }
 
  private:
@@ -168,6 +177,14 @@ inline int64_t fastest_diagonal_side(Product p) {
   return side;
 }
 
+inline SgemmStatus rank_k_update(const Product& p, SgemmPlan& plan) {
+  return update_triangle(p, fastest_diagonal_side(p), plan);
+}
+
+inline int64_t middle_of(int64_t begin, int64_t end) {
+  return begin + ceil_div(end - begin, 2 * Substitution::MOST_ROWS) * Substitution::MOST_ROWS;
+}
+
 // Finds the unknowns from `begin` to `end`: solves for one half, subtracts its share from the other, and solves that.
 inline void solve_range(const Product& p, Sequence& launches, int64_t begin, int64_t end, float alpha) {
   const bool forward = p.on_left == p.lower;
@@ -180,7 +197,7 @@ inline void solve_range(const Product& p, Sequence& launches, int64_t begin, int
                                 p.c + first * along, sign * along, across, int(end - begin), p.on_left ? p.n : p.m,
                                 alpha, p.unit_diagonal});
   }
-  const int64_t middle = begin + ceil_div(end - begin, 2 * Substitution::MOST_ROWS) * Substitution::MOST_ROWS;
+  const int64_t middle = middle_of(begin, end);
   std::array<int64_t, 2> known{begin, middle - begin}, rest{middle, end - middle};  // starts and sizes
   if (!forward) std::swap(known, rest);
   solve_range(p, launches, known[0], known[0] + known[1], alpha);
@@ -191,12 +208,34 @@ inline void solve_range(const Product& p, Sequence& launches, int64_t begin, int
   solve_range(p, launches, rest[0], rest[0] + rest[1], 1);
 }
 
+// Finds L's columns from `begin` to `end`, down to its last row, in the same way. An upper triangle is Lᵀ.
+inline void factorise_range(const Product& p, Sequence& launches, int64_t begin, int64_t end) {
+  const int64_t below = p.n - end;
+  if (end - begin <= Substitution::MOST_ROWS) {
+    return launches.factorise({p.c, p.lower ? p.ldc : 1, p.lower ? 1 : p.ldc, int(p.n), p.info, below > 0, int(begin)});
+  }
+  const int64_t middle = middle_of(begin, end), rest = end - middle;
+  const auto share = [&](int64_t row, int64_t rows) {
+    Product part = p;
+    static_cast<SgemmArgs&>(part) = p.lower ? panels::part(p, {0, row, middle, begin}, {1, rows, rest, middle - begin})
+                                            : panels::part(p, {0, middle, row, begin}, {1, rest, rows, middle - begin});
+    part.alpha = -1, part.beta = 1;
+    return part;
+  };
+  factorise_range(p, launches, begin, middle);
+  launches.run(share(middle, rest), rank_k_update);
+  if (below) launches.multiply(share(end, below));
+  factorise_range(p, launches, middle, end);
+}
+
 inline SgemmStatus run_routine(const Product& p, SgemmPlan& plan) {
   if (p.is_complex()) return multiply_complex(p, plan);
-  if (p.routine == Routine::syrk) return update_triangle(p, fastest_diagonal_side(p), plan);
+  if (p.routine == Routine::syrk) return rank_k_update(p, plan);
   Sequence launches(p, plan);
   if (p.routine == Routine::trsm) {
     solve_range(p, launches, 0, p.k, p.alpha);
+  } else if (p.routine == Routine::potrf) {
+    factorise_range(p, launches, 0, p.n);
   } else {
     launches.multiply(p);
   }

@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(scope="session")
 def standins(tmp_path_factory):
-    """A folder with stand-ins for cuBLAS 12 and 13, the driver and our kernels, and with compiled users of cuBLAS."""
+    """A folder with stand-ins for cuBLAS 12 and 13, cuSOLVER, the driver and our kernels, and users of cuBLAS."""
     if not find_tool("nvcc"):
         pytest.skip("needs CUDA's headers")
     folder = tmp_path_factory.mktemp("cublas")
@@ -35,6 +35,7 @@ def standins(tmp_path_factory):
         build("cublas.cpp", name, "-shared", f"-DMAJOR={major}", f"-Wl,-soname,{name},--version-script=versions")
         build("module.cpp", f"module{major}.so", "-shared", name)
     build("module.cpp", "program", "-DPROGRAM", "libcublas.so.12")
+    build("cusolver.cpp", "libcusolver.so.12", "-shared", "libcublas.so.13")
     build("cuda.cpp", "libcuda.so.1", "-shared", "-Wl,-soname,libcuda.so.1")
     build("kernels.cpp", "kernels.so", "-shared", f"-I{SOURCES}", HERE / "standins" / "passes.cpp")
     return folder

@@ -155,9 +155,9 @@ def test_printed_variables_load_the_library_from_a_folder_with_an_odd_name(ridge
     assert str(folder) in subprocess.check_output(["sh", "-c", script], text=True)
 
 
-def test_the_library_shows_a_program_only_cublas_names():
+def test_the_library_shows_a_program_only_nvidias_names():
     symbols = subprocess.check_output(["nm", "-Dj", "--defined-only", front_library(find_toolchain())], text=True)
-    assert {name[:6] for name in symbols.split()} == {"cublas"}
+    assert {name[:6] for name in symbols.split()} == {"cublas", "cusolv"}
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,13 @@ def test_the_grid_agrees_with_cublas(python, family, count, sizes):
     assert taken >= int(products) >= 2 * count
 
 
+def test_choleskys_forms(python):
+    if not (cusolver := next(find_toolchain().cublas().parent.glob("libcusolver.so.*"), None)):
+        pytest.skip("needs cuSOLVER")
+    made, taken = python(PROGRAMS / "cholesky.py", cusolver, "grid", 1, 129, 700, 1301, options=["--force", "--check"])
+    assert taken == int(made) == 32
+
+
 @pytest.mark.parametrize(
     ("use", "taken"), [("nested", 1), ("conditional", 1), ("two_at_once", 8), ("reset", 8), ("second_context", 12)]
 )

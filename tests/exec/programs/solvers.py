@@ -4,7 +4,7 @@ import json
 
 import torch
 
-SIDE = 8192  # a smaller Cholesky has no update that is worth taking
+SIDE = 8192  # a smaller Cholesky is left to cuSOLVER
 torch.manual_seed(0)
 
 

@@ -14,6 +14,7 @@
 #define __launch_bounds__(...)
 #define __ldg *
 #define __ldcg *
+#define rsqrtf(x) (1 / sqrtf(x))
 #define cudaFuncSetAttribute(...)
 #define cudaLaunchKernelEx run_grid
 using std::abs, std::min;

@@ -12,7 +12,7 @@ from ridgepoint.models.products import LARGEST_SIDE, Product
 LIMIT_MIB = 16
 COLUMNS = ("dtype", "layout", "batch", "m", "n", "k", "calls")
 LAYOUTS = ("NN", "NT", "TN", "TT")
-ROUTINES = ("gemm", "trsm", "syrk", "syrkx", "attention", "attention_backward")  # only the first is listed
+ROUTINES = ("gemm", "trsm", "syrk", "syrkx", "potrf", "attention", "attention_backward")  # only the first is listed
 CUT = "the file seems cut short, so trace the program again"
 SEPARATORS = ",;\t|"
 # With one kind of mark between its thousands, or with a fraction of zeros that could not be such a group.
