@@ -77,6 +77,20 @@ def test_a_signal_arrives_once_whether_it_is_sent_to_us_or_to_the_group():
         assert (process.stdout.read(), process.wait()) == (b"", 0)
 
 
+def test_two_signals_that_are_pending_together_arrive_once_each():
+    with listener() as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        os.killpg(process.pid, signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
+        assert int(process.stdout.readline()) == signal.SIGINT
+        process.send_signal(signal.SIGCONT)
+        assert int(process.stdout.readline()) == signal.SIGTERM
+        process.send_signal(signal.SIGUSR2)
+        assert (process.stdout.read(), process.wait()) == (b"", 0)
+
+
 def test_a_signal_to_every_process_of_our_name_reaches_the_command():
     with listener() as process:
         process.stdout.readline()

@@ -36,19 +36,26 @@ class Bystander:
     """
 
     def __init__(self) -> None:
+        self._got: set[int] = set()  # we may hear of two signals in the other order
         self._start()
 
     def also_got(self, number: int) -> bool:
         """A signal that it has got ends it before it can answer, however busy the machine is."""
         time.sleep(BYSTANDER_WAIT_S)  # for a sender that signals each process in turn
+        if not self._answers():
+            status = self.close()
+            self._got.add(-status if status < 0 else status - 128)
+            self._start()
+        got = number in self._got
+        self._got.discard(number)
+        return got
+
+    def _answers(self) -> bool:
         assert self._shell.stdin and self._shell.stdout
         with suppress(BrokenPipeError):
             self._shell.stdin.write(b"\n")
-            if self._shell.stdout.read(1):
-                return False
-        status = self.close()
-        self._start()
-        return status in (-number, 128 + number)
+            return bool(self._shell.stdout.read(1))
+        return False
 
     def close(self) -> int:
         self._shell.communicate()
