@@ -79,8 +79,7 @@ __device__ inline void compute_tiles(Main& main, const Problem& p, const Schedul
     clear_notes(state.notes);
     main.multiply(p, schedule, job, columns, sums);
 
-    // This tile has no registers to keep them in.
-    if (T::LOOP == Loop::sm80 && T::BM == 256) job = schedule.job<T>(index = schedule.index_in(opaque(round)));
+    if (T::CRAMPED) job = schedule.job<T>(index = schedule.index_in(opaque(round)));
     dependent::wait();
     ColumnRange& range = columns.range;
     const Doubts doubts = finish_sums<T>(p, job, range, state.notes, sums);

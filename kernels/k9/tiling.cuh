@@ -22,6 +22,8 @@ struct Tiling {
   // A slot of A holds PART rows, and so does a pass of the fallback.
   static constexpr int PARTS = ceil_div(BM, LOOP == Loop::sm90 ? 128 : 64), PART = BM / PARTS;
   static constexpr int B_SLOTS = B_SLOTS_;  // chunks of B in shared memory
+  // Its sums leave so few registers that it computes again what other tiles keep.
+  static constexpr bool CRAMPED = LOOP == Loop::sm80 && BM == 256;
   static_assert(PART % 32 == 0 && BM <= 256 && BN % 64 == 0);
 
   using PartSums = float[PART / 2];

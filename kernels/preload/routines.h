@@ -52,10 +52,8 @@ class Sequence {
     plan_.microseconds += job.rows / 16.0 + 2.0 * job.rows * job.rows * job.count / settings().card.cublas_flops;
     pass(kernels_.ridgepoint_substitute, job, 8.0 * job.rows * job.count);
   }
-  void factorise(const Factorisation& job) {
-    plan_.microseconds += 20 * ceil_div(job.rows - job.first, Substitution::MOST_ROWS * settings().card.sms);
-    pass(kernels_.ridgepoint_factorise, job, 0);
-  }
+  // It is taken by its size, so its time is not estimated.
+  void factorise(const Factorisation& job) { pass(kernels_.ridgepoint_factorise, job, 0); }
 
  private:
   template <class Job>

@@ -76,18 +76,24 @@ template <class T>
 struct CopierOfA {
   static constexpr int DOWN = T::MATH_THREADS / 16;
   const float* from;  // in the job's first row
+  uint32_t offset;
   int rows, chunk, part = 0;
+
+  __device__ static uint32_t offset_in_slot(unsigned thread) {
+    const unsigned row = thread / 16, piece = thread % 16;
+    return piece / 8 * T::PART * ROW_BYTES + row * ROW_BYTES + (piece ^ row) % 8 * 16;
+  }
 
   __device__ CopierOfA(const Problem& p, const Job& job) : chunk(job.first_chunk) {
     const int thread = thread_index(), row = thread / 16, piece = thread % 16;
     from = reinterpret_cast<const float*>(halves_at(p, p.split.product_of(job.product), job.row + row, 0)) + 4 * piece;
+    offset = offset_in_slot(thread);
     rows = p.m - job.row - row;
   }
 
   // Each part is a group of copies, even past the job's end, so that waits can count groups.
   __device__ void fetch_next(const Problem& p, const Job& job, int tile_rows, uint32_t slot) {
-    const unsigned thread = thread_index(), row = thread / 16, piece = thread % 16;
-    const uint32_t offset = piece / 8 * T::PART * ROW_BYTES + row * ROW_BYTES + (piece ^ row) % 8 * 16;
+    if (T::CRAMPED) offset = offset_in_slot(thread_index());
     const uint64_t row_step = unsigned(ceil_div(unsigned(p.k), BK) * BK);
     const float* next = from + chunk * BK + row_step * unsigned(part * T::PART);
     const int left = chunk < job.end_chunk ? rows - part * T::PART : 0;

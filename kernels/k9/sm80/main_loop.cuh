@@ -16,6 +16,7 @@ constexpr int UNIT = 32;  // rows that are multiplied together: each eight's ins
 struct Fragments {
   uint32_t of_eight[UNIT / 8][4];
 
+  Fragments() = default;
   // `rows` is where they begin in a slot.
   __device__ Fragments(uint32_t rows, int half) {
     const int lane = thread_index() % 32;
@@ -38,28 +39,44 @@ struct Fragments {
 // first, as on Hopper. Calls add(index, sum) for each of the thread's sums.
 //
 // Every load is started before the products ahead of its own, or all warps would wait for shared memory at once. So
-// `low_front` comes with the first unit's, and goes with the next slot's if `prefetch`. Once this slot is read, next()
-// gives that. Only two fragments are alive at a time, since the tallest tile has no registers for a third.
-template <class Type, int ROWS, class Next, class Add>
-__device__ inline void products_by_units(const SplitB& b, uint32_t slot, int rows, Fragments& low_front, bool prefetch,
-                                         Next next, Add add) {
+// `low` comes with the first unit's, and goes with the next slot's if `prefetch`. Once this slot is read, next() gives
+// that. With both halves of `low`, three fragments are alive at a time, and with only the front one, two.
+template <class Type, int ROWS, int HALVES, class Next, class Add>
+__device__ inline void products_by_units(const SplitB& b, uint32_t slot, int rows, Fragments (&low)[HALVES],
+                                         bool prefetch, Next next, Add add) {
 #pragma unroll
   for (int top = 0; top < ROWS; top += UNIT) {
-    const bool last = top + UNIT == ROWS;
+    const bool last = top + UNIT == ROWS, more = prefetch || !last;
+    const uint32_t high = slot + top * ROW_BYTES;
+    const auto next_low = [&] { return (last ? next() : high + UNIT * ROW_BYTES) + ROWS * ROW_BYTES; };
+    // Never taken, but ptxas moves no load past an exit. It would put them off to the unit's end.
+    const auto pin_loads = [&] { ptx::exit_unless(rows != INT_MAX - top); };
     float sums[UNIT / 8][4] = {};
-    const Fragments low_back(slot + (ROWS + top) * ROW_BYTES, 1);
-    low_front.multiply<Type>(sums, b.high);
-    const Fragments high_front(slot + top * ROW_BYTES, 0);
-    low_back.multiply<Type>(sums, b.high + 2);
-    const Fragments high_back(slot + top * ROW_BYTES, 1);
-    high_front.multiply<Type>(sums, b.low);
-    high_back.multiply<Type>(sums, b.low + 2);
-    const uint32_t next_low = (last ? next() : slot + (top + UNIT) * ROW_BYTES) + ROWS * ROW_BYTES;
-    high_front.multiply<Type>(sums, b.high);
-    if (prefetch || !last) low_front = {next_low, 0};
-    // Never taken, but ptxas moves no load past an exit. It would put these off to the unit's end.
-    ptx::exit_unless(rows != INT_MAX - top);
-    high_back.multiply<Type>(sums, b.high + 2);
+    const auto by = [&](const Fragments& a, const uint32_t (*part)[4]) { a.multiply<Type>(sums, part); };
+    if constexpr (HALVES == 2) {
+      const Fragments front(high, 0);
+      by(low[0], b.high);
+      const Fragments back(high, 1);
+      by(low[1], b.high + 2), by(front, b.low);
+      const uint32_t following = next_low();
+      if (more) low[0] = {following, 0};
+      pin_loads();
+      by(back, b.low + 2), by(front, b.high);
+      if (more) low[1] = {following, 1};
+      by(back, b.high + 2);
+    } else {
+      const Fragments low_back(high + ROWS * ROW_BYTES, 1);
+      by(low[0], b.high);
+      const Fragments front(high, 0);
+      by(low_back, b.high + 2);
+      const Fragments back(high, 1);
+      by(front, b.low), by(back, b.low + 2);
+      const uint32_t following = next_low();
+      by(front, b.high);
+      if (more) low[0] = {following, 0};
+      pin_loads();
+      by(back, b.high + 2);
+    }
 #pragma unroll
     for (int i = 0; i < UNIT / 2; ++i) add(top / 2 + i, sums[i / 4][i % 4]);
     // The branch also keeps ptxas from mixing units, which spills.
@@ -71,7 +88,7 @@ __device__ inline void products_by_units(const SplitB& b, uint32_t slot, int row
 struct Instructions {
   template <class Type, int ROWS, class Add>
   __device__ static void three_products(const SplitB& b, uint32_t slot, Add add) {
-    Fragments low(slot + ROWS * ROW_BYTES, 0);
+    Fragments low[] = {{slot + ROWS * ROW_BYTES, 0}};
     products_by_units<Type, ROWS>(b, slot, ROWS, low, false, [] { return 0u; }, add);
   }
   __device__ static void publish_operand() {}
@@ -141,7 +158,9 @@ struct MainLoop {
       const SplitB split = columns.split(WarpChunk::read(p, shared.b_slot(chunk)), chunk, shared.guard.notes, scales);
       release_b(p, job, chunk);
       async_copy::commit();
-      Fragments low(a_slot(slot) + T::PART * ROW_BYTES, 0);
+      Fragments low[T::CRAMPED ? 1 : 2];
+#pragma unroll
+      for (int half = 0; half < (T::CRAMPED ? 1 : 2); ++half) low[half] = {a_slot(slot) + T::PART * ROW_BYTES, half};
 #pragma unroll
       for (int part = 0; part < T::PARTS; ++part) {
         if (part > 0 && part * T::PART >= rows) break;
