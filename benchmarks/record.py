@@ -12,15 +12,16 @@ from ridgepoint.store.run import Run, require_current_run
 INTERPRETERS_FOLDER = re.compile(rb"(?<= )/[\w./-]*/(?=python[\d.]* -P -m ridgepoint)")
 
 
-def pack(run: Run) -> None:
+def pack(run: Run, target: Path) -> None:
     """A profile holds its command. Where this machine keeps Python is blanked, which leaves the report's length."""
     with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(run.folder, Path(scratch, run.folder.name))
+        own_archive = shutil.ignore_patterns(run.archive.name)
+        copy = shutil.copytree(run.folder, Path(scratch, run.folder.name), ignore=own_archive)
         for report in copy.rglob("*.ncu-rep"):
             report.write_bytes(INTERPRETERS_FOLDER.sub(lambda found: b" " * len(found[0]), report.read_bytes()))
-        record(Run(str(copy)), RECORDING)  # an absolute name is its own folder
+        record(Run(str(copy)), target)  # an absolute name is its own folder
 
 
 if __name__ == "__main__":
-    pack(require_current_run())
+    pack(require_current_run(), RECORDING)
     print(f"{RECORDING}: {RECORDING.stat().st_size / 1e6:.2f} MB")
