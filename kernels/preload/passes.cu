@@ -60,6 +60,10 @@ __global__ void __launch_bounds__(THREADS) update_triangles(const TriangleUpdate
 constexpr int ROWS = Substitution::MOST_ROWS, BAND = ROWS / WARPS, VECTORS = 32;
 static_assert(BAND * BAND == THREADS);
 
+// A thread's row and column in a square. Neighbouring threads take neighbours in memory, whichever way a matrix lies.
+__device__ int row_in_square(bool along_rows) { return along_rows ? threadIdx.x / BAND : threadIdx.x % BAND; }
+__device__ int column_in_square(bool along_rows) { return along_rows ? threadIdx.x % BAND : threadIdx.x / BAND; }
+
 // A division whose slow part is done beforehand, and which has no branch: a reciprocal, and one step of Newton's.
 struct alignas(16) Divisor {
   float scale, value, reciprocal;  // a subnormal is scaled, or its reciprocal would overflow
@@ -91,10 +95,8 @@ __global__ void __launch_bounds__(THREADS, 2) substitute(const Substitution job)
   SubstitutionShared& shared = dynamic_shared[0];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
 
-  // Neighbouring threads take neighbours in memory, whichever way the matrices lie.
   const bool along_rows = abs(job.column_step) == 1, along_vectors = abs(job.element_step) == 1;
-  const int i = along_rows ? threadIdx.x / BAND : threadIdx.x % BAND;
-  const int j = along_rows ? threadIdx.x % BAND : threadIdx.x / BAND;
+  const int i = row_in_square(along_rows), j = column_in_square(along_rows);
   const auto for_each_element = [&](auto visit) {
 #pragma unroll
     for (int pass = 0; pass < ROWS * VECTORS / THREADS; ++pass) {
@@ -170,8 +172,7 @@ __global__ void __launch_bounds__(THREADS) factorise(const Factorisation job) {
   constexpr int BANDS = ROWS / BAND, SQUARES = BELOW ? 2 * BANDS : BANDS;
   alignas(16) __shared__ float columns[2][BAND][SQUARES + 4];
   const bool along_rows = job.column_step == 1;
-  const int i = along_rows ? threadIdx.x / BAND : threadIdx.x % BAND;
-  const int j = along_rows ? threadIdx.x % BAND : threadIdx.x / BAND;
+  const int i = row_in_square(along_rows), j = column_in_square(along_rows);
   const int first = BELOW ? job.first : ROWS * blockIdx.x, rows = job.rows - first, skipped = ROWS * blockIdx.x;
   float* const corner = job.a + (first + i) * job.row_step + (first + j) * job.column_step;
   const auto for_each_of_band = [&](int band, auto visit) {

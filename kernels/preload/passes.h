@@ -48,8 +48,8 @@ struct Factorisation {
   int64_t row_step, column_step;
   int rows;
   int* info;
-  bool below = false;
-  int first = 0;
+  bool below;
+  int first;
 };
 
 extern "C" cudaError_t ridgepoint_copy_complex(const ComplexCopy&, cudaStream_t);

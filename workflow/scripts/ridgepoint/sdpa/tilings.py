@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+Entry = TypeVar("Entry")
 CHUNK = 64  # the most channels in one of the Hopper kernel's tensor sums, since longer ones come out short
 
 
@@ -61,16 +62,18 @@ HOPPER_FULL_RANGE_UNEQUAL: Table = HOPPER_FULL_RANGE | {
 SHORT = {64: (96, 144), 128: (80, 140), 256: (180, 360)}
 
 
-def tilings(hopper: bool, gluon: bool, full_range: bool, head: int, value_head: int) -> tuple[Tiling, ...]:
-    def look_up(table: Table) -> tuple[Tiling, ...]:
-        return next(passes for width, passes in table.items() if max(head, value_head) <= width)
+def for_width(table: dict[int, Entry], width: int) -> Entry:
+    return next(entry for widest, entry in table.items() if width <= widest)
 
-    if hopper and gluon:
-        unequal = min(head, value_head) <= 64
-        return look_up(HOPPER if not full_range else HOPPER_FULL_RANGE_UNEQUAL if unequal else HOPPER_FULL_RANGE)
+
+def tilings(hopper: bool, gluon: bool, full_range: bool, head: int, value_head: int) -> tuple[Tiling, ...]:
     if not full_range:
-        return look_up(PORTABLE)
-    return look_up(PORTABLE_FULL_RANGE_ON_HOPPER if hopper else PORTABLE_FULL_RANGE)
+        table = HOPPER if hopper and gluon else PORTABLE
+    elif hopper and gluon:
+        table = HOPPER_FULL_RANGE_UNEQUAL if min(head, value_head) <= 64 else HOPPER_FULL_RANGE
+    else:
+        table = PORTABLE_FULL_RANGE_ON_HOPPER if hopper else PORTABLE_FULL_RANGE
+    return for_width(table, max(head, value_head))
 
 
 def summed_channels(tiling: Tiling, width: int) -> int:
@@ -80,8 +83,7 @@ def summed_channels(tiling: Tiling, width: int) -> int:
 
 def is_short(queries: int, keys: int, causal: bool, width: int) -> bool:
     """Whether the Hopper kernel's forward pass goes straight to the full-range path."""
-    limits = next(limits for widest, limits in SHORT.items() if width <= widest)
-    return queries * keys <= limits[causal] * (queries + 2 * keys)
+    return queries * keys <= for_width(SHORT, width)[causal] * (queries + 2 * keys)
 
 
 def split_threads(width: int, backward: bool) -> tuple[int, int]:
