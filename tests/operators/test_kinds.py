@@ -107,6 +107,18 @@ def gradients_through_a_relu_in_bf16():
 
 
 @kind
+def a_common_factor_where_ties_leave_every_element_open():
+    def mlp(x, a, b):
+        return (x @ a + 0.1).relu() @ b
+
+    return mlp, [leaf(64, 64, dtype=BF16), leaf(64, 1024, dtype=BF16), leaf(1024, 64, dtype=BF16)], {
+        "right": lambda *given: mlp(*(each.float() for each in given)).to(BF16),
+        "wrong: % too large throughout": lambda x, a, b: mlp(with_gradient(lambda g: g * 1.07)(x), a, b),
+        "wrong: % too small throughout": lambda x, a, b: mlp(with_gradient(lambda g: g * 0.93)(x), a, b),
+    }  # fmt: skip
+
+
+@kind
 def gradients_through_a_pool():
     return (lambda x: F.max_pool2d(x * 1.1 + 0.3, 2)), [leaf(4, 8, 32, 32, dtype=BF16)], {
         "right": lambda x: F.max_pool2d(x.float() * 1.1 + 0.3, 2).to(BF16),

@@ -178,10 +178,13 @@ class Comparison:
         stands_out = found.norm <= tolerance.norm and found.worst > 8 * GROSS
         if stands_out or not (gross.admits(found) and (spread or found.worst <= 8 * tolerance.worst)):
             return self.first_bad(tolerance.worst if found.worst > tolerance.worst else found.worst / 2)
-        # Rounding goes both ways.
-        if abs(bias := self._bias()) > max(GROSS, tolerance.norm, found.norm / 2):
+        return self.biased(tolerance.norm) or Imprecise(self.precision())
+
+    def biased(self, limit: float) -> Wrong | None:
+        """Rounding goes both ways."""
+        if abs(bias := self.bias()) > max(GROSS, limit, self.found.norm / 2):
             return Wrong(f"{self.name} is {abs(bias):.1%} too {'large' if bias > 0 else 'small'} throughout")
-        return Imprecise(self.precision())
+        return None
 
     def first_bad(self, limit: float) -> Wrong:
         errors = _element_errors(self.result, self.answer, self.nearest, self.scale)
@@ -194,7 +197,7 @@ class Comparison:
             return Wrong(f"{where} is NaN or was never written; it should be {exact:.8g}")
         return Wrong(f"{where} is {got:.8g}, not {exact:.8g}")
 
-    def _bias(self) -> float:
+    def bias(self) -> float:
         parts = (self.result, self.answer, self.residual, self.nearest)
         got, answer, residual, nearest = (sample(each).double().nan_to_num(0, 0, 0) for each in parts)
         exact = (answer + residual) * (residual == nearest)  # ties aside

@@ -100,6 +100,7 @@ class Ties:
             at = int(self._misses(name, nearest[name]).view(-1).byte().argmax())
             got, wanted = (as_numbers(each[name]).view(-1)[at].item() for each in (self._results, self._answers))
             raise Wrong(f"{element(name, self._answers[name].shape, at)} is {got}, not {wanted}")
+        self._require_no_bias(ranges)
         if not off:
             self._require_few_flips(ranges, rechosen)
 
@@ -113,7 +114,7 @@ class Ties:
             return 0, False
         assert replay
         for name, each in ranges.items():
-            each.include(exact[name], is_code=name not in self.comparisons)
+            each.include(exact[name], self.comparisons.get(name))
         return replay.flips, replay.rechosen
 
     def _nearest(self, name: str, reached: "Range", rechosen: bool) -> Tensor:
@@ -134,6 +135,14 @@ class Ties:
         """The result, as a residual."""
         each = self.comparisons[name]
         return (each.result.to(each.residual.dtype) - each.answer).nan_to_num_(0, 0, 0)
+
+    def _require_no_bias(self, ranges: dict[str, "Range"]) -> None:
+        """Ties can leave every element open, but they excuse a common factor only as far as flips bring one."""
+        for name, reached in ranges.items():
+            if (each := self.comparisons.get(name)) and (tolerance := self._tolerance(each)).gross.admits(each.found):
+                centred = replace(each, residual=reached.centre, nearest=reached.centre)
+                if wrong := centred.biased(tolerance.norm + ALL_FLIPS_MULTIPLE * reached.bias):
+                    raise wrong
 
     def _require_few_flips(self, ranges: dict[str, "Range"], rechosen: bool) -> None:
         """Any one decision may be off by the limit of an element, but not all of them."""
@@ -169,13 +178,17 @@ class Range:
         self.centre = self.low = self.high = centre
         self.flipped_bits: Tensor | int = 0
         self.farthest = 0.0  # in the norm; a code that differs counts as 1
+        self.bias = 0.0  # the largest, up or down
 
-    def include(self, other: Tensor, is_code: bool) -> None:
+    def include(self, other: Tensor, floats: Comparison | None) -> None:
         self.low, self.high = torch.minimum(self.low, other), torch.maximum(self.high, other)
         if not other.is_floating_point():
             self.flipped_bits = self.flipped_bits | (other ^ self.centre)
-        moved = (other != self.centre).float() if is_code else other - self.centre
+        moved = other - self.centre if floats else (other != self.centre).float()
         self.farthest = max(self.farthest, float(moved.norm()))
+        if floats:
+            flipped = replace(floats, result=floats.answer + other, residual=self.centre, nearest=self.centre)
+            self.bias = max(self.bias, abs(flipped.bias()))
 
 
 def _codes(tensor: Tensor) -> Tensor:
