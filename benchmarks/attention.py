@@ -8,7 +8,17 @@ from dataclasses import replace
 from itertools import product
 
 import torch
-from attention_inputs import KINDS, Operands, errors, from_training, normal, sink_in_keys
+from attention_inputs import (
+    BY_CHANNEL,
+    KINDS,
+    Operands,
+    errors,
+    errors_by_draw,
+    from_training,
+    normal,
+    pooled,
+    sink_in_keys,
+)
 from torch.nn.functional import scaled_dot_product_attention
 
 import ridgepoint
@@ -129,12 +139,7 @@ def accuracy() -> None:
     """Each cell is the worst over the output and the gradients, both widths, and causal or not."""
     heading("operands", "our error over torch's: norm", "worst row", "mean signed error: ours", "torch's")
     shapes = [(2, 16, 1500, head, causal) for head in (64, 128) for causal in (False, True)]
-    further = {
-        "logits of 100": lambda o: replace(o, q=o.q * 10, k=o.k * 10),  # all of some keys' weights are subnormal
-        "a sink in the first channel": sink_in_keys,
-        "a sink in the tenth channel": lambda o: sink_in_keys(o, 9),
-        "a sink in the last channel": lambda o: sink_in_keys(o, -1),
-    }
+    further = {"logits of 100": lambda o: replace(o, q=o.q * 10, k=o.k * 10)}  # all of some keys' weights are subnormal
     kinds = {name: map(kind, (normal(*shape) for shape in shapes)) for name, kind in (KINDS | further).items()}
     for name, cases in {**kinds, "from a training run": from_training()}.items():
         found = [
@@ -146,6 +151,32 @@ def accuracy() -> None:
         print("| {} | {:.2f} | {:.2f} | {:+.1e} | {:+.1e} |".format(name, *worst), flush=True)
 
 
+def shuffled(kept: int) -> Callable[..., torch.Tensor]:
+    """torch's attention with all other channels of Q and K in another order: as accurate, but rounded otherwise."""
+
+    def attention(q: torch.Tensor, k: torch.Tensor, *rest: torch.Tensor | None, **options: bool) -> torch.Tensor:
+        order = [channel for channel in torch.randperm(q.shape[-1]).tolist() if channel != kept]
+        order.insert(kept, kept)
+        return scaled_dot_product_attention(q[..., order], k[..., order], *rest, **options)
+
+    return attention
+
+
+def accuracy_by_channel(heads: Iterable[int] = (64, 128), draws: int = 12) -> None:
+    """Each cell is the worst over the results, the widths, and a place for the outlier in every 8 channels."""
+    columns = ("norm", "worst row", "one draw's norm", "its worst row")
+    heading("one channel makes", "over torch's error", *columns)
+    for name, kind in BY_CHANNEL.items():
+        found = []
+        for head, channel in ((width, at) for width in heads for at in range(0, width, 8)):
+            cases = (kind(normal(2, 16, 1500, head, draw % 2 == 1), channel) for draw in range(draws))
+            by_draw = errors_by_draw(cases, *SIDES, shuffled(channel))
+            ratios = [(x[:, 1:] / x[:, :1]).flatten(2).amax(2) for x in (pooled(by_draw), by_draw)]
+            found.append(torch.cat(ratios))
+        for side, worst in zip(("ours", "torch's, shuffled"), torch.stack(found).amax(0).T.tolist(), strict=True):
+            print("| {} | {} | {:.2f} | {:.2f} | {:.2f} | {:.2f} |".format(name, side, *worst), flush=True)
+
+
 def main() -> None:
     tables: dict[str, Callable[[float], None]] = {
         "long": lambda total: speed(long_sequences(), total),
@@ -154,6 +185,7 @@ def main() -> None:
         "random": lambda total: refused(random_shapes(), total),
         "unusual": lambda total: refused(unusual_shapes(), total),
         "accuracy": lambda _: accuracy(),
+        "channels": lambda _: accuracy_by_channel(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=tables, default=tables)

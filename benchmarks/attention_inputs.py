@@ -1,6 +1,6 @@
 """Kinds of operands that test attention's accuracy, and its errors on them. The tests use these too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -70,6 +70,19 @@ def sink_in_keys(o: Operands, channel: int = 0) -> Operands:
     k[..., 0, channel] = 30 * q.shape[-1] ** 0.5 / 8
     return replace(o, q=q, k=k, v=v)
 
+
+def one_outlier(o: Operands, channel: int, factor: float) -> Operands:
+    factors = torch.ones_like(o.q[0, 0, 0])
+    factors[channel] = factor
+    return replace(o, q=o.q * factors, k=o.k * factors)
+
+
+# One term makes up most of a logit, so each side's error depends on where its sum meets that term.
+BY_CHANNEL: dict[str, Callable[[Operands, int], Operands]] = {
+    "a sink": sink_in_keys,
+    "Q and K × 10": lambda o, channel: one_outlier(o, channel, 10),
+    "Q and K × 50": lambda o, channel: one_outlier(o, channel, 50),
+}
 
 KINDS: dict[str, Callable[[Operands], Operands]] = {
     "normal": lambda o: o,
@@ -165,3 +178,13 @@ def errors(o: Operands, *attentions: Callable[..., Tensor]) -> list[list[Errors]
             ]
         )
     return found
+
+
+def errors_by_draw(draws: Iterable[Operands], *attentions: Callable[..., Tensor]) -> Tensor:
+    """The norm and the worst row, for each function, result and draw."""
+    return torch.tensor([errors(o, *attentions) for o in draws], dtype=torch.float64).permute(3, 2, 1, 0)[:2]
+
+
+def pooled(by_draw: Tensor) -> Tensor:
+    """As if the draws were one batch."""
+    return torch.stack([by_draw[0].square().mean(-1).sqrt(), by_draw[1].amax(-1)])

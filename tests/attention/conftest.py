@@ -27,7 +27,6 @@ def device(request, monkeypatch):
     torch.manual_seed(0)
     if INTERPRETED:
         monkeypatch.setattr(choice, "card_of", lambda x: Card)
-        monkeypatch.setattr("ridgepoint.sdpa.launch.SHORTFALL_OF_LOGITS", 0)  # the interpreter rounds to nearest
         mend_the_interpreter(monkeypatch)
     with np.errstate(all="ignore"):
         yield request.param
@@ -41,6 +40,18 @@ def short(device, monkeypatch):
     if choice.card_of(pytest.importorskip("torch").empty(0, device=device)).major != 9:
         pytest.skip("needs a Hopper GPU")
     monkeypatch.setattr(tilings, "SHORT", {256: (2**30, 2**30)})
+    launch._recordings.cache_clear()
+    yield
+    launch._recordings.cache_clear()
+
+
+@pytest.fixture(params=["default", "portable"])
+def either_kernel(request, device, monkeypatch):
+    """The card's own, and the one that it gets with another release of Triton."""
+    from ridgepoint.sdpa import launch, tilings
+
+    if request.param == "portable":
+        monkeypatch.setattr(launch, "tilings", lambda hopper, _, *rest: tilings.tilings(hopper, False, *rest))
     launch._recordings.cache_clear()
     yield
     launch._recordings.cache_clear()

@@ -12,7 +12,7 @@ import ridgepoint
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
-from ridgepoint.sdpa import choice, tilings  # noqa: E402
+from ridgepoint.sdpa import choice, order, tilings  # noqa: E402
 
 inputs = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "attention_inputs.py")))
 sdpa = torch.nn.functional.scaled_dot_product_attention
@@ -70,14 +70,24 @@ def test_gradients_do_not_inherit_the_rounding_of_the_log_sum_exp(device, kind):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("channel", [0, -1])
-@pytest.mark.parametrize("head", [64, 128])
-def test_a_sink_in_the_keys_errs_by_the_rounding_of_its_logit(device, head, channel, splits):
+@pytest.mark.parametrize("head", [48, 64, 128])
+@pytest.mark.parametrize("kind", ["a sink", "Q and K × 10"])
+def test_as_accurate_as_torch_wherever_an_outlier_channel_lies(device, kind, head, either_kernel):
     skip_unless_served(device, head)
-    o = inputs.sink_in_keys(inputs.normal(1, 8, 1024, head, causal=True), channel)
-    ulp_of_30 = 2.0**-19
-    assert all(ours.norm <= 4 * ulp_of_30 for (ours,) in inputs.errors(o, ridgepoint.attention))
-    assert [int(state[0]) for state in splits] == [1, 0]
+    for channel in range(0, head, 8):
+        draws = (inputs.normal(2, 16, 1024, head, causal=draw % 2 == 1) for draw in range(12))
+        found = inputs.errors_by_draw((inputs.BY_CHANNEL[kind](o, channel) for o in draws), sdpa, ridgepoint.attention)
+        theirs, ours = inputs.pooled(found).unbind(1)
+        assert (ours <= 1.5 * theirs).all(), (channel, ours / theirs)
+
+
+@pytest.mark.parametrize("span", [32, 64, 128])
+def test_channels_keep_their_span_and_the_first_and_last_are_summed_last(span):
+    for width in range(1, 257):
+        own = order.span_of(width, span)
+        groups = [order.order_of_groups(width, own) >> 4 * place & 15 for place in range(own // 8)]
+        assert sorted(groups) == list(range(own // 8))
+        assert {0, (width - 1) % own // 8} <= set(groups[-2:])
 
 
 @pytest.mark.parametrize(("head", "value_head"), [(32, 32), (96, 96), (192, 128), (256, 48)])

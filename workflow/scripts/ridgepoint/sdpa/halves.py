@@ -15,6 +15,8 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
+from .order import channels_at
+
 BLOCK = constexpr(128)  # tokens that share a unit; split operands are padded to whole blocks
 TOP = constexpr(14)  # a peak is scaled into [2^TOP, 2^(TOP + 1))
 TINY = constexpr(2.0**-3)  # below this, once scaled, a low half runs out of exponent
@@ -124,9 +126,11 @@ def store_halves(
     start: tensor,
     OPERAND: constexpr,
     WIDTH: constexpr,
+    SPAN: constexpr,
 ) -> tensor:
     """Returns the peak, rounded down to a power of two: the block's, or in dO each row's. `state` gets the verdict."""
-    x = load_floats(views[OPERAND], place, start + tl.arange(0, BLOCK), tl.arange(0, padded_width(WIDTH)), WIDTH)
+    channels = channels_at(tl.arange(0, padded_width(WIDTH)), WIDTH, SPAN)
+    x = load_floats(views[OPERAND], place, start + tl.arange(0, BLOCK), channels, WIDTH)
     size = x.to(tl.int32, bitcast=True) & 0x7FFFFFFF  # ordered as magnitudes are, with NaN on top
     peak = tl.max(size, 1, keep_dims=True) if OPERAND == 3 else tl.max(size)
     peak = tl.minimum(peak, 0x7F800000).to(tl.float32, bitcast=True)
@@ -212,6 +216,7 @@ def attention_split(
     keys: tensor,
     HEAD: constexpr,
     VALUE_HEAD: constexpr,
+    SPAN: constexpr,
     SHORTFALL: constexpr,
 ) -> None:
     """`views` are Q, K and V; for the backward pass also dO, O and the log-sum-exp. A program splits one block."""
@@ -221,15 +226,15 @@ def attention_split(
     q_place, k_place = places(block // blocks, heads, group, queries, keys)
     start = block % blocks * BLOCK
     if (operand == 0) & (start < queries):
-        store_halves(views, halves, units, state, q_place, start, 0, HEAD)
+        store_halves(views, halves, units, state, q_place, start, 0, HEAD, SPAN)
     if (start < keys) & (q_place[1] % group == 0):
         if operand == 1:
-            store_halves(views, halves, units, state, k_place, start, 1, HEAD)
+            store_halves(views, halves, units, state, k_place, start, 1, HEAD, SPAN)
         if operand == 2:
-            store_halves(views, halves, units, state, k_place, start, 2, VALUE_HEAD)
+            store_halves(views, halves, units, state, k_place, start, 2, VALUE_HEAD, SPAN)
     if OPERANDS == 4:  # noqa: SIM102 (decided when compiling)
         if (operand == 3) & (start < queries):
-            unit = tl.reshape(store_halves(views, halves, units, state, q_place, start, 3, VALUE_HEAD), (BLOCK,))
+            unit = tl.reshape(store_halves(views, halves, units, state, q_place, start, 3, VALUE_HEAD, SPAN), (BLOCK,))
             delta, size = row_products(views[3], views[4], q_place, start, VALUE_HEAD)
             store_terms(units[3], views[5], delta, SHORTFALL * tl.abs(delta) / size, unit, q_place, start)
 

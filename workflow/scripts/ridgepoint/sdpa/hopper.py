@@ -11,6 +11,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language import constexpr, tensor
 
 from .halves import head_address, inverse, store_floats, terms_offset
+from .order import channels_at
 from .producer import produce, take_residents
 from .rings import (
     barriers,
@@ -97,7 +98,9 @@ def store_pieces(
     target = view if WIDTH % 2 else paired(view, place)
     for i in gl.static_range(len(pieces)):
         columns = column_range(first_channel(WIDTH, C.rows, GROUP) + i * COLUMNS, COLUMNS)
-        store_floats(target, place, row_range(start, COLUMNS), columns, pieces[i] * factor, WIDTH)
+        store_floats(
+            target, place, row_range(start, COLUMNS), channels_at(columns, WIDTH, C.span), pieces[i] * factor, WIDTH
+        )
 
 
 @gluon.jit

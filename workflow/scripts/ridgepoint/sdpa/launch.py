@@ -18,12 +18,10 @@ from .halves import BLOCK, HEADER, TERMS, attention_copy, attention_split, padde
 from .portable import attention_portable
 from .replay import Recorder, Recording
 from .softmax import KEYS, OUTPUT, QUERIES, VALUES
-from .tilings import Tiling, is_short, split_threads, summed_channels, tilings
+from .tilings import Tiling, is_short, split_threads, tilings
 
 # What tensor cores lose of a sum of like signs for each of its terms: in dO·V, and in the weights' product with V.
 SHORTFALL_BY_CHANNEL, SHORTFALL_BY_KEY = 3.75e-9, 2.8e-9
-# What they lose of a logit, whose terms have mixed signs, for each channel.
-SHORTFALL_OF_LOGITS = 1.1e-9
 
 
 def forward(
@@ -133,6 +131,7 @@ class Constants:
     held: constexpr
     piece: constexpr
     fewer: constexpr
+    span: constexpr
 
 
 class Passes:
@@ -177,10 +176,12 @@ class Passes:
             self.units += (recorder.empty((TERMS.value * rows if i == 3 else rows // BLOCK.value,)),)
         programs = self.all_heads * triton.cdiv(max(sizes[2:]), BLOCK.value) * len(self.halves)
         tiling = self.tilings(False)[OUTPUT.value]
-        shortfall = SHORTFALL_BY_CHANNEL * summed_channels(tiling, value_head) - SHORTFALL_BY_KEY * tiling.step
-        arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths, shortfall)
+        shortfall = SHORTFALL_BY_CHANNEL * min(tiling.span, value_head) - SHORTFALL_BY_KEY * tiling.step
+        arguments = (tuple(map(view, operands)), self.halves, self.units, self.state, *sizes, *self.widths)
         warps, registers = split_threads(max(self.widths), len(self.halves) == 4)
-        recorder.launch(attention_split, programs, *arguments, num_warps=warps, maxnreg=registers)
+        recorder.launch(
+            attention_split, programs, *arguments, tiling.span, shortfall, num_warps=warps, maxnreg=registers
+        )
 
     @functools.cached_property
     def views(self) -> tuple[Any, ...]:
@@ -212,9 +213,8 @@ class Passes:
         tokens, processors = self.keys if of >= KEYS.value else self.queries, self.card.multi_processor_count
         tiling, operands = self.tilings(full_range)[of], self.views if full_range else self.halves
         paired_bias = self.paired_bias and not tiling.warps
-        constants = Constants(*map(constexpr, (of, *self.widths, full_range, paired_bias, *tiling)))
-        give_back = SHORTFALL_OF_LOGITS * summed_channels(tiling, self.widths[0])
-        logit_scale = self.scale * math.log2(math.e) * (1 + give_back)
+        constants = Constants(*map(constexpr, (of, *self.widths, full_range, paired_bias, *tiling, tiling.span)))
+        logit_scale = self.scale * math.log2(math.e)
         arguments: tuple[Any, ...] = (self.units, self.bias, results, self.state, *self.scalars, logit_scale, constants)
         tiles = self.all_heads * triton.cdiv(tokens, tiling.rows)
         if tiling.warps:

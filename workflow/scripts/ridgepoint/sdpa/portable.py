@@ -24,6 +24,7 @@ from .halves import (
     store_floats,
     terms_offset,
 )
+from .order import channels_at
 from .softmax import (
     KEYS,
     LOWEST,
@@ -61,7 +62,7 @@ def load_piece(source: tensor, first: tensor, WIDTH: constexpr, C: constexpr) ->
     operand, place, start, rows = source
     channels = first + tl.arange(0, piece_width(WIDTH, C.piece))
     if C.full_range:
-        x = load_floats(operand, place, start + rows, channels, WIDTH)
+        x = load_floats(operand, place, start + rows, channels_at(channels, WIDTH, C.span), WIDTH)
         return x, x
     else:
         pointers = halves_addresses(operand, padded_row(place, start), rows.shape[0], channels, padded_width(WIDTH))
@@ -131,7 +132,7 @@ def add_product(
     """rescale · sums + factor · x · y. Sums leave the tensor cores at every step, or their rounding would add up."""
     if C.piece:
         for first in range(0, WIDTH, C.piece):
-            channels = first + tl.arange(0, piece_width(WIDTH, C.piece))
+            channels = channels_at(first + tl.arange(0, piece_width(WIDTH, C.piece)), WIDTH, C.span)
             piece, earlier = load_piece(y[3], first, WIDTH, C), load_sums(sums, result, channels, WIDTH)
             store_floats(*result, channels, tl.fma(product(x, piece, C), factor, earlier * rescale), WIDTH)
         tl.debug_barrier()
@@ -156,7 +157,7 @@ def store_sums(sums: tensor, result: tensor, factor: tensor, WIDTH: constexpr, C
     """Returns their first channels, without the factor."""
     COUNT: constexpr = min(padded_width(WIDTH), 128)
     for first in tl.static_range((WIDTH - 1) // COUNT * COUNT, -1, -COUNT):
-        channels = first + tl.arange(0, COUNT)
+        channels = channels_at(first + tl.arange(0, COUNT), WIDTH, C.span)
         piece = load_sums(sums, result, channels, WIDTH) if C.piece else sums
         store_floats(*result, channels, piece * factor, WIDTH)
     return piece

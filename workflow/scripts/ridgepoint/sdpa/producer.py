@@ -16,6 +16,7 @@ from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared,
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from .halves import BLOCK, halves_suffice, head_address, padded_row, padded_width, terms_offset
+from .order import channels_at
 from .rings import send, send_tile, term_in, wait_until_free
 from .softmax import KEYS, OUTPUT, Arguments, needs_full_range, next_tile, tile_at, tile_count
 from .tilings import Tiling
@@ -82,6 +83,7 @@ def load_share(
     LAYOUT: constexpr = floats_layout(share(WIDTH, C.rows, GROUP))
     rows = gl.arange(0, COUNT, gl.SliceLayout(1, LAYOUT))
     columns = first_channel(WIDTH, C.rows, GROUP) + gl.arange(0, share(WIDTH, C.rows, GROUP), gl.SliceLayout(0, LAYOUT))
+    columns = channels_at(columns, WIDTH, C.span)
     inside = (rows < place[3] - start)[:, None] & (columns < WIDTH)[None, :]
     return gl.load(row_addresses(view, place, start, rows, columns), inside, 0.0)
 

@@ -34,7 +34,7 @@ class Arguments(NamedTuple):
     bias_keys: Any  # `keys` again if there is a bias: only then does Triton specialise on its alignment
     causal: Any
     scale: Any
-    logit_scale: Any  # the same for logits: to base 2, and with what their products lose given back
+    logit_scale: Any  # the same for logits to base 2
 
 
 def kernel_name(specialisation: Any) -> str:

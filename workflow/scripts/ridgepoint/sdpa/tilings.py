@@ -18,6 +18,11 @@ class Tiling(NamedTuple):
     piece: int = 0  # channels that it multiplies at a time, or 0 for all. The Hopper kernel cuts only gradients so.
     fewer: int = 0  # stages that it has for V or dO
 
+    @property
+    def span(self) -> int:
+        """The most of a score's channels that the tensor cores add up at once."""
+        return (self.piece or 128) if self.warps else CHUNK
+
 
 # By the widest head that they serve: for the output, the queries' gradient, and the keys' and values'. A fourth
 # takes the values' apart.
@@ -74,11 +79,6 @@ def tilings(hopper: bool, gluon: bool, full_range: bool, head: int, value_head: 
     else:
         table = PORTABLE_FULL_RANGE_ON_HOPPER if hopper else PORTABLE_FULL_RANGE
     return for_width(table, max(head, value_head))
-
-
-def summed_channels(tiling: Tiling, width: int) -> int:
-    """How many of a score's channels the tensor cores add up at once."""
-    return min(width, (tiling.piece or width) if tiling.warps else CHUNK)
 
 
 def is_short(queries: int, keys: int, causal: bool, width: int) -> bool:
