@@ -81,6 +81,15 @@ def test_as_accurate_as_torch_wherever_an_outlier_channel_lies(device, kind, hea
         assert (ours <= 1.5 * theirs).all(), (channel, ours / theirs)
 
 
+@pytest.mark.gpu
+def test_a_key_with_all_the_weight_returns_its_value(device):
+    skip_unless_served(device, 128)
+    o = inputs.KINDS["one key each"](inputs.normal(2, 16, 1024, 128, causal=True))
+    theirs, ours = inputs.errors(o, sdpa, ridgepoint.attention)[0]
+    assert ours.norm <= theirs.norm
+    assert ours.worst_row <= 1.5 * theirs.worst_row
+
+
 @pytest.mark.parametrize("span", [32, 64, 128])
 def test_channels_keep_their_span_and_the_first_and_last_are_summed_last(span):
     for width in range(1, 257):

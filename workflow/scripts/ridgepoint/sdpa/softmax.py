@@ -13,7 +13,20 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from .halves import BELOW_TOP, BLOCK, GIVE_BACK, INF, LOG2E, TOP, addresses, halves_suffice, padded_row, peak_of, places
+from .halves import (
+    BELOW_TOP,
+    BLOCK,
+    GIVE_BACK,
+    INF,
+    LOG2E,
+    TOP,
+    addresses,
+    halves_suffice,
+    padded_row,
+    peak_of,
+    places,
+    split,
+)
 
 OUTPUT, QUERIES, KEYS, VALUES = constexpr(0), constexpr(1), constexpr(2), constexpr(3)
 LOWEST = constexpr(-3.4028234663852886e38)
@@ -160,10 +173,17 @@ def softmax_step(
     if a.bias is not None:
         products, factor = add_bias(products * factor, bias, LOG2E), 1.0
     products = hide_keys(products, a, *where)
+    largest = tl.max(products, 1)
     # A whole number, so that rescaling rounds nothing.
-    raised = tl.maximum(shift, tl.ceil(tl.max(products, 1) * factor) - (0 if C.full_range else TOP + 1))
-    weights, rescale = tl.exp2(products * factor - raised[:, None]), tl.exp2(shift - raised)
-    return weights, rescale, raised, weight_sum * rescale + tl.sum(weights, 1)
+    raised = tl.maximum(shift, tl.ceil(largest * factor) - (0 if C.full_range else TOP + 1))
+    rescale = tl.exp2(shift - raised)
+    weight_sum *= rescale
+    if not C.full_range:  # halves can lose a weight's last bit, which shows where one key has nearly all the weight
+        heaviest = tl.exp2(tl.fma(largest, factor, -raised))
+        high, low = split(heaviest)
+        weight_sum += high.to(tl.float32) - heaviest + low.to(tl.float32)
+    weights = tl.exp2(products * factor - raised[:, None])
+    return weights, rescale, raised, weight_sum + tl.sum(weights, 1)
 
 
 @triton.jit
