@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from ridgepoint import bench
+from ridgepoint.ops.pytorch.calls import ForwardCall
 
 BF16, FP8 = torch.bfloat16, torch.float8_e4m3fn
 KINDS = {}
@@ -575,6 +576,16 @@ def test_another_float_does_not_compile_a_candidate_again():
     compiled = torch.compile(lambda x, scale: x * scale, backend=lambda graph, _: graphs.append(graph) or graph)
     assert bench(compiled, torch.randn(8, 96), 0.3, reference=torch.mul)
     assert len(graphs) == 1
+
+
+def test_memory_is_measured_with_the_callers_own_floats(monkeypatch):
+    def only_for_one(x, alpha):
+        assert alpha == 1
+        return x.clone()
+
+    # As on a GPU, where measuring takes one more call.
+    monkeypatch.setattr(ForwardCall, "_peak_bytes", lambda call: len(call._run()))
+    assert bench(only_for_one, torch.randn(8, 96), 1.0, reference=torch.mul)
 
 
 def test_only_declared_inputs_may_be_destroyed():

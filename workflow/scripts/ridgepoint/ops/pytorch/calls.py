@@ -81,6 +81,7 @@ class ForwardCall(Call):
             verdict = Verdict(Judgement(math.nan, verdict="unclear", note=judge), {})
         else:
             verdict = judge.own if candidate.is_reference else self._examined(judge)
+        self._inputs.end_variation()
         self._verdict = replace(verdict, judgement=replace(verdict.judgement, peak_bytes=self._peak_bytes()))
         self.arithmetic = candidate.claims.arithmetic(self._inputs.fresh.tensors().values())
 

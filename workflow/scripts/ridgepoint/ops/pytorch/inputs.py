@@ -133,6 +133,10 @@ class Inputs:
         for gradient in self._upstream.values():
             self._draw_gradient(gradient)
 
+    def end_variation(self) -> None:
+        if self.variation != OWN:
+            self.draw()
+
     def load(self) -> None:
         def loaded(name: str, fresh: Tensor) -> Tensor:
             live = self._buffers[name].tensor.detach()

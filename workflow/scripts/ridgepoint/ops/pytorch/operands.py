@@ -14,7 +14,6 @@ import torch
 from ridgepoint.ops.call import Call, Failed, Launch, Rejected, Tampered, Unclear
 from ridgepoint.ops.pytorch.calls import BackwardCall, ForwardCall
 from ridgepoint.ops.pytorch.candidate import LoadedCandidate
-from ridgepoint.ops.pytorch.inputs import OWN
 from ridgepoint.ops.pytorch.isolation import STRICT, apply_switches
 from ridgepoint.ops.pytorch.judge import Judge
 from ridgepoint.ops.pytorch.problem import Problem, ProblemFile
@@ -108,8 +107,7 @@ class TorchOperands:
         if candidate not in self._calls:
             with self._explained():
                 self._calls[candidate] = self._examined(candidate)
-        if self._reference.inputs.variation != OWN:
-            self._reference.inputs.draw()
+        self._reference.inputs.end_variation()
         return self._calls[candidate]
 
     @cached_property
