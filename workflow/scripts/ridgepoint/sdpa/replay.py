@@ -80,6 +80,7 @@ class Recorder:
         return x
 
     def launch(self, kernel: Any, programs: int, *arguments: Any, **options: Any) -> None:
+        options.setdefault("enable_fp_fusion", True)  # Triton 3.9 warns if it is left open, and 3.10 turns it off
         compiled = kernel[(programs,)](*arguments, **options)
         self.recording.launches.append((compiled, programs, self._unbind(arguments)))
 
