@@ -198,7 +198,8 @@ def store_terms(
     rest = tl.fma(natural, LOG2E, -binary)
     terms += terms_offset(place, start) + tl.arange(0, BLOCK)
     tl.store(terms, binary / 2)
-    tl.store(terms + 3 * BLOCK, unit * tl.where(tl.abs(rest) < 2.0**-4, tl.exp2(GIVE_BACK * LOG2E - rest), 1.0))
+    give_back = tl.cast(GIVE_BACK * LOG2E, tl.float32)
+    tl.store(terms + 3 * BLOCK, unit * tl.where(tl.abs(rest) < 2.0**-4, tl.exp2(give_back - rest), 1.0))
     # Where its terms have one sign, dO·V comes out short. Unless Σ dO·O does as well, their difference magnifies that.
     tl.store(terms + 4 * BLOCK, tl.where(delta == 0, 0.0, (delta - delta * shortfall) * inverse(unit)))
     tl.store(terms + 5 * BLOCK, delta)
