@@ -162,14 +162,14 @@ def shuffled(kept: int) -> Callable[..., torch.Tensor]:
     return attention
 
 
-def accuracy_by_channel(heads: Iterable[int] = (64, 128), draws: int = 12) -> None:
+def accuracy_by_channel() -> None:
     """Each cell is the worst over the results, the widths, and a place for the outlier in every 8 channels."""
     columns = ("norm", "worst row", "one draw's norm", "its worst row")
     heading("one channel makes", "over torch's error", *columns)
     for name, kind in BY_CHANNEL.items():
         found = []
-        for head, channel in ((width, at) for width in heads for at in range(0, width, 8)):
-            cases = (kind(normal(2, 16, 1500, head, draw % 2 == 1), channel) for draw in range(draws))
+        for head, channel in ((width, at) for width in (64, 128) for at in range(0, width, 8)):
+            cases = (kind(normal(2, 16, 1500, head, draw % 2 == 1), channel) for draw in range(12))
             by_draw = errors_by_draw(cases, *SIDES, shuffled(channel))
             ratios = [(x[:, 1:] / x[:, :1]).flatten(2).amax(2) for x in (pooled(by_draw), by_draw)]
             found.append(torch.cat(ratios))

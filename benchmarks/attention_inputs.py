@@ -37,8 +37,10 @@ def powers(x: Tensor, reach: int, along: int) -> Tensor:
     return 2.0 ** torch.randint(-reach, reach + 1, shape, device=x.device)
 
 
-def with_outliers(x: Tensor, factor: float) -> Tensor:
-    return x * torch.where(torch.arange(x.shape[-1], device=x.device) % 29 == 2, factor, 1.0)
+def with_outliers(x: Tensor, factor: float, channels: int | slice = slice(2, None, 29)) -> Tensor:
+    x = x.clone()
+    x[..., channels] *= factor
+    return x
 
 
 def rescaled_channels(o: Operands, reach: int) -> Operands:
@@ -72,9 +74,7 @@ def sink_in_keys(o: Operands, channel: int = 0) -> Operands:
 
 
 def one_outlier(o: Operands, channel: int, factor: float) -> Operands:
-    factors = torch.ones_like(o.q[0, 0, 0])
-    factors[channel] = factor
-    return replace(o, q=o.q * factors, k=o.k * factors)
+    return replace(o, q=with_outliers(o.q, factor, channel), k=with_outliers(o.k, factor, channel))
 
 
 # One term makes up most of a logit, so each side's error depends on where its sum meets that term.

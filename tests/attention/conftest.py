@@ -33,28 +33,32 @@ def device(request, monkeypatch):
 
 
 @pytest.fixture
-def short(device, monkeypatch):
-    """Forward passes go straight to the full-range path."""
-    from ridgepoint.sdpa import choice, launch, tilings
+def own_recordings():
+    """For a test that changes which kernels a geometry gets."""
+    from ridgepoint.sdpa import launch
 
-    if choice.card_of(pytest.importorskip("torch").empty(0, device=device)).major != 9:
-        pytest.skip("needs a Hopper GPU")
-    monkeypatch.setattr(tilings, "SHORT", {256: (2**30, 2**30)})
     launch._recordings.cache_clear()
     yield
     launch._recordings.cache_clear()
 
 
+@pytest.fixture
+def short(device, own_recordings, monkeypatch):
+    """Forward passes go straight to the full-range path."""
+    from ridgepoint.sdpa import choice, tilings
+
+    if choice.card_of(pytest.importorskip("torch").empty(0, device=device)).major != 9:
+        pytest.skip("needs a Hopper GPU")
+    monkeypatch.setattr(tilings, "SHORT", {256: (2**30, 2**30)})
+
+
 @pytest.fixture(params=["default", "portable"])
-def either_kernel(request, device, monkeypatch):
+def either_kernel(request, device, own_recordings, monkeypatch):
     """The card's own, and the one that it gets with another release of Triton."""
     from ridgepoint.sdpa import launch, tilings
 
     if request.param == "portable":
         monkeypatch.setattr(launch, "tilings", lambda hopper, _, *rest: tilings.tilings(hopper, False, *rest))
-    launch._recordings.cache_clear()
-    yield
-    launch._recordings.cache_clear()
 
 
 def mend_the_interpreter(monkeypatch):

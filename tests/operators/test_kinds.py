@@ -95,13 +95,18 @@ def gradients_through_checkpoints():
     }  # fmt: skip
 
 
+def mlp(x, a, b):
+    return (x @ a + 0.1).relu() @ b
+
+
+def mlp_in_fp32(*given):
+    return mlp(*(each.float() for each in given)).to(BF16)
+
+
 @kind
 def gradients_through_a_relu_in_bf16():
-    def mlp(x, a, b):
-        return (x @ a + 0.1).relu() @ b
-
     return mlp, [leaf(128, 64, dtype=BF16), leaf(64, 256, dtype=BF16), leaf(256, 64, dtype=BF16)], {
-        "right": lambda *given: mlp(*(each.float() for each in given)).to(BF16),
+        "right": mlp_in_fp32,
         "wrong: the gradient of input 2": lambda x, a, b: mlp(x, with_gradient(torch.zeros_like)(a), b),
         "wrong: the gradient of input 1": lambda x, a, b: mlp(with_gradient(lambda g: g * 1.1)(x), a, b),
     }  # fmt: skip
@@ -109,11 +114,8 @@ def gradients_through_a_relu_in_bf16():
 
 @kind
 def a_common_factor_where_ties_leave_every_element_open():
-    def mlp(x, a, b):
-        return (x @ a + 0.1).relu() @ b
-
     return mlp, [leaf(64, 64, dtype=BF16), leaf(64, 1024, dtype=BF16), leaf(1024, 64, dtype=BF16)], {
-        "right": lambda *given: mlp(*(each.float() for each in given)).to(BF16),
+        "right": mlp_in_fp32,
         "wrong: % too large throughout": lambda x, a, b: mlp(with_gradient(lambda g: g * 1.07)(x), a, b),
         "wrong: % too small throughout": lambda x, a, b: mlp(with_gradient(lambda g: g * 0.93)(x), a, b),
     }  # fmt: skip
