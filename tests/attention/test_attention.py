@@ -70,6 +70,17 @@ def test_gradients_do_not_inherit_the_rounding_of_the_log_sum_exp(device, kind):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("channel", [0, -1])
+@pytest.mark.parametrize("head", [64, 128])
+def test_a_sink_in_the_keys_errs_by_the_rounding_of_its_logit(device, head, channel, splits):
+    skip_unless_served(device, head)
+    o = inputs.sink_in_keys(inputs.normal(1, 8, 1024, head, causal=True), channel)
+    ulp_of_30 = 2.0**-19
+    assert all(ours.norm <= 4 * ulp_of_30 for (ours,) in inputs.errors(o, ridgepoint.attention))
+    assert [int(state[0]) for state in splits] == [1, 0]
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("head", [48, 64, 128])
 @pytest.mark.parametrize("kind", ["a sink", "Q and K × 10"])
 def test_as_accurate_as_torch_wherever_an_outlier_channel_lies(device, kind, head, either_kernel):
